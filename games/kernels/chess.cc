@@ -1,0 +1,217 @@
+#include "kernels/chess.h"
+
+#include <cctype>
+#include <sstream>
+
+namespace osv::chess {
+namespace {
+
+constexpr Squares kDarkSquares = 0xaa55aa55aa55aa55;
+constexpr Piece kUnderpromotedTo[3] = {kRook, kBishop, kKnight};
+
+constexpr auto kPieceKeys = [] {
+  std::array<uint64_t, 2 * kNumPieces * 64> keys{};
+  Random random{1};
+  for (uint64_t& key : keys) key = random.Next();
+  return keys;
+}();
+
+}  // namespace
+
+std::optional<Chess::Config> Chess::Configure(const Parameters& parameters) {
+  if (parameters.at("chess960")) return std::nullopt;
+  return Config{};
+}
+
+void Chess::Reset() {
+  static const Chess kOpening = [] {
+    Chess opening{Config{}};
+    opening.Load("rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1");
+    return opening;
+  }();
+  *this = kOpening;
+}
+
+[[gnu::noinline]] bool Chess::Load(const std::string& fen) {
+  *this = Chess(Config{});
+  std::string placement, side, rights, en_passant;
+  std::istringstream fields(fen);
+  fields >> placement >> side >> rights >> en_passant;
+  if (!fields.eof() && !(fields >> clock_)) return false;
+  mover_ = side == "w" ? kWhite : kBlack;
+  if (clock_ < 0 || !LoadPieces(placement) || !LoadCastles(rights) || !LoadEnPassant(en_passant)) {
+    return false;
+  }
+  CountRepetitions();
+  const Position waiting = SeenBy(!mover_);
+  const int waiting_king = std::countr_zero(waiting.pieces[kKing] & waiting.ours);
+  return !Attackers(waiting, waiting_king, waiting.ours | waiting.theirs);
+}
+
+bool Chess::LoadPieces(const std::string& placement) {
+  int rank = 7, file = 0;
+  for (unsigned char letter : placement) {
+    if (letter == '/') {
+      --rank;
+      file = 0;
+    } else if (std::isdigit(letter)) {
+      file += letter - '0';
+    } else {
+      const size_t piece = std::string_view("kqrbnp").find(std::tolower(letter));
+      if (piece == std::string_view::npos || rank < 0 || file > 7) return false;
+      Toggle(std::isupper(letter) ? kWhite : kBlack, piece, 8 * rank + file++);
+    }
+  }
+  return std::has_single_bit(pieces_[kKing] & colours_[kWhite]) &&
+         std::has_single_bit(pieces_[kKing] & colours_[kBlack]) &&
+         !(pieces_[kPawn] & (kRank1 | kRank8));
+}
+
+bool Chess::LoadCastles(const std::string& rights) {
+  if (rights == "-") return true;
+  for (char letter : rights) {
+    const size_t right = std::string_view("qkQK").find(letter);
+    if (right == std::string_view::npos) return false;
+    const int colour = right / 2, home = colour == kWhite ? 0 : 56;
+    const Squares corner = Bit(home + right % 2 * 7);
+    const Squares wing = Squares{right % 2 ? 0xe0u : 0x0fu} << home;
+    if ((pieces_[kKing] & colours_[colour]) != Bit(home + 4)) return false;
+    if ((pieces_[kRook] & colours_[colour] & wing) != corner) return false;
+    castling_rooks_ |= corner;
+  }
+  return true;
+}
+
+bool Chess::LoadEnPassant(const std::string& square) {
+  if (square == "-") return true;
+  const bool white = mover_ == kWhite;
+  if (square.size() != 2 || square[0] < 'a' || square[0] > 'h') return false;
+  if (square[1] != (white ? '6' : '3')) return false;
+  const Squares target = Bit(8 * (square[1] - '1') + square[0] - 'a');
+  const Squares victim = white ? target >> 8 : target << 8;
+  if (Sideways(victim) & pieces_[kPawn] & colours_[mover_]) en_passant_ = target;
+  return (victim & pieces_[kPawn] & colours_[!mover_]) && !(target & (colours_[0] | colours_[1]));
+}
+
+Position Chess::SeenBy(int colour) const {
+  const auto seen = [&](Squares squares) { return colour == kWhite ? squares : Mirror(squares); };
+  Position position;
+  for (int piece = 0; piece < kNumPieces; ++piece) position.pieces[piece] = seen(pieces_[piece]);
+  position.ours = seen(colours_[colour]);
+  position.theirs = seen(colours_[!colour]);
+  position.en_passant = seen(en_passant_);
+  const Squares rooks = seen(castling_rooks_);
+  position.castles = (rooks & Bit(0) ? kQueenside : 0) | (rooks & Bit(7) ? kKingside : 0);
+  return position;
+}
+
+int Chess::PieceAt(int square) const {
+  int found = 0;
+  for (int piece = 1; piece < kNumPieces; ++piece) found += piece * (pieces_[piece] >> square & 1);
+  return found;
+}
+
+void Chess::Toggle(int colour, int piece, int square) {
+  pieces_[piece] ^= Bit(square);
+  colours_[colour] ^= Bit(square);
+  pieces_key_ ^= kPieceKeys[(colour * kNumPieces + piece) * 64 + square];
+}
+
+void Chess::Apply(int action) {
+  ++clock_;
+  if (action >= kFirstCastle) {
+    Castle(action > kFirstCastle);
+  } else {
+    MovePiece(action);
+  }
+  if (clock_ == 0) num_keys_[0] = num_keys_[1] = 0;
+  mover_ = !mover_;
+  CountRepetitions();
+}
+
+void Chess::Castle(bool kingside) {
+  const int home = mover_ == kWhite ? 0 : 56;
+  Toggle(mover_, kKing, home + 4);
+  Toggle(mover_, kKing, home + (kingside ? 6 : 2));
+  Toggle(mover_, kRook, home + (kingside ? 7 : 0));
+  Toggle(mover_, kRook, home + (kingside ? 5 : 3));
+  castling_rooks_ &= ~(kRank1 << home);
+  en_passant_ = 0;
+}
+
+void Chess::MovePiece(int action) {
+  const int home = mover_ == kWhite ? 0 : 56;
+  const int origin = action / kIdsPerSquare, id = action % kIdsPerSquare;
+  const int seen_from = origin % 8 * 8 + origin / 8;
+  const int from = seen_from ^ home, to = (seen_from + kStrides[id]) ^ home;
+  const Squares target = en_passant_;
+  int piece = PieceAt(from);
+  en_passant_ = 0;
+  Toggle(mover_, piece, from);
+  if (colours_[!mover_] & Bit(to)) {
+    Toggle(!mover_, PieceAt(to), to);
+    clock_ = 0;
+  }
+  castling_rooks_ &= ~(Bit(from) | Bit(to) | (piece == kKing ? kRank1 << home : 0));
+  if (piece == kPawn) {
+    clock_ = 0;
+    if (Bit(to) == target) Toggle(!mover_, kPawn, to ^ 8);
+    if (Bit(to) & (kRank1 | kRank8)) {
+      piece = id < kUnderpromotions ? kUnderpromotedTo[id / 3] : kQueen;
+    }
+    // An enemy pawn alongside makes the square count, even if that pawn is pinned.
+    if (kStrides[id] == 16 && Sideways(Bit(to)) & pieces_[kPawn] & colours_[!mover_]) {
+      en_passant_ = Bit(to ^ 8);
+    }
+  }
+  Toggle(mover_, piece, to);
+}
+
+void Chess::CountRepetitions() {
+  const uint64_t key = pieces_key_ ^ Random{castling_rooks_ | en_passant_}.Next();
+  uint64_t* keys = keys_[mover_];
+  int& count = num_keys_[mover_];
+  repetitions_ = 1 + std::count(keys, keys + count, key);
+  keys[count++] = key;
+}
+
+bool Chess::CanMate() const {
+  const Squares knights = pieces_[kKnight], bishops = pieces_[kBishop];
+  if (pieces_[kQueen] | pieces_[kRook] | pieces_[kPawn]) return true;
+  if (knights) return !std::has_single_bit(knights | bishops);
+  return (bishops & kDarkSquares) && (bishops & ~kDarkSquares);
+}
+
+int Chess::Turn(uint64_t* legal) {
+  if (!CanMate() || repetitions_ >= 3) return kTerminal;
+  const Position position = SeenBy(mover_);
+  const MoveGenerator moves(position, legal);
+  if (moves.any()) return clock_ >= kDrawClock ? kTerminal : mover_;
+  if (moves.in_check()) outcome_ = mover_ == kWhite ? 1 : -1;
+  return kTerminal;
+}
+
+template <class Simd>
+void Chess::Observe(int, float* out) const {
+  const auto plane = [&](Squares squares) {
+    Simd::Floats(out, squares, 64);
+    out += 64;
+  };
+  const auto level = [&](double value) {
+    Simd::Fill(out, static_cast<float>(value), 64);
+    out += 64;
+  };
+  for (Squares squares : pieces_) {
+    plane(squares & colours_[kWhite]);
+    plane(squares & colours_[kBlack]);
+  }
+  plane(~(colours_[kWhite] | colours_[kBlack]));
+  level((repetitions_ - 1) / 2.0);
+  level(mover_);
+  level(clock_ / 101.0);  // A true division: multiplying by the reciprocal rounds differently.
+  for (int corner : {0, 7, 56, 63}) level(static_cast<int>(castling_rooks_ >> corner & 1));
+}
+
+[[maybe_unused]] static const bool kRegistered = RegisterKernel<Chess>("chess");
+
+}  // namespace osv::chess

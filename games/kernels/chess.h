@@ -1,0 +1,50 @@
+// Standard chess on bitboards.
+#pragma once
+
+#include "kernel.h"
+#include "kernels/chess_moves.h"
+
+namespace osv::chess {
+
+class Chess {
+ public:
+  using Move = uint16_t;
+  struct Config {};
+  static std::optional<Config> Configure(const Parameters& parameters);
+
+  explicit Chess(const Config&) {}
+  void Reset();
+  // False for a FEN that no standard game could reach in a way that matters to the move generator.
+  bool Load(const std::string& fen);
+  void Apply(int action);
+  int Turn(uint64_t* legal);
+  void Rewards(double* out) const { ZeroSum(outcome_, out); }
+  template <class Simd>
+  void Observe(int player, float* out) const;
+
+ private:
+  static constexpr int kBlack = 0, kWhite = 1, kDrawClock = 100;
+
+  bool LoadPieces(const std::string& placement);
+  bool LoadCastles(const std::string& rights);
+  bool LoadEnPassant(const std::string& square);
+  Position SeenBy(int colour) const;
+  int PieceAt(int square) const;
+  void Toggle(int colour, int piece, int square);
+  void Castle(bool kingside);
+  void MovePiece(int action);
+  void CountRepetitions();
+  bool CanMate() const;
+
+  std::array<Squares, kNumPieces> pieces_ = {};
+  Squares colours_[2] = {};
+  Squares castling_rooks_ = 0;
+  Squares en_passant_ = 0;
+  uint64_t pieces_key_ = 0;
+  int mover_ = kWhite, clock_ = 0, repetitions_ = 1, outcome_ = 0;
+  // The positions since the last capture or pawn move, apart for each side to move.
+  int num_keys_[2] = {};
+  uint64_t keys_[2][kDrawClock / 2 + 1] = {};
+};
+
+}  // namespace osv::chess

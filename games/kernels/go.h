@@ -1,0 +1,70 @@
+// Go with incremental chains. A point's bit is its action, and `kWords` words hold a board.
+#pragma once
+
+#include <array>
+#include <bitset>
+
+#include "kernel.h"
+
+namespace osv {
+
+template <int kWords>
+class Go {
+ public:
+  using Move = uint16_t;
+  using Points = std::array<uint64_t, kWords>;
+  static constexpr int kMaxPoints = std::min(64 * kWords - 1, 19 * 19);
+
+  struct Config {
+    int size, points, handicap;
+    float komi;
+    size_t max_length;
+    Points board, not_first_column, not_last_column;
+    std::vector<std::array<int16_t, 4>> neighbours;  // -1 is off the board.
+    std::vector<std::array<uint64_t, 2>> keys;
+  };
+  static std::optional<Config> Configure(const Parameters& parameters);
+
+  explicit Go(const Config& config) : config_(&config) {}
+  void Reset();
+  void Apply(int action);
+  int Turn(uint64_t* legal);
+  void Rewards(double* out) const { ZeroSum(outcome_, out); }
+  template <class Simd>
+  void Observe(int player, float* out) const;
+
+ private:
+  // A stone's links, and at a chain's head the chain's totals. Liberties count once for each
+  // stone that they touch; they are all one point when count * squares == sum * sum.
+  struct Stone {
+    uint16_t head, next, size, liberties;
+    uint32_t sum, squares;
+  };
+
+  void Place(int point, int colour);
+  int Join(int head, int other);
+  void Capture(int head, int colour);
+  void CountLiberty(int head, int point, int sign);
+  void MarkAtari(int head);
+  bool Remember();
+  int Score() const;
+  Points Empty() const;
+  Points Adjacent(const Points& points) const;
+  template <class Body>
+  void ForNeighbours(int point, Body body) const;
+  template <class Body>
+  void ForChain(int head, Body body) const;
+
+  const Config* config_;
+  Points stones_[2] = {};
+  Points in_atari_ = {};
+  uint64_t key_ = 0;
+  size_t length_ = 0;
+  int mover_ = 0, ko_ = -1, passes_ = 0, outcome_ = 0;
+  bool repeated_ = false;
+  std::vector<uint64_t> past_keys_;
+  std::bitset<kWords <= 2 ? 4096 : 16384> maybe_seen_;  // Spares most searches of past_keys_.
+  std::array<Stone, kMaxPoints> chains_ = {};
+};
+
+}  // namespace osv
