@@ -93,16 +93,15 @@ Rows BorrowForStep(const Block& block, const py::tuple& arrays, const Array<int3
   return BorrowRows(block.setup(), arrays);
 }
 
-std::shared_ptr<Block> MakeBlock(Setup setup, const py::list& games, const py::object& load_seeded,
+std::shared_ptr<Block> MakeBlock(Setup setup, py::handle game, const py::object& load_seeded,
                                  const std::optional<std::string>& kernel,
                                  const Parameters& parameters) {
-  for (py::handle game : games) setup.games.push_back(UnwrapGame(game));
-  Require(!setup.games.empty(), "a block needs a game");
+  setup.game = UnwrapGame(game);
   if (!load_seeded.is_none()) {
     // Such games never run on the thread pool, so the block always dies with the GIL held.
-    setup.load_seeded = [load_seeded](uint64_t draw) {
+    setup.load_seeded = [load_seeded](int env, uint64_t draw) {
       const py::gil_scoped_acquire gil;
-      return UnwrapGame(load_seeded(draw));
+      return UnwrapGame(load_seeded(env, draw));
     };
   }
   return kernel ? Kernels().at(*kernel).make(std::move(setup), parameters)
@@ -134,8 +133,6 @@ class Threads {
     }
     return Array<int32_t>(ids.size(), ids.data());
   }
-
-  void ReleaseRows() { arrays_ = py::object(); }
 
   void Stop() {
     if (!pool_) return;
@@ -233,10 +230,7 @@ void BindBlock(py::module_& module) {
       .def_readwrite("max_episode_steps", &Setup::max_episode_steps);
   py::class_<Block, std::shared_ptr<Block>>(module, "Block", py::module_local())
       .def(py::init(&MakeBlock))
-      .def("seed",
-           [](Block& block, int id, uint64_t key, const py::object& game) {
-             block.Seed(CheckId(block, id), key, game.is_none() ? nullptr : UnwrapGame(game));
-           })
+      .def("seed", [](Block& block, int id, uint64_t key) { block.Seed(CheckId(block, id), key); })
       .def("reset",
            [](Block& block, const py::tuple& arrays, const Array<int32_t>& ids) {
              const Rows rows = BorrowRows(block.setup(), arrays);
@@ -293,7 +287,6 @@ PYBIND11_MODULE(_compiled, module) {
       .def("run", &Threads::Step<&ThreadPool::Run>)
       .def("send", &Threads::Step<&ThreadPool::Send>)
       .def("collect", &Threads::Collect)
-      .def("release_rows", &Threads::ReleaseRows)
       .def("stop", &Threads::Stop);
 }
 

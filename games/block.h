@@ -35,10 +35,10 @@ struct Setup {
   bool all_views = false;
   bool information_state = false;
   Autoreset autoreset = Autoreset::kSameStep;
-  int64_t max_episode_steps = 0;  // 0: no limit.
-  std::vector<GamePtr> games;     // One for all envs, or one each.
+  int64_t max_episode_steps = 0;
+  GamePtr game;
   // Set for games that hide a generator: turns a random draw into an episode's own Game.
-  std::function<GamePtr(uint64_t)> load_seeded;
+  std::function<GamePtr(int env, uint64_t draw)> load_seeded;
 
   size_t seats() const { return simultaneous ? num_players : 1; }
   size_t views() const { return all_views ? num_players : 1; }
@@ -86,8 +86,8 @@ class Block {
   virtual ~Block() = default;
   const Setup& setup() const { return setup_; }
 
-  // Restarts the env's random stream. A non-null `game` replaces the env's own.
-  virtual void Seed(int env, uint64_t key, GamePtr game) = 0;
+  // Restarts the env's random stream.
+  virtual void Seed(int env, uint64_t key) = 0;
   virtual void Reset(const Rows& rows, int env, const Start* start) = 0;
   // `actions` has `seats()` entries for each id. The caller has checked that they are legal.
   virtual void Step(const Rows& rows, std::span<const int32_t> ids, const int64_t* actions) = 0;

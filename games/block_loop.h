@@ -20,15 +20,10 @@ class BlockLoop final : public Block {
         config_(std::move(config)),
         returns_(setup_.num_envs * setup_.num_players) {
     envs_.reserve(setup_.num_envs);
-    for (size_t i = 0; i < setup_.num_envs; ++i) {
-      envs_.emplace_back(config_, setup_.games[i % setup_.games.size()]);
-    }
+    for (size_t i = 0; i < setup_.num_envs; ++i) envs_.emplace_back(config_);
   }
 
-  void Seed(int id, uint64_t key, GamePtr game) override {
-    envs_[id].random.state = key;
-    if (game) envs_[id].game = std::move(game);
-  }
+  void Seed(int id, uint64_t key) override { envs_[id].random.state = key; }
 
   void Reset(const Rows& rows, int id, const Start* start) override {
     WithBestSimd([&]<class Simd>(Simd) {
@@ -77,8 +72,7 @@ class BlockLoop final : public Block {
   };
 
   struct Env {
-    Env(const typename Rules::Config& config, GamePtr own_game)
-        : game(std::move(own_game)), own(config) {}
+    explicit Env(const typename Rules::Config& config) : own(config) {}
     Random random;
     int32_t length = 0;
     int32_t player = kTerminal;
@@ -86,7 +80,6 @@ class BlockLoop final : public Block {
     bool ended = true;    // The ending was reported, and the env waits for a reset.
     bool from_start = false;
     uint64_t game_draw = 0;
-    GamePtr game;
     // Plays an episode whose start position the kernel cannot represent.
     std::unique_ptr<Playing<Bridge>> guest;
     Playing<Rules> own;
@@ -142,8 +135,11 @@ class BlockLoop final : public Block {
     if (start) {
       Load(env, *start, Legal(rows, id));
     } else if constexpr (kIsBridge) {
-      if (setup_.load_seeded) env.game = setup_.load_seeded(env.game_draw = env.random.Next());
-      env.own.rules.Reset(*env.game);
+      if (setup_.load_seeded) {
+        env.own.rules.Reset(*setup_.load_seeded(id, env.game_draw = env.random.Next()));
+      } else {
+        env.own.rules.Reset(*setup_.game);
+      }
     } else {
       env.own.rules.Reset();
     }
@@ -218,7 +214,7 @@ class BlockLoop final : public Block {
     for (size_t p = 0; p < players; ++p) {
       rows.episode_returns[id * players + p] = Returns(id)[p] += rewards[p];
     }
-    const bool at_limit = setup_.max_episode_steps && env.length >= setup_.max_episode_steps;
+    const bool at_limit = env.length >= setup_.max_episode_steps;
     const bool terminated = played && env.exists && env.player == kTerminal;
     const bool truncated = played && !terminated && (at_limit || !env.exists);
     rows.episode_lengths[id] = env.length;

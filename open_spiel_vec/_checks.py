@@ -1,0 +1,94 @@
+"""Checks the arguments of a call before any env moves."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyspiel
+
+from open_spiel_vec import _catalog, _legal
+from open_spiel_vec._table import Table
+from open_spiel_vec.errors import IllegalActionError, UsageError
+
+_INT64 = np.iinfo(np.int64)
+
+
+def _integers(name: str, given: Any) -> np.ndarray:
+    """An integer array, or an object array if some values are too large for one."""
+    try:
+        array = np.asarray(given)
+        if array.dtype.kind in "iu":
+            return array
+        if not array.size:
+            return array.astype(np.int64)
+        if array.dtype != bool and (array.dtype == object or isinstance(given, list | tuple)):
+            values = [operator.index(value) for value in np.asarray(given, object).flat]
+            return np.array(values, object).reshape(array.shape)
+        problem = f"got {array.dtype}"
+    except Exception as error:
+        problem = str(error)
+    raise UsageError(f"{name} must be integers, in an array, a list or a CPU tensor: {problem}")
+
+
+def env_ids(given: Any, num_envs: int) -> np.ndarray:
+    ids = _integers("env ids", given)
+    if ids.ndim > 1:
+        raise UsageError(f"env ids must be a flat list, not of shape {ids.shape}")
+    listed = ids.reshape(-1).tolist() if ids.size <= 64 else None  # Faster than NumPy for a few.
+    if ids.size:
+        lowest, highest = (min(listed), max(listed)) if listed else (ids.min(), ids.max())
+        if lowest < 0 or highest >= num_envs:
+            unknown = lowest if lowest < 0 else highest
+            raise UsageError(f"there is no env {unknown}; the ids run from 0 to {num_envs - 1}")
+    ids = ids.astype(np.int32).reshape(-1)
+    if (len(set(listed)) < len(listed)) if listed else (ids.size and np.bincount(ids).max() > 1):
+        raise UsageError(f"env id {np.bincount(ids).argmax()} is repeated")
+    return ids
+
+
+def legal_actions(given: Any, ids: np.ndarray, table: Table) -> np.ndarray:
+    """A private int64 copy of the actions, in which seats that cannot move hold 0."""
+    array = _integers("actions", given)
+    shape = (len(ids), *table.legal_bits.shape[1:-1])
+    if array.shape != shape:
+        if shape[1:] != (1,) or array.shape != shape[:1]:
+            each = "player of each env" if len(shape) > 1 else "env"
+            raise UsageError(
+                f"actions must have shape {shape}, one for each {each}, not {array.shape}"
+            )
+        array = array.reshape(shape)
+    fitting = array.clip(_INT64.min, _INT64.max) if array.dtype == object else array
+    actions = fitting.astype(np.int64, order="C")
+    index = _legal.first_illegal(table.legal_bits, ids, actions)
+    if index < 0:
+        return actions
+    row, *seat = map(int, np.unravel_index(index, shape))
+    env = int(ids[row])
+    player = seat[0] if seat else int(table.current_player[env])
+    allowed = _legal.as_lists(table.legal_bits[(env, *seat)][None])[0].tolist()
+    raise IllegalActionError(env, player, int(array.flat[index]), allowed)
+
+
+def start_states(given: Any, ids: np.ndarray, game_ids: Sequence[str | None]) -> list[Any]:
+    if given is None:
+        return [None] * len(ids)
+    if not isinstance(given, list | tuple | np.ndarray) or len(given) != len(ids):
+        raise UsageError(f"states must be a list of {len(ids)}: one for each env that is reset")
+    for env, state in zip(ids.tolist(), given, strict=True):
+        if state is None:
+            continue
+        if not isinstance(state, pyspiel.State):
+            raise UsageError(
+                f"the start for env {env} must be a pyspiel.State, such as "
+                f"game.new_initial_state(fen), not a {type(state).__name__}"
+            )
+        if game_ids[env] is None:
+            raise UsageError(f"env {env} holds no rl_environment.Environment to take a state")
+        if (found := _catalog.identity(state.get_game())) != game_ids[env]:
+            raise UsageError(
+                f"the state for env {env} is from another game: {found}, not {game_ids[env]}"
+            )
+        if state.is_terminal():
+            raise UsageError(f"the state for env {env} is terminal, so no episode can start there")
+    return list(given)

@@ -1,0 +1,93 @@
+"""Chooses and starts the backend."""
+
+import multiprocessing
+import warnings
+
+from open_spiel_vec import _machine
+from open_spiel_vec.backends import launch
+from open_spiel_vec.backends.base import Backend
+from open_spiel_vec.backends.inline import InlineBackend
+from open_spiel_vec.backends.process import ProcessTransport
+from open_spiel_vec.backends.remote import RemoteBackend
+from open_spiel_vec.backends.thread import ThreadBackend
+from open_spiel_vec.engines.recipes import BaseRecipe
+from open_spiel_vec.errors import Unsendable, UnsupportedGameError, UsageError
+
+# What a lock-step call to worker processes costs beyond the stepping itself.
+_ROUND_TRIP_SECONDS = 100e-6
+
+
+def _fastest(recipe: BaseRecipe, num_workers: int) -> str:
+    if recipe.options.is_supervised:
+        return "process"
+    if multiprocessing.current_process().daemon:  # Such a process may have no children.
+        return "inline" if recipe.why_not_threads() else "thread"
+    if recipe.wants_own_process():
+        return "process"
+    if num_workers == 1:
+        return "inline"
+    if not recipe.why_not_threads():
+        return "thread"  # It steps in the caller whenever handing over would cost more.
+    if recipe.why_inseparable():
+        return "inline"
+    saved = recipe.seconds_per_step() * recipe.num_envs * (1 - 1 / num_workers)
+    return "process" if saved > _ROUND_TRIP_SECONDS else "inline"
+
+
+def _in_processes(recipe: BaseRecipe, num_workers: int) -> Backend:
+    def start(method: str) -> Backend:
+        return RemoteBackend(recipe, ProcessTransport(method, num_workers), num_workers)
+
+    chosen = recipe.options.start_method
+    if multiprocessing.current_process().daemon:
+        raise Unsendable("this process is a daemon, which may not start workers")
+    if num_workers > 1 and (reason := recipe.why_inseparable()):
+        raise Unsendable(reason)
+    if chosen == "fork":
+        return start(chosen)
+    try:
+        if reason := recipe.why_unsendable():
+            raise Unsendable(reason)
+        return start(chosen or "spawn")
+    except Unsendable as error:
+        # A Queue or Lock of the fork context can reach a worker in no other way.
+        if chosen or not (launch.fork_is_safe() or "fork context" in str(error)):
+            raise
+    return start("fork")
+
+
+def _on_ray(recipe: BaseRecipe) -> Backend:
+    from open_spiel_vec.backends.ray import RayTransport
+
+    transport = RayTransport()
+    num_workers = min(recipe.options.num_workers or transport.num_cpus(), recipe.num_envs)
+    try:
+        if reason := recipe.why_unsendable() or (num_workers > 1 and recipe.why_inseparable()):
+            raise Unsendable(reason)
+        return RemoteBackend(recipe, transport, num_workers)
+    except Unsendable as error:
+        raise UnsupportedGameError(f"these envs cannot be sent to Ray: {error}") from error
+
+
+def start_backend(recipe: BaseRecipe) -> Backend:
+    options = recipe.options
+    if options.backend == "ray":
+        return _on_ray(recipe)
+    num_workers = min(options.num_workers or _machine.usable_cores(), recipe.num_envs)
+    name = _fastest(recipe, num_workers) if options.backend == "auto" else options.backend
+    if name == "thread":
+        if reason := recipe.why_not_threads():
+            raise UnsupportedGameError(f"backend='thread' cannot serve: {reason}. Use 'process'.")
+        return ThreadBackend(recipe, num_workers)
+    if name == "process":
+        try:
+            return _in_processes(recipe, num_workers)
+        except Unsendable as error:
+            problem = f"these envs cannot be sent faithfully to worker processes: {error}"
+            if options.is_supervised:
+                raise UsageError(
+                    f"step_timeout and max_restarts need workers, but {problem}. "
+                    f"Pass functions that build the envs."
+                ) from error
+        warnings.warn(f"Running in-process, because {problem}", RuntimeWarning, stacklevel=4)
+    return InlineBackend(recipe)

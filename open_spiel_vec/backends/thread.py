@@ -1,0 +1,51 @@
+"""Steps a compiled engine's envs on the C++ threads of games/thread_pool.cc."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from open_spiel_vec import _native
+from open_spiel_vec._contracts import Recipe
+from open_spiel_vec.backends.inline import InlineBackend
+from open_spiel_vec.errors import UsageError
+
+
+class ThreadBackend(InlineBackend):
+    name = "thread"
+
+    def __init__(self, recipe: Recipe, num_workers: int) -> None:
+        super().__init__(recipe)
+        self._num_workers = num_workers
+        self._in_flight = 0
+        self._start()
+
+    def _start(self) -> None:
+        self._owner = os.getpid()
+        self._threads = _native.module().Threads(self._engine.block, self._num_workers)
+
+    def _live_threads(self) -> Any:
+        if self._owner != os.getpid():  # A fork copies the games but not the threads.
+            if self._in_flight:
+                raise UsageError(
+                    "this process was forked with steps in flight, so its copy of the envs is "
+                    "half stepped; call recv before forking, or make a new pool here"
+                )
+            self._start()
+        return self._threads
+
+    def step(self, ids: np.ndarray, actions: np.ndarray) -> None:
+        self._live_threads().run(self.table.arrays(), ids, actions)
+
+    def send(self, ids: np.ndarray, actions: np.ndarray) -> None:
+        threads = self._live_threads()
+        self._in_flight += len(ids)
+        threads.send(self.table.arrays(), ids, actions)
+
+    def collect(self, timeout: float) -> list[np.ndarray]:
+        ids = self._live_threads().collect(timeout)
+        self._in_flight -= len(ids)
+        return [ids] if len(ids) else []
+
+    def close(self) -> None:
+        self._threads.stop()
