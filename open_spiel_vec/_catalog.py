@@ -128,6 +128,12 @@ def seeded_loader(game: Any) -> Callable[[int], Any] | None:
     return lambda draw: from_parameters(_with_seed(params, draw >> 34))
 
 
+def scratch_copy(game: Any) -> Any:
+    """A Game on which to make states without drawing from the generator inside `game`."""
+    load_seeded = seeded_loader(game)
+    return load_seeded(0) if load_seeded else game
+
+
 def identity(game: Any) -> str:
     """Equal for games with the same rules, however their strings were spelled or seeded."""
 

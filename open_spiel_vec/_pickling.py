@@ -8,6 +8,7 @@ import io
 import pickle
 import random
 import sys
+import types
 from collections.abc import Sequence
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
@@ -18,9 +19,7 @@ import pyspiel
 from open_spiel_vec import _catalog, _states
 
 _TRIAL_MOVES = 100
-_verified_games: set[str] = set()
-# In a worker: the classes and functions that came from the parent's __main__.
-_from_main: dict[int, Any] = {}
+_verified_games: dict[str, tuple[Any, ...]] = {}
 
 
 def _play_alike(game: Any, copy: Any) -> bool:
@@ -43,18 +42,28 @@ def _play_alike(game: Any, copy: Any) -> bool:
     return True
 
 
-def _verify_reloadable(game: Any, params: _catalog.Parameters) -> None:
-    key = repr((params, game.get_type().long_name, game.min_utility(), game.max_utility()))
+def _load(game_string: str) -> Any:
+    return pyspiel.load_game(game_string)
+
+
+def _reduce_cpp_game(game: Any) -> tuple[Any, ...]:
+    params = _catalog.parameters(game)
+    utilities = game.min_utility(), game.max_utility()
+    key = repr((str(game), params, game.get_type().long_name, utilities))
     if key in _verified_games and not isinstance(game, pyspiel.NormalFormGame):
-        return
-    if _catalog.has_loadable_name(game):
-        copy = _catalog.from_parameters(params)
-        untouchable = _catalog.hides_randomness(game) or _catalog.may_spin(game)
-        if _catalog.identity(copy) == _catalog.identity(game) and (
-            untouchable or _play_alike(game, copy)
-        ):
-            _verified_games.add(key)
-            return
+        return _verified_games[key]
+    untouchable = _catalog.hides_randomness(game) or _catalog.may_spin(game)
+    # The string keeps the user's spelling; the parameters keep floats that the string rounds.
+    ways: list[tuple[Any, Any]] = [(_load, str(game)), (_catalog.from_parameters, params)]
+    for load, source in ways if _catalog.has_loadable_name(game) else ():
+        try:
+            copy = load(source)
+        except Exception:
+            continue
+        is_same = _catalog.identity(copy) == _catalog.identity(game)
+        if is_same and (untouchable or _play_alike(game, copy)):
+            _verified_games[key] = load, (source,)
+            return _verified_games[key]
     raise pickle.PicklingError(
         f"the game {params['name']!r} was built from data, so its name and parameters do not "
         f"load it again"
@@ -73,9 +82,7 @@ def _set_attributes(target: Any, attributes: dict[str, Any]) -> None:
 
 def _reduce_game(game: Any) -> tuple[Any, ...]:
     if not _catalog.is_written_in_python(game):
-        params = _catalog.parameters(game)
-        _verify_reloadable(game, params)
-        return _catalog.from_parameters, (params,)
+        return _reduce_cpp_game(game)
     facts = "num_distinct_actions max_chance_outcomes num_players min_utility max_utility "
     facts += "utility_sum max_game_length"
     info = {fact: getattr(pyspiel.Game, fact)(game) for fact in facts.split()}
@@ -114,9 +121,14 @@ def _replay_alone(params: _catalog.Parameters, root: str, history: list[int]) ->
     return _states.replay(_catalog.from_parameters(params), root, history)
 
 
+def _from_main(name: str) -> Any:
+    return getattr(sys.modules["__main__"], name)
+
+
 class _Pickler(cloudpickle.Pickler):
-    def __init__(self, file: io.BytesIO, known_games: Sequence[Any]) -> None:
+    def __init__(self, file: io.BytesIO, known_games: Sequence[Any], to_parent: bool) -> None:
         super().__init__(file)
+        self._to_parent = to_parent
         self._known_games = {id(game): index for index, game in enumerate(known_games)}
         self.sent_from_main: list[Any] = []
 
@@ -128,15 +140,17 @@ class _Pickler(cloudpickle.Pickler):
             return _reduce_game(value)
         if isinstance(value, pyspiel.State):
             return _reduce_state(value)
-        if id(value) in _from_main:
-            return NotImplemented  # By name, so that the parent's own definition is left alone.
+        if value is type(pyspiel.Game):  # pybind11's metaclass cannot be imported by name.
+            return type, (pyspiel.Game,)
         # These hand over descriptors properly. torch's would move tensors into shared memory.
         reducer = ForkingPickler._extra_reducers.get(type(value))  # type: ignore[attr-defined]
         if reducer and type(value).__module__ not in ("builtins", "functools"):
             is_private = hasattr(value, "is_shared") and not value.is_shared()
             if not is_private:
                 return reducer(value)
-        if callable(value) and hasattr(value, "__qualname__") and value.__module__ == "__main__":
+        if isinstance(value, type | types.FunctionType) and value.__module__ == "__main__":
+            if self._to_parent and value.__qualname__ in vars(sys.modules["__main__"]):
+                return _from_main, (value.__qualname__,)  # The parent's own definition.
             self.sent_from_main.append(value)
         return super().reducer_override(value)
 
@@ -150,10 +164,10 @@ class _Unpickler(pickle.Unpickler):
         return self._known_games[index]
 
 
-def dumps(value: Any, known_games: Sequence[Any] = ()) -> bytes:
+def dumps(value: Any, known_games: Sequence[Any] = (), *, to_parent: bool = False) -> bytes:
     """`known_games` are games that both sides hold in the same order. They go by index."""
     file = io.BytesIO()
-    pickler = _Pickler(file, known_games)
+    pickler = _Pickler(file, known_games, to_parent)
     pickler.dump(value)
     pickler.dump(list(pickler.sent_from_main))
     return file.getvalue()
@@ -167,5 +181,4 @@ def loads(data: bytes | memoryview, known_games: Sequence[Any] = (), *, adopt: b
         name = definition.__qualname__
         if name.isidentifier() and not hasattr(sys.modules["__main__"], name):
             setattr(sys.modules["__main__"], name, definition)
-            _from_main[id(definition)] = definition
     return value

@@ -39,7 +39,9 @@ def _appearance(state: Any) -> list[Any]:
         seen.append(str(state))
     if not state.is_chance_node() and not state.is_mean_field_node():
         seen += [state.returns(), *map(state.legal_actions, players)]
-        if kind.provides_observation_tensor:
+        if kind.provides_information_state_tensor:
+            seen += map(state.information_state_tensor, players)
+        elif kind.provides_observation_tensor:
             seen += map(state.observation_tensor, players)
     return seen
 

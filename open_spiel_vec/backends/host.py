@@ -89,7 +89,7 @@ class Host:
             try:
                 parts.append(pickle.dumps(table.time_steps))
             except Exception:  # The slower pickler knows more types.
-                parts.append(_pickling.dumps(table.time_steps, self._known_games))
+                parts.append(self._dumps(table.time_steps))
             table.time_steps.clear()
         return parts
 
@@ -110,9 +110,12 @@ class Host:
             parts.append(pickle.dumps([self._pickled(result) for result in results]))
         return parts
 
+    def _dumps(self, value: Any) -> bytes:
+        return _pickling.dumps(value, self._known_games, to_parent=True)
+
     def _pickled(self, result: Any) -> bytes:
         try:
-            data = _pickling.dumps(result, self._known_games)
+            data = self._dumps(result)
             if isinstance(result, Raised):  # Many exceptions pickle but do not unpickle.
                 _pickling.loads(data, self._known_games)
         except Exception as error:

@@ -46,7 +46,7 @@ class _Unpickles:
 def _target_for_fresh_process() -> Any:
     """`worker.serve`, after what must happen before the worker imports NumPy."""
     first = [_Unpickles(signal.signal, signal.SIGINT, signal.SIG_IGN)]
-    first += [_Unpickles(os.putenv, name, "1") for name in _THREAD_COUNTS if name not in os.environ]
+    first += [_Unpickles(os.putenv, name, "1") for name in _THREAD_COUNTS]
     return _Unpickles(operator.getitem, [*first, worker.serve], -1)
 
 

@@ -48,8 +48,10 @@ def make_viewer(game: Any, use_observation: bool) -> Viewer:
     def ask_state(state: Any, player: int) -> Any:
         return getattr(state, own)(player)
 
-    if not _catalog.is_all_cpp(game):
+    # An efg_game's observer cannot be built, and prints an error when that is tried.
+    if not _catalog.is_all_cpp(game) or "efg_game" in _catalog.names(game):
         return ask_state
+    game = _catalog.scratch_copy(game)
     try:
         kind = () if use_observation else (pyspiel.IIGObservationType(perfect_recall=True),)
         observation = pyspiel._Observation(game, game.make_observer(*kind, {}))

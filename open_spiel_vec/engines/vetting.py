@@ -32,8 +32,7 @@ def _first_fault(game: Any, game_spec: spec.Spec) -> str:
 def check_playable(game: Any, game_spec: spec.Spec) -> None:
     """Plays up to the first decision, since metadata alone can lie."""
     try:
-        load_seeded = _catalog.seeded_loader(game)  # Leaves the game's own generator untouched.
-        fault = _first_fault(load_seeded(0) if load_seeded else game, game_spec)
+        fault = _first_fault(_catalog.scratch_copy(game), game_spec)
     except Exception as error:
         fault = f"its first position raises {type(error).__name__}: {error}"
     if fault:
