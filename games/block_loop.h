@@ -7,6 +7,7 @@
 
 #include "block.h"
 #include "bridge.h"
+#include "legal.h"
 #include "random.h"
 #include "simd.h"
 
@@ -35,11 +36,12 @@ class BlockLoop final : public Block {
     });
   }
 
-  void Step(const Rows& rows, std::span<const int32_t> ids, const int64_t* actions) override {
+  void Step(const Rows& lent, std::span<const int32_t> ids, const int64_t* actions) override {
     WithBestSimd([&]<class Simd>(Simd) {
+      const Rows rows = lent;  // A local, so that byte stores cannot be thought to change it.
       for (int id : ids) {
         Blame(id, [&] { StepOne<Simd>(rows, id, actions); });
-        actions += setup_.seats();
+        actions += Seats();
       }
     });
   }
@@ -85,6 +87,17 @@ class BlockLoop final : public Block {
     Playing<Rules> own;
   };
 
+  // Known at compile time for a kernel, which unrolls the loops over players.
+  size_t Players() const { return kIsBridge ? setup_.num_players : 2; }
+  size_t Seats() const { return kIsBridge ? setup_.seats() : 1; }
+
+  // For one or two values, a call to memset would cost as much as a small game's move.
+  template <class T>
+  static void Zero(T* values, size_t count) {
+    if (count > 2) return void(std::fill_n(values, count, T{}));
+    values[0] = values[count - 1] = T{};
+  }
+
   template <class Body>
   static void Blame(int id, Body body) {
     try {
@@ -102,8 +115,9 @@ class BlockLoop final : public Block {
     body(env.own);
   }
 
-  double* Returns(int id) { return &returns_[static_cast<size_t>(id) * setup_.num_players]; }
-  size_t LegalWords() const { return setup_.seats() * setup_.words(); }
+  double* Returns(int id) { return &returns_[id * Players()]; }
+  size_t LegalWords() const { return Seats() * words_; }
+  void ClearLegal(uint64_t* legal) const { Zero(legal, LegalWords()); }
   uint64_t* Legal(const Rows& rows, int id) const { return rows.legal_bits + id * LegalWords(); }
 
   template <class Simd>
@@ -116,7 +130,7 @@ class BlockLoop final : public Block {
       if (env.player != kTerminal) Play(rows, id, actions);
       Report(rows, id, /*played=*/true);
       if (env.ended) {
-        ShowAll<Simd>(env, rows.final_info_state + id * setup_.num_players * setup_.tensor_size);
+        ShowAll<Simd>(env, rows.final_info_state + id * Players() * setup_.tensor_size);
         if (setup_.autoreset == Autoreset::kSameStep) Begin(rows, id, nullptr);
       }
     }
@@ -131,7 +145,7 @@ class BlockLoop final : public Block {
     env.length = 0;
     env.own.moves.clear();
     env.guest.reset();
-    std::fill_n(Returns(id), setup_.num_players, 0.0);
+    Zero(Returns(id), Players());
     if (start) {
       Load(env, *start, Legal(rows, id));
     } else if constexpr (kIsBridge) {
@@ -155,6 +169,11 @@ class BlockLoop final : public Block {
     }
   }
 
+  static uint64_t ChanceOutcomes([[maybe_unused]] const Rules& rules) {
+    if constexpr (requires { rules.ChanceOutcomes(); }) return rules.ChanceOutcomes();
+    return 0;
+  }
+
   bool Replay(Rules& rules, const Start& start, uint64_t* legal) const {
     rules.Reset();
     if (!start.root.empty()) {
@@ -166,10 +185,11 @@ class BlockLoop final : public Block {
     }
     // OpenSpiel accepts many illegal moves, so a history proves nothing by itself.
     for (int64_t action : start.history) {
-      std::fill_n(legal, LegalWords(), 0);
-      if (rules.Turn(legal) == kTerminal || action < 0 || action >= setup_.num_actions ||
-          !(legal[action / 64] >> (action % 64) & 1)) {
-        return false;
+      if (const uint64_t outcomes = ChanceOutcomes(rules)) {
+        if (!Contains({&outcomes, 1}, action)) return false;
+      } else {
+        ClearLegal(legal);
+        if (rules.Turn(legal) == kTerminal || !Contains({legal, LegalWords()}, action)) return false;
       }
       rules.Apply(static_cast<int>(action));
     }
@@ -194,9 +214,16 @@ class BlockLoop final : public Block {
   void Settle(const Rows& rows, int id) {
     Env& env = envs_[id];
     uint64_t* legal = Legal(rows, id);
-    std::fill_n(legal, LegalWords(), 0);
+    ClearLegal(legal);
     Visit(env, [&]<class R>(Playing<R>& game) {
-      if constexpr (std::is_same_v<R, Bridge>) game.rules.ResolveChance(env.random, game.moves);
+      if constexpr (std::is_same_v<R, Bridge>) {
+        game.rules.ResolveChance(env.random, game.moves);
+      } else {
+        while (const uint64_t outcomes = ChanceOutcomes(game.rules)) {
+          game.moves.push_back(static_cast<typename R::Move>(env.random.PickEvenly(outcomes)));
+          game.rules.Apply(game.moves.back());
+        }
+      }
       env.player = game.rules.Turn(legal);
     });
   }
@@ -204,12 +231,12 @@ class BlockLoop final : public Block {
   // Writes rewards, totals and flags, and notes whether the episode ends here.
   void Report(const Rows& rows, int id, bool played) {
     Env& env = envs_[id];
-    const size_t players = setup_.num_players;
+    const size_t players = Players();
     double* rewards = rows.rewards + id * players;
     if (played && env.exists) {
       Visit(env, [&](auto& game) { game.rules.Rewards(rewards); });
     } else {
-      std::fill_n(rewards, players, 0.0);
+      Zero(rewards, players);
     }
     for (size_t p = 0; p < players; ++p) {
       rows.episode_returns[id * players + p] = Returns(id)[p] += rewards[p];
@@ -228,7 +255,7 @@ class BlockLoop final : public Block {
 
   template <class Simd>
   void ShowAll(Env& env, float* out) {
-    for (int p = 0; p < setup_.num_players; ++p) {
+    for (int p = 0; p < static_cast<int>(Players()); ++p) {
       View<Simd>(env, env.exists ? p : kTerminal, out + p * setup_.tensor_size);
     }
   }
@@ -243,7 +270,7 @@ class BlockLoop final : public Block {
   void Show(const Rows& rows, int id) {
     Env& env = envs_[id];
     uint64_t* legal = Legal(rows, id);
-    if (env.player == kTerminal) std::fill_n(legal, LegalWords(), 0);
+    if (env.player == kTerminal) ClearLegal(legal);
     rows.current_player[id] = env.player;
     float* view = rows.info_state + id * setup_.views() * setup_.tensor_size;
     if (setup_.all_views) {
@@ -251,13 +278,14 @@ class BlockLoop final : public Block {
     } else {
       View<Simd>(env, env.player, view);
     }
-    for (size_t seat = 0; seat < setup_.seats(); ++seat) {
-      WriteMask<Simd>(rows.legal_mask + (id * setup_.seats() + seat) * setup_.num_actions,
-                      legal + seat * setup_.words(), setup_.num_actions);
+    for (size_t seat = 0; seat < Seats(); ++seat) {
+      WriteMask<Simd>(rows.legal_mask + (id * Seats() + seat) * setup_.num_actions,
+                      legal + seat * words_, setup_.num_actions);
     }
   }
 
   const typename Rules::Config config_;
+  const size_t words_ = setup_.words();
   std::vector<Env> envs_;
   std::vector<double> returns_;
 };

@@ -11,6 +11,8 @@ namespace osv {
 
 // The game's numeric and boolean parameters, defaults included.
 using Parameters = std::map<std::string, double>;
+// One more parameter: 1 if the information state tensor is wanted, 0 for the observation.
+inline constexpr char kInformationState[] = "information_state";
 
 struct Kernel {
   bool (*covers)(const Parameters&);

@@ -1,6 +1,7 @@
 // SplitMix64. open_spiel_vec/_seeding.py draws the same numbers.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 namespace osv {
@@ -15,6 +16,15 @@ struct Random {
     return z ^ (z >> 31);
   }
   constexpr double Uniform() { return static_cast<double>(Next() >> 11) * 0x1p-53; }
+
+  // One of the set bits. It rounds as the bridge does, so that a seed gives both the same deals.
+  int PickEvenly(uint64_t outcomes) {
+    const int count = std::popcount(outcomes);
+    const double probability = 1.0 / count;
+    double left = Uniform();
+    for (int i = 1; i < count; ++i) outcomes &= outcomes - ((left -= probability) >= 0);
+    return std::countr_zero(outcomes);
+  }
 };
 
 }  // namespace osv

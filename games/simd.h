@@ -46,13 +46,13 @@ struct Portable {
 struct Avx2 : Portable {
   [[OSV_AVX2]] static void Floats(float* out, uint64_t bits, int n) {
     const __m256i lanes = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
-    int i = 0;
-    for (; i + 8 <= n; i += 8) {
+    if (n < 8) return Portable::Floats(out, bits, n);
+    for (int next = 0; next < n; next += 8) {
+      const int i = std::min(next, n - 8);  // The last store overlaps the one before it.
       const __m256i picked = _mm256_set1_epi32(static_cast<int>(bits >> i)) & lanes;
       const __m256 set = _mm256_castsi256_ps(_mm256_cmpeq_epi32(picked, lanes));
       _mm256_storeu_ps(out + i, _mm256_and_ps(set, _mm256_set1_ps(1)));
     }
-    for (; i < n; ++i) out[i] = bits >> i & 1;
   }
   [[OSV_AVX2]] static void Bytes(uint8_t* out, uint64_t bits, int n) {
     constexpr int64_t kEach = 0x0101010101010101;
@@ -66,6 +66,10 @@ struct Avx2 : Portable {
                           _mm256_min_epu8(picked, _mm256_set1_epi8(1)));
     }
     if (i < n) Portable::Bytes(out + i, bits >> i, n - i);
+  }
+  [[OSV_AVX2]] static void Fill(float* out, float value, int n) {
+    if (n < 8) return Portable::Fill(out, value, n);
+    for (int i = 0; i < n; i += 8) _mm256_storeu_ps(out + std::min(i, n - 8), _mm256_set1_ps(value));
   }
 };
 

@@ -31,8 +31,13 @@ class Engine(abc.ABC):
     description: Description
 
     @abc.abstractmethod
-    def step(self, table: Table, ids: np.ndarray, actions: np.ndarray) -> None:
-        """The caller has checked that the actions are legal."""
+    def step(
+        self, table: Table, ids: np.ndarray, actions: np.ndarray, may_reset: bool = False
+    ) -> None:
+        """The caller has checked that the actions are legal.
+
+        `may_reset` allows this one step to act as under "same_step", which saves a round trip.
+        """
 
     @abc.abstractmethod
     def reset(

@@ -1,5 +1,6 @@
 """Identifies the installed OpenSpiel headers. The build runs this file as a script."""
 
+import functools
 import hashlib
 import importlib.metadata
 import importlib.util
@@ -14,6 +15,7 @@ def directory() -> Path:
     return Path(next(iter(found.submodule_search_locations)))
 
 
+@functools.cache
 def version() -> str:
     try:
         return importlib.metadata.version("open_spiel")

@@ -114,12 +114,13 @@ class Pool(Generic[Result]):
         return self._read(self.table, ids, select(ids))
 
     @_exclusive
-    def step(self, actions: Any) -> Result:
+    def step(self, actions: Any, read_both: Callable[[Table], Any] | None = None) -> Any:
+        """With `read_both`, engines may reset ended envs at once, and it reads the table."""
         ids, table = self._idle_ids(None, "step", started=True), self.table
         actions = _checks.legal_actions(actions, ids, table)
         table.prepare(every_row=True)
-        self.backend.step(ids, actions)
-        return self._read(table, ids, self._all_rows)
+        self.backend.step(ids, actions, read_both is not None)
+        return read_both(table) if read_both else self._read(table, ids, self._all_rows)
 
     @_exclusive
     def send(self, actions: Any, env_ids: Any) -> None:

@@ -62,7 +62,9 @@ def select(ids: np.ndarray) -> Rows:
     count = len(ids)
     if count:
         first = ids.item(0)
-        if ids.item(-1) - first == count - 1 and (count < 3 or (ids[1:] > ids[:-1]).all()):
+        if ids.item(-1) - first == count - 1 and (
+            count < 3 or ids.tobytes() == np.arange(first, first + count, dtype=ids.dtype).tobytes()
+        ):
             return slice(first, first + count)
     return ids
 

@@ -13,7 +13,9 @@ from open_spiel_vec.errors import UnsupportedGameError, UsageError
 __all__ = ["Spec"]
 
 _MAX_SIZE = 2**24
-_UNIT_TENSORS = frozenset({"chess", "go", "othello"})
+_BOARD_GAMES = frozenset({"chess", "connect_four", "go", "hex", "othello", "tic_tac_toe"})
+# A poker observation ends with each player's stake, which is at most this.
+_HIGHEST_STAKES = {"kuhn_poker": 2, "leduc_poker": 13}
 _CHESS_CLOCK_PLANE = 15
 
 
@@ -69,14 +71,16 @@ def _unbounded(size: int) -> dict[str, Any]:
     return {"low": np.full(size, -np.inf, np.float32), "high": np.full(size, np.inf, np.float32)}
 
 
-def _known_bounds(game: Any, shape: tuple[int, ...]) -> dict[str, Any]:
+def _known_bounds(game: Any, kind: str, shape: tuple[int, ...]) -> dict[str, Any]:
     name = game.get_type().short_name
-    if name not in _UNIT_TENSORS or not _catalog.is_all_cpp(game):
+    if name not in {*_BOARD_GAMES, *_HIGHEST_STAKES} or not _catalog.is_all_cpp(game):
         return _unbounded(math.prod(shape))
-    high = np.ones(shape, np.float32)
+    low, high = np.zeros(shape, np.float32), np.ones(shape, np.float32)
     if name == "chess":
         high[_CHESS_CLOCK_PLANE] = 100 / 101
-    return {"low": np.zeros(high.size, np.float32), "high": high.ravel()}
+    elif name in _HIGHEST_STAKES and kind == "observation":
+        low[-game.num_players() :], high[-game.num_players() :] = 1, _HIGHEST_STAKES[name]
+    return {"low": low.ravel(), "high": high.ravel()}
 
 
 def of_game(game: Any, observation_type: str | None) -> Spec:
@@ -91,7 +95,7 @@ def of_game(game: Any, observation_type: str | None) -> Spec:
     size = math.prod(shape) if shape else 0
     _check_sizes(name, players, actions, size)
     simultaneous = game.get_type().dynamics == pyspiel.GameType.Dynamics.SIMULTANEOUS
-    bounds = _known_bounds(game, shape)
+    bounds = _known_bounds(game, kind, shape)
     return Spec(players, actions, size, shape, kind, simultaneous, *utilities, **bounds)
 
 

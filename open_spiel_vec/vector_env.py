@@ -11,6 +11,7 @@ from open_spiel_vec import _checks
 from open_spiel_vec._front import Front
 from open_spiel_vec._options import Options
 from open_spiel_vec._pool import Pool
+from open_spiel_vec._table import TERMINAL
 from open_spiel_vec._time_steps import TimeStepReader
 from open_spiel_vec.engines import attributes, drivers, recipes
 from open_spiel_vec.errors import UsageError
@@ -145,17 +146,23 @@ class AsyncVectorEnv(Front):
         if self._pool.num_pending:
             raise UsageError("cannot reset with steps in flight; call step_wait first")
         self._adopt()
-        chosen = [env for env, flag in enumerate(envs_to_reset) if flag]
-        others = [env for env, flag in enumerate(envs_to_reset) if not flag]
-        asked = sorted(self._reader.must_ask.intersection(others))
-        answers = self._ask(asked) if asked else {}
+        return self._fill_in([None] * len(self), envs_to_reset, seed, states)
+
+    def _fill_in(
+        self, time_steps: list[Any], flags: Sequence[Any], seed: Any = None, states: Any = None
+    ) -> list[Any]:
+        """Replaces each None: by a reset where flagged, and else by the env's present TimeStep."""
+        missing = [env for env, time_step in enumerate(time_steps) if time_step is None]
+        chosen = [env for env in missing if flags[env]]
+        asked = [env for env in missing if not flags[env] and env in self._reader.must_ask]
+        found = self._ask(asked) if asked else {}
         if chosen or seed is not None or states is not None:
-            answers.update(zip(chosen, self._pool.reset(chosen, seed, states), strict=True))
-        if not answers:
-            return self._pool.reread(None)
-        rest = [env for env in others if env not in answers]
-        answers.update(zip(rest, self._pool.reread(rest), strict=True))
-        return [answers[env] for env in range(len(self))]
+            found.update(zip(chosen, self._pool.reset(chosen, seed, states), strict=True))
+        if rest := [env for env in missing if env not in found]:
+            found.update(zip(rest, self._pool.reread(rest), strict=True))
+        for env, time_step in found.items():
+            time_steps[env] = time_step
+        return time_steps
 
     def _ask(self, ids: list[int]) -> dict[int, Any]:
         """What `get_time_step` gives, which is never FIRST."""
@@ -164,10 +171,11 @@ class AsyncVectorEnv(Front):
             own = self._pool.read_envs(ids, attributes.current_time_step)
         answers = {}
         for env, row, time_step in zip(ids, self._pool.reread(ids), own, strict=True):
-            if time_step is not None and "truncated" not in row.observations:
+            is_over = self._pool.table.current_player[env] == TERMINAL
+            if time_step is not None and not (is_over and "truncated" in row.observations):
                 row = self._reader.from_env(time_step)
             elif row.first():
-                if row.current_player() == rl_environment.pyspiel.PlayerId.TERMINAL:
+                if is_over:
                     raise UsageError(f"env {env} has no episode to report; reset it too")
                 rewards, discounts = [0.0] * self.num_players, self._reader.discounts[env].copy()
                 row = rl_environment.TimeStep(
@@ -196,7 +204,10 @@ class AsyncVectorEnv(Front):
         Each output is an action or has one as `.action`. A simultaneous game takes a list of
         them for each env.
         """
-        return self._finish(self._pool.step(self._actions(step_outputs)), reset_if_done)
+        actions = self._actions(step_outputs)
+        if not reset_if_done:
+            return self._finish(self._pool.step(actions), None)
+        return self._finish(*self._pool.step(actions, self._reader.before_and_after_reset))
 
     def step_async(self, step_outputs: Any, reset_if_done: bool = False) -> None:
         """Starts a step in every env. `step_wait` returns its result."""
@@ -211,13 +222,14 @@ class AsyncVectorEnv(Front):
             raise UsageError("no step is pending; call step_async first")
         time_steps = self._pool.recv(len(self), timeout, in_env_order=True)
         resets = self._reset_if_done if reset_if_done is None else reset_if_done
-        return self._finish(time_steps, resets)
+        return self._finish(time_steps, [None] * len(self) if resets else None)
 
-    def _finish(self, unreset: list[Any], reset_if_done: bool) -> StepResult:
+    def _finish(self, unreset: list[Any], after_reset: list[Any] | None) -> StepResult:
         last = rl_environment.StepType.LAST
         rewards = [time_step.rewards for time_step in unreset]
         dones = [time_step.step_type == last for time_step in unreset]
-        return self.reset(dones) if reset_if_done else unreset, rewards, dones, unreset
+        time_steps = unreset if after_reset is None else self._fill_in(after_reset, dones)
+        return time_steps, rewards, dones, unreset
 
 
 def _bare(action: Any, can_move: Any) -> Any:

@@ -8,7 +8,7 @@ import pytest
 
 import open_spiel_vec as osv
 from exactness import compare
-from helpers import ROOT, followed, needs_build, run
+from helpers import ROOT, followed, needs_build, run, run_of
 
 pytestmark = needs_build
 CHESS = pyspiel.load_game("chess")
@@ -47,6 +47,12 @@ POSITIONS = {
     [
         ("chess", 40_000),
         ("othello", 10_000),
+        ("tic_tac_toe", 10_000),
+        ("connect_four", 60_000),
+        ("hex", 10_000),
+        ("hex(num_rows=8,num_cols=16)", 3_000),
+        ("hex(num_rows=5,num_cols=2)", 1_000),
+        ("hex(board_size=8)", 3_000),
         ("go", 24_000),
         ("go(board_size=19,handicap=5,komi=0.5,max_game_length=60)", 3_000),
         ("go(board_size=17,handicap=9,max_game_length=40)", 2_000),
@@ -128,5 +134,31 @@ def test_ko_is_masked_until_a_pass():
     assert oracle.step([24]).legal_mask[0, 7]
 
 
-def test_parameters_that_no_kernel_covers_go_to_the_bridge():
-    assert osv.make("chess(chess960=true)").engine == "bridge"
+@pytest.mark.parametrize("kind", ["observation", "information_state"])
+@pytest.mark.parametrize("game", ["kuhn_poker", "leduc_poker"])
+def test_poker_matches_and_deals_as_the_bridge_does(game, kind):
+    options = {"seed": 0, "observation_type": kind, "players": "all", "backend": "inline"}
+    env, oracle = followed(game, 32, engine="kernel", **options)
+    oracle.play(200)
+    half_dealt = oracle.game.new_initial_state().child(1)
+    oracle.reset([0, 1], states=[half_dealt, env.get_states([5])[0]])
+    kernel, bridge = (osv.make(game, 500, engine=name, **options) for name in ("kernel", "bridge"))
+    assert run_of(kernel) == run_of(bridge)
+
+
+@pytest.mark.parametrize("game", ["chess", "connect_four", "hex", "kuhn_poker", "leduc_poker"])
+def test_tensors_stay_within_their_bounds(game):
+    env, rng = osv.make(game, 64, observation_type="observation"), np.random.default_rng(0)
+    batch = env.reset()
+    for _ in range(400):
+        batch = env.step(batch.sample_actions(rng))
+        for views in (batch.info_state, batch.final_info_state):
+            assert ((env.spec.low <= views) & (views <= env.spec.high)).all()
+    assert np.isfinite(env.spec.high).all()
+
+
+@pytest.mark.parametrize(
+    "game", ["chess(chess960=true)", "connect_four(rows=5)", "hex(swap=true)", "kuhn_poker(players=3)"]
+)
+def test_parameters_that_no_kernel_covers_go_to_the_bridge(game):
+    assert osv.make(game).engine == "bridge"

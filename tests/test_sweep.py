@@ -10,7 +10,7 @@ from open_spiel.python.policy import UniformRandomPolicy
 
 import open_spiel_vec as osv
 from beside_sync import play_beside_sync
-from helpers import followed, needs_build
+from helpers import ENGINES, followed
 
 WRAPPED_OR_TUNED = [
     "add_noise(epsilon=1.0,seed=1,game=kuhn_poker())",
@@ -43,9 +43,10 @@ def plays_in_rl_environment(game):
         return False
 
 
-@pytest.mark.parametrize("engine", ["python", pytest.param("auto", marks=needs_build)])
+@pytest.mark.parametrize("engine", ENGINES[:2])
 @pytest.mark.parametrize("game", GAMES)
 def test_game_matches_or_is_refused(game, engine):
+    engine = "auto" if "python_" in game else engine
     try:
         env, oracle = followed(
             game, 1, engine=engine, backend="inline", autoreset="next_step", players="all", seed=0

@@ -22,7 +22,7 @@ class Backend(abc.ABC):
     """Set from any thread, to make a waiting call give up."""
 
     @abc.abstractmethod
-    def step(self, ids: np.ndarray, actions: np.ndarray) -> None:
+    def step(self, ids: np.ndarray, actions: np.ndarray, may_reset: bool) -> None:
         """Steps every env, and returns when all their rows are in the table."""
 
     @abc.abstractmethod

@@ -11,7 +11,7 @@ import numpy as np
 
 from open_spiel_vec import _pickling
 from open_spiel_vec._contracts import Engine, Raised, Recipe
-from open_spiel_vec._table import Layout, Table, select
+from open_spiel_vec._table import Layout, Table
 from open_spiel_vec.backends import messages
 from open_spiel_vec.errors import (
     EnvFailure,
@@ -50,11 +50,11 @@ class Host:
 
     def _answer(self, message: bytes) -> list[bytes]:
         kind, body = message[: messages.REQUEST_HEAD], memoryview(message)[messages.REQUEST_HEAD :]
-        if kind == messages.STEP:
+        if kind in (messages.STEP, messages.STEP_AND_RESET):
             assert self._engine
             ids, actions = messages.unpack_step(message, self._table.legal_bits.shape[1:-1])
-            self._engine.step(self._table, ids, actions)
-            return self._rows(ids, with_tensors=True)
+            self._engine.step(self._table, ids, actions, kind == messages.STEP_AND_RESET)
+            return self._rows(ids, wrote_tensors=True)
         if kind == messages.CALL:
             return self._call(*pickle.loads(body))
         if kind == messages.LOAD:
@@ -81,10 +81,11 @@ class Host:
         whole = self._map_tensors(layout, address) if self._map_tensors else {}
         own = {name: array[first : first + count] for name, array in whole.items()}
         self._table = Table(layout._replace(num_envs=count), own)
+        self._codec = messages.RowCodec(self._table, carries_tensors=not self._map_tensors)
 
-    def _rows(self, ids: np.ndarray, with_tensors: bool) -> list[bytes]:
+    def _rows(self, ids: np.ndarray, wrote_tensors: bool) -> list[bytes]:
         table = self._table
-        parts = messages.pack_rows(table, ids, select(ids), with_tensors and not self._map_tensors)
+        parts = self._codec.pack(ids, wrote_tensors)
         if table.time_steps:
             try:
                 parts.append(pickle.dumps(table.time_steps))

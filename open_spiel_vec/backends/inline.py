@@ -19,8 +19,8 @@ class InlineBackend(Backend):
         self.table = Table(layout)
         self._finished: list[np.ndarray] = []
 
-    def step(self, ids: np.ndarray, actions: np.ndarray) -> None:
-        self._engine.step(self.table, ids, actions)
+    def step(self, ids: np.ndarray, actions: np.ndarray, may_reset: bool) -> None:
+        self._engine.step(self.table, ids, actions, may_reset)
 
     def send(self, ids: np.ndarray, actions: np.ndarray) -> None:
         self._engine.step(self.table, ids, actions)

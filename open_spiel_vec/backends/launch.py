@@ -112,7 +112,7 @@ class Child:
         self._ends: list[Connection] = []
         _children.add(self)
 
-    def start(self, recipe: Recipe, start_method: str) -> bytes | None:
+    def start(self, recipe: Recipe, start_method: str, spin_seconds: float) -> bytes | None:
         context: Any = multiprocessing.get_context(start_method)
         with contextlib.ExitStack() as stack:
             theirs = []
@@ -125,11 +125,11 @@ class Child:
             switchboard.widen(theirs[0])
             parcel = _Parcel(recipe)
             if start_method == "fork":
-                process = context.Process(target=worker.serve, args=(*theirs, recipe))
+                process = context.Process(target=worker.serve, args=(*theirs, spin_seconds, recipe))
             else:
                 stack.enter_context(_main_hidden())
                 stack.enter_context(_start_method_kept())
-                process = context.Process(target=_target_for_fresh_process(), args=(*theirs, parcel))
+                process = context.Process(target=_target_for_fresh_process(), args=(*theirs, spin_seconds, parcel))
             with _interrupts_deferred(start_method):
                 process.start()
                 self.process = process

@@ -8,6 +8,7 @@ import time
 from multiprocessing import util
 from typing import Any
 
+from open_spiel_vec import _machine
 from open_spiel_vec._contracts import Recipe
 from open_spiel_vec._table import Layout, Table
 from open_spiel_vec.backends import switchboard, worker
@@ -19,6 +20,8 @@ from open_spiel_vec.errors import UsageError
 _DESCRIPTORS_PER_WORKER = 5
 _LEAST_BOOT_SECONDS = 30.0
 _GRACE_SECONDS = 1.0
+# Waking a sleeping core can cost more than a step, so workers look for a while before sleeping.
+_SPIN_SECONDS = 1e-3
 
 
 def _wait_for_exit(children: list[Child], seconds: float) -> None:
@@ -80,6 +83,7 @@ class ProcessTransport(Transport):
         self._owner = os.getpid()
         self._children: dict[int, Child] = {}
         self._shared: list[SharedTensors] = []
+        self._spin_seconds = _SPIN_SECONDS * (num_workers <= _machine.usable_cores())
         self._board = switchboard.for_this_system()
         # Runs once: on close, on collection, or before multiprocessing's exit waits for children.
         state = self._children, self._board, self._shared
@@ -97,7 +101,7 @@ class ProcessTransport(Transport):
     def launch(self, index: int, recipe: Recipe) -> bytes | None:
         child = self._children[index] = Child()
         try:
-            return child.start(recipe, self._start_method)
+            return child.start(recipe, self._start_method, self._spin_seconds)
         except OSError as error:
             raise self._explain(error) from None
         finally:

@@ -77,6 +77,7 @@ class RemoteBackend(Backend):
             self._await(self._workers)
             self.description, layout = recipe.combine([worker.answer for worker in self._workers])
             self.table = transport.allocate(layout)
+            self._codec = messages.RowCodec(self.table, transport.carries_tensors)
             self._is_attached = True
             for worker in self._workers:
                 self._attach(worker)
@@ -118,11 +119,11 @@ class RemoteBackend(Backend):
         if self._owner != os.getpid():
             raise UsageError("this pool's workers belong to the process that made it, not a fork")
 
-    def step(self, ids: np.ndarray, actions: np.ndarray) -> None:
+    def step(self, ids: np.ndarray, actions: np.ndarray, may_reset: bool) -> None:
         self._check_owner()
         for worker in self._workers:
             rows = slice(worker.start, worker.stop)
-            message = messages.pack_step(ids[: worker.stop - worker.start], actions[rows])
+            message = messages.pack_step(ids[: worker.stop - worker.start], actions[rows], may_reset)
             self._post(worker, Request("step", message, self._limit, ids[rows], rows))
         self._await(self._workers)
 
@@ -214,8 +215,7 @@ class RemoteBackend(Backend):
         kind, _, _, ids, rows = worker.queue.popleft()
         writes_tensors = True if kind in ("step", "send") else messages.WRITES_TENSORS.get(kind)
         if writes_tensors is not None:
-            with_tensors = writes_tensors and self._transport.carries_tensors
-            at = messages.unpack_rows(self.table, ids, rows, with_tensors, reply)
+            at = self._codec.unpack(reply, ids, rows, writes_tensors)
         extra = _pickling.loads(reply[at:], worker.known_games) if at < len(reply) else None
         if kind == "send":
             arrivals.append((finished_at if self._transport.shares_clock else 0, ids))

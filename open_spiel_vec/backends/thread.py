@@ -34,7 +34,7 @@ class ThreadBackend(InlineBackend):
             self._start()
         return self._threads
 
-    def step(self, ids: np.ndarray, actions: np.ndarray) -> None:
+    def step(self, ids: np.ndarray, actions: np.ndarray, may_reset: bool) -> None:
         self._live_threads().run(self.table.arrays(), ids, actions)
 
     def send(self, ids: np.ndarray, actions: np.ndarray) -> None:

@@ -3,9 +3,12 @@
 import contextlib
 import functools
 import os
+import select
 import signal
 import sys
 import threading
+import time
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 
 import numpy as np
@@ -46,8 +49,27 @@ def _leave_parent_state_behind() -> None:
     np.random.seed()
 
 
+def _lingerer(line: Connection, seconds: float) -> Callable[[], None]:
+    """A function that waits up to `seconds` for a message without going to sleep."""
+    if sys.platform == "win32" or not (hasattr(select, "poll") and hasattr(os, "sched_yield")):
+        return lambda: None
+    poller = select.poll()
+    poller.register(line, select.POLLIN)
+
+    def linger() -> None:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and not poller.poll(0):
+            os.sched_yield()
+
+    return linger
+
+
 def serve(
-    line: Connection, side_channel: Connection, lifeline: Connection, recipe: Recipe | None
+    line: Connection,
+    side_channel: Connection,
+    lifeline: Connection,
+    spin_seconds: float,
+    recipe: Recipe | None,
 ) -> None:
     """`recipe` is given only under fork; otherwise it comes as the first message."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer.
@@ -57,7 +79,9 @@ def serve(
     if recipe is not None:
         _leave_parent_state_behind()
     host = Host(recipe, functools.partial(SharedTensors.receive, side_channel))
+    linger = _lingerer(line, spin_seconds)
     with contextlib.suppress(EOFError, OSError):
         while (message := line.recv_bytes()) != STOP:
             line.send_bytes(host.handle(message))
+            linger()
     host.close()

@@ -9,22 +9,25 @@ from open_spiel_vec import _catalog, _headers, _native, _seeding, _states
 from open_spiel_vec._contracts import Description, Engine
 from open_spiel_vec._options import Options
 from open_spiel_vec._table import Layout, Table
+from open_spiel_vec.spec import Spec
 
 # Kernels copy rules that OpenSpiel may change, so they serve only versions they were checked on.
 KERNELS_CHECKED_ON = ("2.0.2",)
 _NO_ROOT = "unknown"
 
 
-def kernel_parameters(game: Any) -> dict[str, float]:
+def kernel_parameters(game: Any, spec: Spec) -> dict[str, float]:
     params = {**game.get_type().parameter_specification, **game.get_parameters()}
+    params["information_state"] = spec.observation_type == "information_state"
     return {name: float(value) for name, value in params.items() if isinstance(value, int | float)}
 
 
-def why_no_kernel(game: Any) -> str:
-    if not _native.module().has_kernel(game.get_type().short_name, kernel_parameters(game)):
-        return f"no kernel covers {game}"
+def why_no_kernel(game: Any, spec: Spec) -> str:
+    name = game.get_type().short_name
     if _headers.version() not in KERNELS_CHECKED_ON:
-        return f"the kernels have not been checked against open_spiel {_headers.version()}"
+        return f"no kernel has been checked against open_spiel {_headers.version()}"
+    if not _native.module().has_kernel(name, kernel_parameters(game, spec)):
+        return f"no kernel covers {game}"
     return ""
 
 
@@ -48,7 +51,8 @@ class CompiledEngine(Engine):
         setup.autoreset = getattr(native.Autoreset, options.autoreset)
         setup.max_episode_steps = options.step_limit
         kernel = game.get_type().short_name if description.engine == "kernel" else None
-        self.block = native.Block(setup, game, load, kernel, kernel_parameters(game))
+        parameters = kernel_parameters(game, description.spec)
+        self.block = native.Block(setup, game, load, kernel, parameters)
 
     def seed(self, ids: Sequence[int], seed: int, generation: int = 0) -> None:
         keys = _seeding.env_keys(seed, [self._first_id + i for i in ids], generation)
@@ -57,7 +61,9 @@ class CompiledEngine(Engine):
             if self._hides_randomness:
                 self._loaders[env] = _catalog.seeded_loader(self._game)
 
-    def step(self, table: Table, ids: np.ndarray, actions: np.ndarray) -> None:
+    def step(
+        self, table: Table, ids: np.ndarray, actions: np.ndarray, may_reset: bool = False
+    ) -> None:
         self.block.step(table.arrays(), ids, actions)
 
     def reset(

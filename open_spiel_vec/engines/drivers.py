@@ -2,9 +2,10 @@
 
 import abc
 import bisect
+import contextlib
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyspiel
@@ -14,7 +15,6 @@ from open_spiel_vec import _catalog, _seeding
 from open_spiel_vec._table import TERMINAL
 
 _CHANCE, _SIMULTANEOUS = -1, -2
-Viewer = Callable[[Any, int], Any]
 
 
 def find_environment(env: Any, depth: int = 8) -> Any:
@@ -41,32 +41,32 @@ def is_plain(env: Any) -> bool:
     )
 
 
-def make_viewer(game: Any, use_observation: bool) -> Viewer:
-    """Reads a tensor from an observer's buffer, which spares building a list of floats."""
-    own = "observation_tensor" if use_observation else "information_state_tensor"
+class Viewer(NamedTuple):
+    """`set_from(state, player)` puts that player's tensor into `tensor`."""
 
-    def ask_state(state: Any, player: int) -> Any:
-        return getattr(state, own)(player)
+    set_from: Callable[[Any, int], None]
+    tensor: memoryview
 
+
+def _fill(tensor: np.ndarray, values: Any) -> None:
+    if len(values) != len(tensor):
+        raise ValueError(f"a tensor has {len(values)} values, not {len(tensor)}")
+    tensor[:] = values
+
+
+def make_viewer(game: Any, observation_type: str, size: int) -> Viewer:
+    """Reads an observer's buffer where it can, which spares building a list of floats."""
     # An efg_game's observer cannot be built, and prints an error when that is tried.
-    if not _catalog.is_all_cpp(game) or "efg_game" in _catalog.names(game):
-        return ask_state
-    game = _catalog.scratch_copy(game)
-    try:
-        kind = () if use_observation else (pyspiel.IIGObservationType(perfect_recall=True),)
-        observation = pyspiel._Observation(game, game.make_observer(*kind, {}))
-        buffer = np.frombuffer(observation, np.float32)
-    except Exception:
-        return ask_state
-    if buffer.size != getattr(game, f"{own}_size")():
-        return ask_state
-    set_from = observation.set_from
-
-    def read_observer(state: Any, player: int) -> Any:
-        set_from(state, player)
-        return buffer
-
-    return read_observer
+    if _catalog.is_all_cpp(game) and "efg_game" not in _catalog.names(game):
+        game, recall = _catalog.scratch_copy(game), pyspiel.IIGObservationType(perfect_recall=True)
+        with contextlib.suppress(Exception):
+            kind = () if observation_type == "observation" else (recall,)
+            observation = pyspiel._Observation(game, game.make_observer(*kind, {}))
+            tensor = np.frombuffer(observation, np.float32)
+            if tensor.size == size:
+                return Viewer(observation.set_from, tensor.data)
+    own, name = np.zeros(size, np.float32), f"{observation_type}_tensor"
+    return Viewer(lambda state, player: _fill(own, getattr(state, name)(player)), own.data)
 
 
 def _sample_as_openspiel(sampler: Any, state: Any) -> int:
@@ -128,11 +128,11 @@ class Driver(abc.ABC):
     def rewards(self) -> Sequence[float]: ...
 
     @abc.abstractmethod
-    def view(self, player: int) -> Any:
-        """Good until the next view of any env."""
+    def write_views(self, players: Sequence[int], out: memoryview, at: int, size: int) -> None:
+        """Writes those players' tensors one after another, from `out[at]` on."""
 
     @abc.abstractmethod
-    def legal_actions(self, player: int) -> Sequence[int]: ...
+    def legal_actions(self, player: int) -> list[int]: ...
 
 
 class StateDriver(Driver):
@@ -140,7 +140,7 @@ class StateDriver(Driver):
 
     def __init__(self, env: Any, simultaneous: bool, viewer: Viewer) -> None:
         super().__init__(env, simultaneous)
-        self._viewer = viewer
+        self._set_from, self._tensor = viewer
         self._state: Any = None
 
     def begin(self, start: Any = None) -> None:
@@ -177,10 +177,12 @@ class StateDriver(Driver):
     def rewards(self) -> Sequence[float]:
         return self._state.rewards()  # type: ignore[no-any-return]
 
-    def view(self, player: int) -> Any:
-        return self._viewer(self._state, player)
+    def write_views(self, players: Sequence[int], out: memoryview, at: int, size: int) -> None:
+        for player in players:
+            self._set_from(self._state, player)
+            out[at : (at := at + size)] = self._tensor
 
-    def legal_actions(self, player: int) -> Sequence[int]:
+    def legal_actions(self, player: int) -> list[int]:
         return self._state.legal_actions(player)  # type: ignore[no-any-return]
 
 
@@ -222,8 +224,10 @@ class EnvDriver(Driver):
         rewards = self.time_step.rewards
         return [0.0] * self.env.num_players if rewards is None else np.ravel(rewards).tolist()
 
-    def view(self, player: int) -> Any:
-        return np.ravel(self.time_step.observations["info_state"][player])
+    def write_views(self, players: Sequence[int], out: memoryview, at: int, size: int) -> None:
+        for player in players:
+            view = np.ravel(self.time_step.observations["info_state"][player])
+            _fill(np.asarray(out[at : (at := at + size)]), view)
 
-    def legal_actions(self, player: int) -> Sequence[int]:
+    def legal_actions(self, player: int) -> list[int]:
         return list(self.time_step.observations["legal_actions"][player])

@@ -1,6 +1,6 @@
 """The rules of an episode in Python. games/block_loop.h has the same rules in C++."""
 
-import itertools
+import array
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +10,14 @@ import pyspiel
 from open_spiel_vec import _catalog, _legal, _seeding
 from open_spiel_vec._contracts import Description, Engine
 from open_spiel_vec._options import Options
-from open_spiel_vec._table import TERMINAL, Table, select
+from open_spiel_vec._table import TERMINAL, Rows, Table, select
 from open_spiel_vec.engines import drivers
 from open_spiel_vec.errors import EnvFailure
+
+
+def _flat(tensors: np.ndarray) -> memoryview:
+    """Writing a row through this takes a third of the time that NumPy's indexing does."""
+    return tensors.reshape(-1).data
 
 
 class PythonEngine(Engine):
@@ -23,7 +28,9 @@ class PythonEngine(Engine):
         self._spec = description.spec
         self._options = options
         self._first_id = first_id
-        self._viewers: dict[tuple[str | None, bool], drivers.Viewer] = {}
+        self._step_limit = options.step_limit
+        self._players = tuple(range(self._spec.num_players))
+        self._viewers: dict[tuple[str | None, str], drivers.Viewer] = {}
         self._drivers = [self._driver_for(i, env) for i, env in enumerate(envs)]
         self._exists = [False] * len(envs)  # False before a reset, and in an inherited episode.
         self._ended = [True] * len(envs)  # The ending was reported; the env waits for a reset.
@@ -37,9 +44,10 @@ class PythonEngine(Engine):
             and (env._include_full_state or not _catalog.is_all_cpp(env._game))
         ):
             return drivers.EnvDriver(env, simultaneous)
-        key = self.description.game_ids[i], env._use_observation
+        kind = "observation" if env.use_observation else "information_state"
+        key = self.description.game_ids[i], kind
         if key not in self._viewers:
-            self._viewers[key] = drivers.make_viewer(env._game, env._use_observation)
+            self._viewers[key] = drivers.make_viewer(env._game, kind, self._spec.info_state_size)
         return drivers.StateDriver(env, simultaneous, self._viewers[key])
 
     def seed(self, ids: Sequence[int], seed: int, generation: int = 0) -> None:
@@ -71,10 +79,12 @@ class PythonEngine(Engine):
         self._exists[i], self._ended[i], self._lengths[i] = True, False, 0
         self._returns[i] = 0
 
-    def step(self, table: Table, ids: np.ndarray, actions: np.ndarray) -> None:
+    def step(
+        self, table: Table, ids: np.ndarray, actions: np.ndarray, may_reset: bool = False
+    ) -> None:
         envs, rows = ids.tolist(), select(ids)
         all_drivers, exists, ended, lengths = self._drivers, self._exists, self._ended, self._lengths
-        limit, players = self._options.step_limit, self._spec.num_players
+        limit, players = self._step_limit, self._spec.num_players
         nothing = [0.0] * players
         rewards: list[float] = []
         endings = []
@@ -92,19 +102,26 @@ class PythonEngine(Engine):
                 else:  # Over before anyone moved, or inherited.
                     earned = driver.rewards() if exists[i] else nothing
                     endings.append(i)
-                if len(earned) < players:
-                    raise ValueError(f"{len(earned)} rewards for {players} players")
-                rewards += earned if len(earned) == players else earned[:players]
-            table.rewards[rows] = np.array(rewards, np.float64).reshape(-1, players)
-            self._returns[rows] += table.rewards[rows]
-            table.episode_returns[rows] = self._returns[rows]
+                rewards += earned if len(earned) == players else self._fitted(earned)
+            table.rewards[rows] = earnings = np.array(rewards, np.float64).reshape(-1, players)
+            table.episode_returns[rows] = self._returns[rows] = self._returns[rows] + earnings
             table.episode_lengths[rows] = [lengths[i] for i in envs]
             table.terminated[rows] = table.truncated[rows] = False
-            for i in endings:
-                self._end(table, i)
+            if endings:
+                finals = _flat(table.final_info_state)
+                resets = self._options.autoreset == "same_step" or (
+                    may_reset and drivers.EnvDriver not in map(type, all_drivers)
+                )
+                for i in endings:
+                    self._end(table, finals, i, resets)
         except Exception as error:
             raise EnvFailure(i, error) from error
         self._show(table, envs, rows)
+
+    def _fitted(self, rewards: Sequence[float]) -> Sequence[float]:
+        if len(rewards) < self._spec.num_players:
+            raise ValueError(f"{len(rewards)} rewards for {self._spec.num_players} players")
+        return rewards[: self._spec.num_players]
 
     def _step_ended(self, i: int) -> None:
         if self._options.autoreset != "disabled":
@@ -112,80 +129,76 @@ class PythonEngine(Engine):
             driver.begin_by_stepping() if self._options.wants_time_steps else driver.begin()
             self._note_beginning(i)
 
-    def _end(self, table: Table, i: int) -> None:
-        driver = self._drivers[i]
+    def _end(self, table: Table, finals: memoryview, i: int, resets: bool) -> None:
+        driver, size = self._drivers[i], self._spec.info_state_size
         by_the_rules = self._exists[i] and driver.player == TERMINAL
         (table.terminated if by_the_rules else table.truncated)[i] = True
         self._ended[i] = True
         driver.player = TERMINAL
-        if not self._options.wants_time_steps:
-            self._write_all_views(table.final_info_state, i)
-        if self._options.autoreset == "same_step":
+        if not self._exists[i]:
+            table.final_info_state[i] = 0
+        elif driver.time_step is None or not self._options.wants_time_steps:
+            driver.write_views(self._players, finals, i * len(self._players) * size, size)
+        if resets:
             driver.begin()
             self._note_beginning(i)
 
-    def _write_all_views(self, out: np.ndarray, i: int) -> None:
-        driver, exists = self._drivers[i], self._exists[i]
-        for player in range(self._spec.num_players):
-            out[i, player] = self._checked(driver.view(player)) if exists else 0
-
-    def _checked(self, view: Any) -> Any:
-        if len(view) != self._spec.info_state_size:
-            raise ValueError(f"a tensor has {len(view)} values, not {self._spec.info_state_size}")
-        return view
-
-    def _show(self, table: Table, envs: list[int], rows: Any) -> None:
-        views, size = table.info_state, self._spec.info_state_size
+    def _show(self, table: Table, envs: list[int], rows: Rows) -> None:
+        views, size, players = _flat(table.info_state), self._spec.info_state_size, self._players
         all_views, keeps_time_steps = table.layout.all_views, self._options.wants_time_steps
+        all_drivers, exists, row_size = self._drivers, self._exists, len(players) * size
         try:
             for i in envs:
-                driver = self._drivers[i]
+                driver = all_drivers[i]
                 if keeps_time_steps and driver.time_step is not None:
                     table.time_steps[i] = driver.time_step
-                elif all_views:
-                    self._write_all_views(views, i)
+                elif all_views and exists[i]:
+                    driver.write_views(players, views, i * row_size, size)
                 elif driver.player >= 0:
-                    view = driver.view(driver.player)
-                    views[i] = view if len(view) == size else self._checked(view)
+                    driver.write_views((driver.player,), views, i * size, size)
                 else:
-                    views[i] = 0
+                    table.info_state[i] = 0
         except Exception as error:
             raise EnvFailure(i, error) from error
-        table.legal_mask[rows] = self._write_legality(table, envs, rows)
+        mask = self._write_legality(table, envs, rows)
+        if not keeps_time_steps:
+            table.legal_mask[rows] = mask.reshape(-1, *table.legal_mask.shape[1:])
 
-    def _write_legality(self, table: Table, envs: list[int], rows: Any) -> np.ndarray:
-        """Writes what the next actions are checked against, and returns it as a mask."""
-        num_actions, players = self._spec.num_actions, range(self._spec.num_players)
-        simultaneous = self._spec.is_simultaneous
-        movers = [self._drivers[i].player for i in envs]
-        lists: list[Sequence[int]] = []
+    def _write_legality(self, table: Table, envs: list[int], rows: Rows) -> np.ndarray:
+        """Writes what the next actions are checked against, and returns a mask for each seat."""
+        simultaneous, all_drivers = self._spec.is_simultaneous, self._drivers
+        flat = array.array("I")  # Unsigned, so that a negative action raises.
+        counts, movers = [], []
         try:
-            for i, mover in zip(envs, movers, strict=True):
-                legal_actions = self._drivers[i].legal_actions
+            for i in envs:
+                driver = all_drivers[i]
+                movers.append(mover := driver.player)
                 if simultaneous:
-                    lists += [() if mover == TERMINAL else legal_actions(p) for p in players]
+                    for player in self._players:
+                        flat.fromlist(legal := [] if mover == TERMINAL else driver.legal_actions(player))
+                        counts.append(len(legal))
                 elif mover == TERMINAL:
-                    lists.append(())
-                elif mover >= 0 and (legal := legal_actions(mover)):
-                    lists.append(legal)
+                    counts.append(0)
+                elif mover >= 0 and (legal := driver.legal_actions(mover)):
+                    flat.fromlist(legal)
+                    counts.append(len(legal))
                 else:
                     raise ValueError("the game is not over but has no legal action")
-            flat = np.fromiter(itertools.chain.from_iterable(lists), np.int64)
         except Exception as error:
             raise EnvFailure(i, error) from error
-        owners = np.arange(len(lists)).repeat(list(map(len, lists)))
-        if flat.size and flat.view(np.uint64).max() >= num_actions:
-            worst = flat.view(np.uint64).argmax()
+        seats, actions = np.arange(len(counts)).repeat(counts), np.frombuffer(flat, np.uintc)
+        padded = np.zeros((len(counts), 64 * table.legal_bits.shape[-1]), bool)
+        mask = padded[:, : self._spec.num_actions]
+        try:
+            mask[seats, actions] = True
+        except IndexError:
             raise EnvFailure(
-                envs[owners[worst] * len(envs) // len(lists)],
-                f"legal action {flat[worst]} is outside the game's num_distinct_actions",
-            )
-        mask = np.zeros((len(lists), 64 * table.legal_bits.shape[-1]), bool)
-        mask[owners, flat] = True
-        mask = mask.reshape(len(envs), *table.legal_bits.shape[1:-1], -1)
-        table.legal_bits[rows] = _legal.pack(mask)
+                envs[seats[actions.argmax()] * len(envs) // len(counts)],
+                f"legal action {actions.max()} is outside the game's num_distinct_actions",
+            ) from None
+        table.legal_bits[rows] = _legal.pack(padded).reshape(-1, *table.legal_bits.shape[1:])
         table.current_player[rows] = movers
-        return mask[..., :num_actions]
+        return mask
 
     def inherit(self, table: Table, ids: np.ndarray, episodes: Sequence[Any]) -> None:
         for i, episode in zip(ids.tolist(), episodes, strict=True):

@@ -125,7 +125,7 @@ class GameRecipe(BaseRecipe):
                 warnings.warn(f"Using the slower Python engine: {reason}", RuntimeWarning, 6)
         elif wanted == "bridge":
             return wanted
-        elif not (reason := compiled.why_no_kernel(self.game)):
+        elif not (reason := compiled.why_no_kernel(self.game, self.spec)):
             return "kernel"
         elif wanted == "auto":
             return "bridge"

@@ -1,0 +1,52 @@
+#include "kernels/connect_four.h"
+
+namespace osv {
+namespace {
+
+constexpr int kRows = 6, kColumns = 7, kCells = kRows * kColumns;
+constexpr uint64_t kBoard = (uint64_t{1} << kCells) - 1;
+constexpr uint64_t kFirstColumn = kBoard / ((1 << kColumns) - 1);
+
+// The cells at which a line of four begins. The caller masks off those that would wrap round.
+uint64_t Fours(uint64_t discs, int step) {
+  const uint64_t pairs = discs & discs >> step;
+  return pairs & pairs >> 2 * step;
+}
+
+bool HasLine(uint64_t discs) {
+  const uint64_t rightwards = Fours(discs, 1) | Fours(discs, kColumns + 1);
+  return Fours(discs, kColumns) | (rightwards & kFirstColumn * 0b0001111) |
+         (Fours(discs, kColumns - 1) & kFirstColumn * 0b1111000);
+}
+
+}  // namespace
+
+std::optional<ConnectFour::Config> ConnectFour::Configure(const Parameters& parameters) {
+  if (parameters.at("rows") != kRows || parameters.at("columns") != kColumns) return std::nullopt;
+  if (parameters.at("x_in_row") != 4 || parameters.at("egocentric_obs_tensor")) return std::nullopt;
+  return Config{};
+}
+
+uint64_t ConnectFour::Empty() const { return kBoard ^ discs_[0] ^ discs_[1]; }
+
+void ConnectFour::Apply(int action) {
+  const uint64_t free = Empty() & kFirstColumn << action;
+  discs_[mover_] |= free & -free;
+  outcome_ = HasLine(discs_[mover_]) * (1 - 2 * mover_);
+  mover_ = !mover_;
+}
+
+int ConnectFour::Turn(uint64_t* legal) {
+  legal[0] = Empty() >> (kCells - kColumns);
+  return outcome_ || !legal[0] ? kTerminal : mover_;
+}
+
+template <class Simd>
+void ConnectFour::Observe(int, float* out) const {
+  Simd::Floats(out, discs_[0] | discs_[1] << kCells, 64);
+  Simd::Floats(out + 64, discs_[1] >> (64 - kCells) | Empty() << (2 * kCells - 64), 3 * kCells - 64);
+}
+
+[[maybe_unused]] static const bool kRegistered = RegisterKernel<ConnectFour>("connect_four");
+
+}  // namespace osv

@@ -1,0 +1,69 @@
+#include "kernels/hex.h"
+
+namespace osv {
+
+std::optional<Hex::Config> Hex::Configure(const Parameters& parameters) {
+  const double rows = parameters.at("num_rows"), columns = parameters.at("num_cols");
+  if (rows < 2 || columns < 2 || rows * columns > 128) return std::nullopt;
+  if (parameters.at("swap") || parameters.at("plain_obs_tensor")) return std::nullopt;
+  Config config{};
+  config.columns = static_cast<int>(columns);
+  config.size = static_cast<int>(rows * columns);
+  config.board = ~Cells{0} >> (128 - config.size);
+  const Cells first_row = (Cells{1} << config.columns) - 1;
+  config.edges[0][0] = first_row;
+  config.edges[0][1] = first_row << (config.size - config.columns);
+  config.edges[1][0] = config.first_column = config.board / first_row;
+  config.edges[1][1] = config.last_column = config.first_column << (config.columns - 1);
+  return config;
+}
+
+// May set bits past the board; callers mask them off.
+Hex::Cells Hex::Adjacent(Cells cells) const {
+  const Cells east = (cells & ~config_->last_column) << 1;
+  const Cells west = (cells & ~config_->first_column) >> 1;
+  return east | west | (cells | east) >> config_->columns | (cells | west) << config_->columns;
+}
+
+void Hex::Apply(int action) {
+  Cells* stones = stones_[mover_];
+  const Cells stone = Cells{1} << action, around = Adjacent(stone);
+  const auto reaches = [&](int edge) {
+    return ((stone & config_->edges[mover_][edge]) | (around & stones[kFirstEdge + edge])) != 0;
+  };
+  const int reach = reaches(0) * kFirstEdge + reaches(1) * kSecondEdge;
+  stones[reach] |= stone;
+  taken_ |= stone;
+  if (reach == kBoth) {
+    outcome_ = 1 - 2 * mover_;
+  } else if (reach != kNeither) {
+    for (Cells joined = around; joined &= stones[kNeither]; joined = Adjacent(joined)) {
+      stones[kNeither] ^= joined;
+      stones[reach] |= joined;
+    }
+  }
+  mover_ = !mover_;
+}
+
+int Hex::Turn(uint64_t* legal) {
+  const Cells empty = config_->board ^ taken_;
+  legal[0] = static_cast<uint64_t>(empty);
+  if (config_->size > 64) legal[1] = static_cast<uint64_t>(empty >> 64);
+  return outcome_ ? kTerminal : mover_;
+}
+
+template <class Simd>
+void Hex::Observe(int, float* out) const {
+  const Cells *black = stones_[0], *white = stones_[1];
+  for (Cells plane : {white[kBoth], white[kFirstEdge], white[kSecondEdge], white[kNeither],
+                      config_->board ^ taken_, black[kNeither], black[kSecondEdge],
+                      black[kFirstEdge], black[kBoth]}) {
+    const uint64_t words[2] = {static_cast<uint64_t>(plane), static_cast<uint64_t>(plane >> 64)};
+    WritePlane<Simd>(out, words, config_->size);
+    out += config_->size;
+  }
+}
+
+[[maybe_unused]] static const bool kRegistered = RegisterKernel<Hex>("hex");
+
+}  // namespace osv
