@@ -1,0 +1,71 @@
+"""Kernels against the bridge, the choice of backend, and what safety costs.
+
+python bench/engines.py [kernels] [backends] [safety]
+"""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+import report
+
+import open_spiel_vec as osv
+from open_spiel_vec._measure import Stepper, arrays
+
+
+@contextlib.contextmanager
+def filling(game: str, num_envs: int) -> Iterator[Stepper]:
+    """Only writes as many bytes as a step returns: no engine can beat this on one core."""
+    batch = osv.make(game).reset()
+    size = batch.info_state.nbytes + batch.legal_mask.nbytes
+    output = np.zeros(num_envs * size, np.uint8)
+    yield Stepper(lambda: output.fill(1), num_envs, size)
+
+
+def kernels(out: report.Report) -> None:
+    for game in ("chess", "go", "go(board_size=9)", "othello"):
+        contenders = {
+            engine: arrays(
+                game, 256, engine=engine, backend="inline", copy=False, time_sampling=False
+            )
+            for engine in ("bridge", "kernel")
+        }
+        out.race({**contenders, "filling the output": filling(game, 256)}, game=game, envs=256)
+    out.print_table("Kernel over bridge: one core, copy=False, stepping alone")
+    contenders = {
+        f"num_workers={n}": arrays("chess", 1024, num_workers=n, time_sampling=False)
+        for n in (1, 2)
+    }
+    out.race(contenders, game="chess", envs=1024)
+    out.print_table("Two workers over one, stepping alone")
+
+
+def backends(out: report.Report) -> None:
+    for game, engine in [("chess", "auto"), ("leduc_poker", "auto"), ("chess", "python")]:
+        names = ["auto", "inline", "process", *(["thread"] if engine == "auto" else [])]
+        for count in (1, 4, 16, 64, 256, 1024, 16384):
+            contenders = {name: arrays(game, count, engine=engine, backend=name) for name in names}
+            out.race(contenders, game=game, envs=count)
+    out.print_table("Each backend over backend='auto'")
+
+
+def safety(out: report.Report) -> None:
+    contenders = {f"copy={copy}": arrays("chess", 1024, copy=copy) for copy in (False, True)}
+    out.race(contenders, game="chess", envs=1024)
+    for game, count in [("chess", 1024), ("leduc_poker", 64)]:
+        contenders = {
+            "unsupervised": arrays(game, count, backend="process"),
+            "supervised": arrays(game, count, step_timeout=10, max_restarts=3),
+        }
+        out.race(contenders, game=game, envs=count)
+    out.print_table("The cost of copies and of supervision")
+
+
+def benchmark(out: report.Report, names: list[str]) -> None:
+    for part in (kernels, backends, safety):
+        if not names or part.__name__ in names:
+            part(out)
+
+
+if __name__ == "__main__":
+    report.run(benchmark)

@@ -1,0 +1,63 @@
+"""The flags and the output that every benchmark shares."""
+
+import dataclasses
+import json
+import platform
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from absl import app, flags
+
+from open_spiel_vec import _headers, _machine, _measure
+
+SECONDS = flags.DEFINE_float("seconds", 0.5, "The length of one timed round.")
+REPEATS = flags.DEFINE_integer("repeats", 5, "Timed rounds for each contender.", lower_bound=1)
+JSON = flags.DEFINE_string("json", None, "Also write every figure to this file.")
+CHART = flags.DEFINE_string("chart", None, "Write the benchmark's chart, if any, to this PNG.")
+
+
+class Report:
+    def __init__(self) -> None:
+        self.records: list[dict[str, Any]] = []
+        self._rows: list[dict[str, Any]] = []
+
+    def race(
+        self, contenders: Mapping[str, _measure.Contender], **labels: Any
+    ) -> dict[str, _measure.Result]:
+        """Ratios are to the first contender."""
+        title = ", ".join(map(str, labels.values()))
+        results = _measure.race(title, contenders, SECONDS.value, REPEATS.value)
+        baseline = next(iter(results))
+        self._rows += _measure.result_rows(results, baseline, **labels)
+        for name, result in results.items():
+            figures = {"median": result.median, "ratio": result.median / results[baseline].median}
+            self.records.append({**labels, "how": name, **figures, **dataclasses.asdict(result)})
+        return results
+
+    def add(self, **row: Any) -> None:
+        self._rows.append(row)
+        self.records.append(row)
+
+    def print_table(self, heading: str) -> None:
+        print(f"\n{heading}\n\n{_measure.format_table(self._rows)}", flush=True)
+        self._rows = []
+
+
+def run(benchmark: Callable[[Report, list[str]], None]) -> None:
+    def main(argv: list[str]) -> None:
+        machine = {
+            "system": f"{platform.system()} {platform.machine()}",
+            "cores": _machine.usable_cores(),
+            "python": platform.python_version(),
+            "open_spiel": _headers.version(),
+        }
+        print(", ".join(f"{name} {value}" for name, value in machine.items()))
+        report = Report()
+        benchmark(report, argv[1:])
+        if JSON.value:
+            Path(JSON.value).write_text(
+                json.dumps({**machine, "results": report.records}, indent=1)
+            )
+
+    app.run(main)

@@ -1,0 +1,3 @@
+from open_spiel_vec.cli import main
+
+main()
