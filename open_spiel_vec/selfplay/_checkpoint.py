@@ -1,0 +1,87 @@
+"""A run's checkpoint: tensors and JSON in one safetensors file. docs/selfplay.md has the format."""
+
+import collections
+import dataclasses
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+
+from open_spiel_vec.selfplay._settings import CheckpointError, Settings
+
+FILE_NAME = "checkpoint.safetensors"
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass
+class Run:
+    game: str
+    seed: int
+    settings: Settings
+    info_state_shape: list[int]
+    observation_type: str
+    target_steps: int | None
+    target_seconds: float | None
+    seconds: float = 0.0
+    counters: dict[str, int] = dataclasses.field(default_factory=dict)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def _digest(run_json: str, tensors: dict[str, torch.Tensor]) -> str:
+    digest = hashlib.sha256(run_json.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(name.encode() + tensor.numpy().tobytes())
+    return digest.hexdigest()
+
+
+def save(folder: Path, run: Run, tensors: dict[str, torch.Tensor]) -> None:
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    run_json = json.dumps(dataclasses.asdict(run))
+    metadata = {
+        "format_version": str(FORMAT_VERSION),
+        "run": run_json,
+        "sha256": _digest(run_json, tensors),
+    }
+    write_atomically(folder / FILE_NAME, safetensors.torch.save(tensors, metadata))
+
+
+def load(folder: Path) -> tuple[Run, dict[str, dict[str, torch.Tensor]]]:
+    """The run, and its tensors grouped by the part of their name before the slash."""
+    path = folder / FILE_NAME
+    if not path.is_file():
+        raise CheckpointError(f"{folder} holds no run: there is no {FILE_NAME} in it")
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            metadata, names = file.metadata(), file.keys()
+            tensors = {name: file.get_tensor(name).clone() for name in names}
+        if (version := int(metadata["format_version"])) > FORMAT_VERSION:
+            raise CheckpointError(
+                f"{path} has format version {version}, but this release reads up to "
+                f"{FORMAT_VERSION}; upgrade open_spiel_vec"
+            )
+        if metadata["sha256"] != _digest(metadata["run"], tensors):
+            raise ValueError("its checksum does not match")
+        facts: dict[str, Any] = json.loads(metadata["run"])
+        run = Run(**{**facts, "settings": Settings(**facts["settings"])})
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise CheckpointError(
+            f"{path} is damaged or is not a checkpoint ({error!r}); restore it or start a new run"
+        ) from error
+    groups: dict[str, dict[str, torch.Tensor]] = collections.defaultdict(dict)
+    for name, tensor in tensors.items():
+        group, _, key = name.partition("/")
+        groups[group][key] = tensor
+    return run, groups

@@ -1,0 +1,197 @@
+"""Masked PPO, with one network playing every seat."""
+
+import copy
+import time
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from open_spiel_vec import Batch, BatchEnv
+from open_spiel_vec.selfplay import _network
+from open_spiel_vec.selfplay._rollout import RolloutBuffer, decisions
+from open_spiel_vec.selfplay._settings import Settings, reward_scale
+
+_CHUNK = 1024
+
+
+class Learner:
+    def __init__(self, env: BatchEnv, settings: Settings, seed: int, device: str = "cpu") -> None:
+        spec = env.spec
+        self.env, self.settings, self.device = env, settings, device
+        self.sizes = _network.Sizes(spec.info_state_shape, spec.num_players, spec.num_actions)
+        with torch.random.fork_rng([]):
+            torch.manual_seed(seed)
+            self.network = _network.build(settings.network, self.sizes, settings.width).to(device)
+        self.policy = copy.deepcopy(self.network)
+        """What is saved for play: the network, or the mean of its recent weights."""
+        self.magnet = copy.deepcopy(self.network)
+        self.optimizer = torch.optim.Adam(
+            self.network.parameters(), eps=1e-5, fused=device == "cpu"
+        )
+        self.counters = {"steps": 0, "averaged": 0, "magnet_round": 0}
+        self._generator = torch.Generator(device).manual_seed(seed)
+        self._scale = reward_scale(spec)
+        self._buffer = RolloutBuffer(
+            len(env), spec.num_players, gamma=settings.gamma, gae_lambda=settings.gae_lambda
+        )
+        self._batch = env.reset()
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def iterate(self, progress: float, steps: int) -> dict[str, float]:
+        """Plays about `steps` steps and learns from them. `progress` runs from 0 to 1."""
+        metrics = self._play(steps)
+        if len(self._buffer):
+            metrics |= self._learn(self._buffer.take(), progress)
+        self._follow_network(progress)
+        return metrics
+
+    @torch.no_grad()
+    def _play(self, steps: int) -> dict[str, float]:
+        env_seconds, returns, lengths = 0.0, [], []
+        for _ in range(-(-steps // len(self.env))):
+            turn = decisions(self._batch)
+            logits, values = self.network(self._tensor(turn.info_state), self._tensor(turn.players))
+            log_policy = _network.log_policy(logits, self._tensor(turn.legal_mask))
+            chosen = self._sample(log_policy)
+            self._buffer.add_decisions(
+                turn.env_ids,
+                turn.players,
+                values.cpu().numpy() * self._scale,
+                views=turn.info_state,
+                masks=turn.legal_mask,
+                actions=(actions := chosen.cpu().numpy())[:, 0],
+                log_probs=log_policy.gather(1, chosen).cpu().numpy()[:, 0],
+            )
+            laid_out = turn.as_actions(actions[:, 0])
+            started = time.perf_counter()
+            batch = self._batch = self.env.step(laid_out)
+            env_seconds += time.perf_counter() - started
+            self._buffer.add_outcomes(batch, self._final_values(batch))
+            ended = batch.terminated | batch.truncated
+            returns.append(batch.episode_returns[ended, 0])
+            lengths.append(batch.episode_lengths[ended])
+            self.counters["steps"] += len(self.env)
+        metrics = {"env_seconds": env_seconds, "episodes": sum(map(len, lengths))}
+        if metrics["episodes"]:
+            metrics["first_seat_return"] = float(np.concatenate(returns).mean())
+            metrics["episode_length"] = float(np.concatenate(lengths).mean())
+        return metrics
+
+    def _sample(self, log_policy: Tensor) -> Tensor:
+        totals = log_policy.exp().cumsum(dim=1)
+        drawn = 1 - torch.rand(len(totals), 1, generator=self._generator, device=self.device)
+        return torch.searchsorted(totals, drawn * totals[:, -1:])
+
+    def _final_values(self, batch: Batch) -> np.ndarray | None:
+        if not batch.truncated.any():
+            return None
+        count, players, size = batch.final_info_state.shape
+        seats = torch.arange(players, device=self.device).repeat(count)
+        values = self.network(self._tensor(batch.final_info_state.reshape(-1, size)), seats)[1]
+        return np.asarray(values.cpu()).reshape(count, players) * self._scale
+
+    def _distinct(self, views: Tensor, seats: Tensor, most: int) -> tuple[Tensor, Tensor] | None:
+        """One row for each distinct input, and each row's place among them, if they are few.
+
+        A small game repeats its positions, and the network need see each only once.
+        """
+        if self.settings.network != "mlp" or self.device != "cpu":
+            return None
+        weights = torch.rand(views.shape[1], dtype=torch.float64, generator=self._generator)
+        keys, places = torch.unique(views.double() @ weights + seats, return_inverse=True)
+        rows = torch.empty(len(keys), dtype=torch.int64).scatter_(
+            0, places, torch.arange(len(views))
+        )
+        return (rows, places) if len(rows) < most else None
+
+    def _learn(self, rollout: dict[str, np.ndarray], progress: float) -> dict[str, float]:
+        settings = self.settings
+        data = {name: self._tensor(array) for name, array in rollout.items()}
+        views, seats, count = data.pop("views"), data["players"].long(), len(data["players"])
+        data["returns"] /= self._scale
+        data["advantages"] /= self._scale
+        if settings.normalize_advantages and count > 1:
+            advantages = data["advantages"]
+            data["advantages"] = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        distinct = self._distinct(views, seats, count // settings.minibatches)
+
+        def outputs(network: Any, rows: Tensor) -> tuple[Tensor, Tensor]:
+            if distinct is None:
+                return network(views[rows], seats[rows])
+            logits, values = network(views[distinct[0]], seats[distinct[0]])
+            places = distinct[1][rows]
+            return logits.index_select(0, places), values.index_select(0, places)
+
+        if settings.magnet:
+            with torch.no_grad():
+                chunks = torch.arange(count, device=self.device).split(
+                    count if distinct else _CHUNK
+                )
+                logits = torch.cat([outputs(self.magnet, rows)[0] for rows in chunks])
+                data["magnet"] = _network.log_policy(logits, data["masks"])
+        self.optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - progress)
+        entropy_weight = np.interp(progress, [0, 1], [settings.entropy_start, settings.entropy_end])
+        records = []
+        for _ in range(settings.epochs):
+            order = torch.randperm(count, generator=self._generator, device=self.device)
+            for rows in order.chunk(settings.minibatches):
+                loss, record = self._loss(*outputs(self.network, rows), data, rows, entropy_weight)
+                self.optimizer.zero_grad()
+                loss.backward()
+                torch.nn.utils.clip_grad_norm_(self.network.parameters(), 0.5, foreach=True)
+                self.optimizer.step()
+                records.append(record)
+        means = torch.stack(records).mean(dim=0).tolist()
+        return dict(zip(("policy_loss", "value_loss", "entropy"), means, strict=True))
+
+    def _loss(
+        self,
+        logits: Tensor,
+        values: Tensor,
+        data: dict[str, Tensor],
+        rows: Tensor,
+        entropy_weight: float,
+    ) -> tuple[Tensor, Tensor]:
+        def column(name: str) -> Tensor:
+            return data[name].index_select(0, rows)
+
+        log_policy = _network.log_policy(logits, column("masks"))
+        policy, advantages, clip = log_policy.exp(), column("advantages"), self.settings.clip
+        ratio = (log_policy.gather(1, column("actions")[:, None])[:, 0] - column("log_probs")).exp()
+        clipped = ratio.clamp(1 - clip, 1 + clip)
+        policy_loss = -torch.min(ratio * advantages, clipped * advantages).mean()
+        value_loss = torch.nn.functional.mse_loss(values, column("returns"))
+        entropy = -(policy * log_policy).sum() / len(rows)
+        loss = policy_loss + 0.5 * value_loss - entropy_weight * entropy
+        if self.settings.magnet:
+            divergence = -entropy - (policy * column("magnet")).sum() / len(rows)
+            loss = loss + self.settings.magnet * divergence
+        return loss, torch.stack([policy_loss, value_loss, entropy]).detach()
+
+    @torch.no_grad()
+    def _follow_network(self, progress: float) -> None:
+        counters, settings = self.counters, self.settings
+        if (magnet_round := int(progress * settings.magnet_refreshes)) != counters["magnet_round"]:
+            counters["magnet_round"] = magnet_round
+            self.magnet.load_state_dict(self.network.state_dict())
+        counters["averaged"] = counters["averaged"] + 1 if progress >= settings.average_from else 0
+        for mean, latest in zip(self.policy.parameters(), self.network.parameters(), strict=True):
+            mean.lerp_(latest, 1 / max(1, counters["averaged"]))
+
+    def _networks(self) -> dict[str, torch.nn.Module]:
+        return {"network": self.network, "policy": self.policy, "magnet": self.magnet}
+
+    def state(self) -> dict[str, Tensor]:
+        groups = {name: network.state_dict() for name, network in self._networks().items()}
+        groups |= {f"adam{i}": each for i, each in self.optimizer.state_dict()["state"].items()}
+        return {f"{group}/{key}": t for group, each in groups.items() for key, t in each.items()}
+
+    def restore(self, groups: dict[str, dict[str, Tensor]]) -> None:
+        for name, network in self._networks().items():
+            network.load_state_dict(groups[name])
+        moments = {int(name[4:]): each for name, each in groups.items() if name.startswith("adam")}
+        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})

@@ -1,0 +1,86 @@
+"""The networks. Each maps views and seats to logits and values."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from open_spiel_vec import UsageError
+
+_ILLEGAL_LOGIT = -1e9  # Finite, so that 0 * log 0 is 0.
+
+
+class Sizes(NamedTuple):
+    info_state_shape: tuple[int, ...]
+    num_players: int
+    num_actions: int
+
+
+def _quiet(layer: nn.Linear | nn.Conv2d) -> nn.Module:
+    """An output layer that starts near zero, so that the first policy is near uniform."""
+    with torch.no_grad():
+        for parameter in layer.parameters():
+            parameter.mul_(0.01)
+    return layer
+
+
+class Mlp(nn.Module):
+    def __init__(self, sizes: Sizes, width: int) -> None:
+        super().__init__()
+        self.num_players = sizes.num_players
+
+        def tower(outputs: int) -> nn.Module:
+            inputs = math.prod(sizes.info_state_shape) + sizes.num_players
+            hidden = nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+            return nn.Sequential(*hidden, _quiet(nn.Linear(width, outputs)))
+
+        self.actor, self.critic = tower(sizes.num_actions), tower(1)
+
+    def forward(self, views: Tensor, seats: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = torch.cat([views, nn.functional.one_hot(seats, self.num_players)], dim=1)
+        return self.actor(inputs), self.critic(inputs).squeeze(1)
+
+
+class ConvNet(nn.Module):
+    """Each seat has its own first layer, since most board games show all seats the same planes."""
+
+    def __init__(self, sizes: Sizes, width: int) -> None:
+        super().__init__()
+        if len(sizes.info_state_shape) != 3:
+            raise UsageError(
+                f"network='conv' needs planes, not a tensor of {sizes.info_state_shape}"
+            )
+        self.sizes = sizes
+        planes, cells = sizes.info_state_shape[0], math.prod(sizes.info_state_shape[1:])
+        self.trunk = nn.Sequential()
+        for inputs in (planes * sizes.num_players, width, width):
+            layer = nn.Conv2d(inputs, width, 3, padding=1)
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+            self.trunk.extend([layer, nn.ReLU()])
+        # Where the actions are the cells, and perhaps a pass, each cell scores its own.
+        by_cell = sizes.num_actions - cells in (0, 1)
+        self.cell_logits = _quiet(nn.Conv2d(width, 1, 1)) if by_cell else None
+        self.summary = nn.Sequential(
+            nn.Linear(width * (1 if by_cell else cells), 4 * width), nn.ReLU()
+        )
+        self.head = _quiet(nn.Linear(4 * width, 1 + sizes.num_actions - cells * by_cell))
+
+    def forward(self, views: Tensor, seats: Tensor) -> tuple[Tensor, Tensor]:
+        shape, count = self.sizes.info_state_shape, self.sizes.num_players
+        chosen = nn.functional.one_hot(seats, count)[:, :, None] * views[:, None, :]
+        planes = chosen.view(len(views), count * shape[0], *shape[1:])
+        features = self.trunk(planes.contiguous(memory_format=torch.channels_last))
+        if self.cell_logits is None:
+            outputs = self.head(self.summary(features.flatten(1)))
+            return outputs[:, 1:], outputs[:, 0]
+        outputs = self.head(self.summary(features.mean(dim=(2, 3))))
+        return torch.cat([self.cell_logits(features).flatten(1), outputs[:, 1:]], 1), outputs[:, 0]
+
+
+def build(kind: str, sizes: Sizes, width: int) -> nn.Module:
+    return ConvNet(sizes, width) if kind == "conv" else Mlp(sizes, width)
+
+
+def log_policy(logits: Tensor, legal_mask: Tensor) -> Tensor:
+    return torch.where(legal_mask, logits, _ILLEGAL_LOGIT).log_softmax(dim=1)

@@ -1,0 +1,65 @@
+"""A trained network as an OpenSpiel policy."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from open_spiel.python import policy
+
+from open_spiel_vec import _catalog
+from open_spiel_vec.selfplay import _checkpoint, _network
+from open_spiel_vec.selfplay._settings import CheckpointError
+
+
+class NetworkPolicy(policy.Policy):
+    def __init__(self, game: Any, network: torch.nn.Module, observation_type: str, greedy: bool):
+        super().__init__(game, list(range(game.num_players())))
+        self.observation_type = observation_type
+        self.greedy = greedy
+        self._network = network
+
+    @torch.no_grad()
+    def probabilities(self, views: np.ndarray, seats: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """[B, A] for a batch of decisions."""
+        device = next(self._network.parameters()).device
+        logits, _ = self._network(*(torch.from_numpy(x).to(device) for x in (views, seats)))
+        log_policy = _network.log_policy(logits.cpu().double(), torch.from_numpy(masks))
+        if self.greedy:
+            return (
+                torch.nn.functional.one_hot(log_policy.argmax(1), masks.shape[1]).double().numpy()
+            )
+        return log_policy.exp().numpy()
+
+    def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
+        player = state.current_player() if player_id is None else player_id
+        if player < 0:
+            raise ValueError("no one player moves in this state; pass player_id")
+        legal = state.legal_actions(player)
+        view = getattr(state, f"{self.observation_type}_tensor")(player)
+        mask = np.zeros((1, self.game.num_distinct_actions()), bool)
+        mask[0, legal] = True
+        row = self.probabilities(np.array([view], np.float32), np.array([player], np.int64), mask)[
+            0
+        ]
+        return {action: float(row[action]) for action in legal}
+
+
+def require_same_game(run: _checkpoint.Run, folder: Path, game: Any) -> None:
+    if _catalog.identity(_catalog.load(run.game)) != _catalog.identity(game):
+        raise CheckpointError(f"the run in {folder} is of another game: {run.game}, not {game}")
+
+
+def load_policy(folder: str | os.PathLike[str], *, greedy: bool = False) -> policy.Policy:
+    """The run's policy for every seat. With `greedy`, it always plays its likeliest action."""
+    run, groups = _checkpoint.load(Path(folder))
+    game = _catalog.load(run.game)
+    shape = tuple(getattr(game, f"{run.observation_type}_tensor_shape")())
+    sizes = _network.Sizes(shape, game.num_players(), game.num_distinct_actions())
+    network = _network.build(run.settings.network, sizes, run.settings.width)
+    try:
+        network.load_state_dict(groups["policy"])
+    except RuntimeError as error:
+        raise CheckpointError(f"the run in {folder} does not fit {run.game}: {error}") from error
+    return NetworkPolicy(game, network, run.observation_type, greedy)

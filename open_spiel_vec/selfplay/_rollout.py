@@ -1,0 +1,176 @@
+"""Gives each player's decisions their own rewards, and computes GAE along them."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from open_spiel_vec import Batch, UsageError
+
+_NONE = -1
+_LEDGER = np.dtype(
+    [
+        ("env_id", np.int32),
+        ("player", np.int32),
+        ("value", np.float64),
+        ("reward", np.float64),
+        ("next_value", np.float64),
+        ("successor", np.int64),
+        ("closed", bool),
+    ],
+    align=True,
+)
+_RESULTS = ("env_ids", "players", "values", "rewards", "advantages", "returns")
+
+
+class Decisions(NamedTuple):
+    """One entry for each seat of a Batch that has to act."""
+
+    rows: np.ndarray
+    env_ids: np.ndarray
+    players: np.ndarray
+    info_state: np.ndarray
+    legal_mask: np.ndarray
+    action_shape: tuple[int, ...]
+
+    def as_actions(self, chosen: Any) -> np.ndarray:
+        """Lays one action for each entry out as `step` takes them."""
+        actions = np.full(self.action_shape, -1, np.int64)
+        actions[(self.rows, self.players)[: actions.ndim]] = chosen
+        return actions
+
+
+def decisions(batch: Batch) -> Decisions:
+    """Who has to act, and on what, in a turn-based or a simultaneous game."""
+    views, masks = batch.info_state, batch.legal_mask
+    if masks.ndim == 3:
+        rows, players = np.nonzero(masks.any(axis=2))
+        views, masks = views[rows, players], masks[rows, players]
+    else:
+        rows = (batch.current_player >= 0).nonzero()[0]
+        players = batch.current_player[rows].astype(np.int64)
+        if views.ndim == 3:
+            views, masks = views[rows, players], masks[rows]
+        elif len(rows) < len(masks):
+            views, masks = views[rows], masks[rows]
+    return Decisions(rows, batch.env_ids[rows], players, views, masks, batch.legal_mask.shape[:-1])
+
+
+class RolloutBuffer:
+    """Collects decisions from envs that may advance in any order.
+
+    A decision earns its player's rewards until that player decides again in that env, or the
+    episode ends. `gamma` and `gae_lambda` apply once for each of the player's own decisions.
+    """
+
+    def __init__(
+        self, num_envs: int, num_players: int, *, gamma: float = 1.0, gae_lambda: float = 0.95
+    ) -> None:
+        if not (0 <= gamma <= 1 and 0 <= gae_lambda <= 1):
+            raise UsageError(f"gamma and gae_lambda lie in [0, 1], unlike {gamma}, {gae_lambda}")
+        self._gamma, self._gae_lambda = gamma, gae_lambda
+        self._open = np.full((num_envs, num_players), _NONE)
+        self._ledger = np.zeros(2 * num_envs * num_players, _LEDGER)
+        self._edges = [0]  # No seat appears twice between two edges.
+        self._fields: list[dict[str, np.ndarray]] = []
+        self._num_closed = 0
+
+    def __len__(self) -> int:
+        """How many decisions `take` would return."""
+        return self._num_closed
+
+    def add_decisions(self, env_ids: Any, players: Any, values: Any, **fields: Any) -> None:
+        """Records a decision for each (env, player). `fields` are copied, for `take` to return."""
+        env_ids, players, values = map(np.asarray, (env_ids, players, values))
+        copied = {name: np.array(field) for name, field in fields.items()}
+        self._check_decisions(env_ids, players, values, copied)
+        start, stop = self._edges[-1], self._edges[-1] + len(env_ids)
+        if stop > len(self._ledger):
+            self._ledger = np.concatenate([self._ledger, np.zeros(stop, _LEDGER)])
+        fresh, places = self._ledger[start:stop], np.arange(start, stop)
+        fresh["env_id"], fresh["player"], fresh["value"] = env_ids, players, values
+        self._close(self._open[env_ids, players], values, places)
+        self._open[env_ids, players] = places
+        self._edges.append(stop)
+        self._fields.append(copied)
+
+    def _check_decisions(
+        self, env_ids: np.ndarray, players: np.ndarray, values: np.ndarray, fields: dict[str, Any]
+    ) -> None:
+        shapes = {
+            env_ids.shape,
+            players.shape,
+            values.shape,
+            *(f.shape[:1] for f in fields.values()),
+        }
+        if len(shapes) > 1 or env_ids.ndim != 1:
+            raise UsageError(f"every argument needs one entry for each decision; got {shapes}")
+        if taken := set(fields) & set(_RESULTS):
+            raise UsageError(f"{sorted(taken)} cannot name fields, since take() returns them")
+        if self._fields and fields.keys() != self._fields[0].keys():
+            raise UsageError(f"the fields were {list(self._fields[0])} before, not {list(fields)}")
+        try:
+            seats = np.ravel_multi_index((env_ids, players), self._open.shape)
+        except (TypeError, ValueError):
+            raise UsageError(
+                f"env ids and players must be integers below {self._open.shape}"
+            ) from None
+        if len(seats) and np.bincount(seats).max() > 1:
+            raise UsageError("a player of one env appears twice in this call")
+
+    def _close(self, places: np.ndarray, next_values: np.ndarray, successors: Any) -> None:
+        is_open = places != _NONE
+        places = places[is_open]
+        self._ledger["next_value"][places] = next_values[is_open]
+        self._ledger["successor"][places] = np.broadcast_to(successors, is_open.shape)[is_open]
+        self._ledger["closed"][places] = True
+        self._num_closed += len(places)
+
+    def add_outcomes(self, batch: Batch, final_values: Any = None) -> None:
+        """Records a step's rewards and endings. Call it before adding that batch's decisions.
+
+        `final_values`, [K, P], are the values of `batch.final_info_state`. Truncated episodes
+        bootstrap from them, so they are needed only if the batch has one.
+        """
+        ended = batch.terminated | batch.truncated
+        next_values = np.zeros((np.count_nonzero(ended), self._open.shape[1]))
+        if batch.truncated.any():
+            if np.shape(final_values) != next_values.shape:
+                raise UsageError(
+                    f"an episode was truncated, so final_values of shape {next_values.shape} are "
+                    f"needed: the value of each player's view in batch.final_info_state"
+                )
+            next_values = np.where(batch.terminated[ended, None], 0, final_values)
+        places = self._open[batch.env_ids]
+        is_open = places != _NONE
+        self._ledger["reward"][places[is_open]] += batch.rewards[is_open]
+        self._close(places[ended], next_values, _NONE)
+        self._open[batch.env_ids[ended]] = _NONE
+
+    def take(self) -> dict[str, np.ndarray]:
+        """Removes and returns the decisions whose outcome is known. The others stay.
+
+        The keys are the fields, and env_ids, players, values, rewards, advantages and returns.
+        """
+        ledger = self._ledger[: self._edges[-1]]
+        closed = ledger["closed"].copy()
+        errors = (ledger["reward"] + self._gamma * ledger["next_value"] - ledger["value"]) * closed
+        advantages = np.append(errors, 0)  # The extra zero is what _NONE indexes.
+        for start, stop in reversed(list(itertools.pairwise(self._edges))):
+            later = advantages[ledger["successor"][start:stop]] * closed[start:stop]
+            advantages[start:stop] += self._gamma * self._gae_lambda * later
+        done, waiting, advantages = ledger[closed], ledger[~closed], advantages[:-1][closed]
+        numbers = done["value"], done["reward"], advantages, advantages + done["value"]
+        columns = done["env_id"].copy(), done["player"].copy(), *map(np.float32, numbers)
+        result: dict[str, Any] = dict(zip(_RESULTS, columns, strict=True))
+
+        kept = {}
+        for name in self._fields[0] if self._fields else ():
+            field = np.concatenate([fields[name] for fields in self._fields])
+            result[name], kept[name] = field[closed], field[~closed]
+        self._fields = [kept] if self._fields else []
+        self._ledger = np.zeros_like(self._ledger)
+        self._ledger[: len(waiting)] = waiting
+        self._open[waiting["env_id"], waiting["player"]] = np.arange(len(waiting))
+        self._edges, self._num_closed = [0, len(waiting)], 0
+        return result

@@ -1,0 +1,100 @@
+"""The settings of a run, and their defaults for each kind of game."""
+
+import dataclasses
+import math
+from typing import Any
+
+import pyspiel
+
+from open_spiel_vec import Spec, UsageError, VecError
+
+
+class CheckpointError(VecError):
+    """A run's folder cannot be used as asked."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Coefficients apply to rewards scaled so that a typical best result is 1."""
+
+    network: str = "mlp"
+    width: int = 128
+    num_envs: int = 1024
+    batch_steps: int = 8192
+    epochs: int = 4
+    minibatches: int = 4
+    learning_rate: float = 1e-3
+    gamma: float = 1.0
+    gae_lambda: float = 0.95
+    clip: float = 0.2
+    entropy_start: float = 0.02
+    entropy_end: float = 0.002
+    magnet: float = 0.0
+    """The weight of the KL divergence to a copy of the policy, which damps cycling."""
+    magnet_refreshes: int = 24
+    average_from: float = 1.0
+    """The share of the run after which the saved policy is the mean of the weights."""
+    normalize_advantages: bool = False
+    max_episode_steps: int = 10_000
+
+    def __post_init__(self) -> None:
+        if self.network not in ("mlp", "conv"):
+            raise UsageError(f"network must be 'mlp' or 'conv', not {self.network!r}")
+        for field in dataclasses.fields(self)[1:]:
+            value, least = getattr(self, field.name), int(field.type is int)
+            kinds: Any = (int, float) if field.type is float else field.type
+            if not isinstance(value, kinds) or not least <= value < math.inf:
+                kind = getattr(field.type, "__name__", "")
+                raise UsageError(f"{field.name} must be a {kind} of {least} or more, not {value!r}")
+
+
+def has_hidden_information(game: Any) -> bool:
+    """Whether good play may have to be random."""
+    kind = game.get_type()
+    return bool(
+        kind.information != pyspiel.GameType.Information.PERFECT_INFORMATION
+        or kind.dynamics == pyspiel.GameType.Dynamics.SIMULTANEOUS
+    )
+
+
+def defaults(game: Any, spec: Spec) -> Settings:
+    shape = spec.info_state_shape
+    is_adversarial = spec.num_players > 1 and game.utility_sum() is not None
+    settings = Settings()
+    if len(shape) == 3 and min(shape[1:]) >= 5:
+        settings = Settings(
+            network="conv", width=32, num_envs=128, batch_steps=4096, epochs=1, minibatches=16,
+            gae_lambda=0.9, learning_rate=2e-3,
+        )  # fmt: skip
+    changes: dict[str, Any]
+    if not is_adversarial:
+        changes = {"normalize_advantages": True, "gamma": 0.99, "num_envs": 256}
+    elif has_hidden_information(game):
+        changes = {
+            "entropy_start": 0.035,
+            "entropy_end": 0.003,
+            "magnet": 0.17,
+            "average_from": 1 / 3,
+        }
+    elif settings.network == "conv":
+        changes = {"normalize_advantages": True}
+    else:  # A player who only ever meets good moves never learns to punish bad ones.
+        changes = {
+            "entropy_start": 0.4,
+            "entropy_end": 0.3,
+            "minibatches": 8,
+            "learning_rate": 3e-3,
+        }
+    return dataclasses.replace(settings, **changes)
+
+
+def with_changes(settings: Settings, changes: dict[str, Any]) -> Settings:
+    known = [field.name for field in dataclasses.fields(Settings)]
+    if unknown := sorted(set(changes) - set(known)):
+        raise UsageError(f"unknown setting {unknown[0]!r}; the settings are {known}")
+    return dataclasses.replace(settings, **changes)
+
+
+def reward_scale(spec: Spec) -> float:
+    largest = max(abs(spec.min_utility), abs(spec.max_utility))
+    return largest if 0 < largest < math.inf else 1.0
