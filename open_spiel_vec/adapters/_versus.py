@@ -1,0 +1,168 @@
+"""A game as one learner sees it: each step runs on to the learner's next decision."""
+
+from typing import Any
+
+import numpy as np
+
+import open_spiel_vec as osv
+from open_spiel_vec.adapters import _opponents
+
+_MOST_REDEALS = 1000
+_OURS_TO_SET = ("autoreset", "players", "copy")
+
+
+class Versus:
+    """The arrays hold each env's present row for the learner, and are overwritten in place."""
+
+    def __init__(
+        self, game: Any, num_envs: int | None, opponent: Any, seat: Any, options: dict[str, Any]
+    ) -> None:
+        if taken := [name for name in _OURS_TO_SET if name in options]:
+            raise osv.UsageError(f"the adapter sets {taken[0]} itself")
+        self.env = osv.make(game, num_envs, autoreset="disabled", copy=False, **options)
+        spec, count = self.env.spec, len(self.env)
+        try:
+            self._opponent = _opponents.for_argument(opponent, self.env)
+            self._fixed_seat = self._checked_seat(seat)
+        except osv.UsageError:
+            self.env.close()
+            raise
+        self._rng = np.random.default_rng(options.get("seed"))
+        self._all_ids = np.arange(count)
+        self._has_started = False
+        self.seats = np.zeros(count, np.int64)
+        self.views = np.zeros((count, spec.info_state_size), np.float32)
+        self.masks = np.zeros((count, spec.num_actions), bool)
+        self.rewards = np.zeros(count)
+        self.terminated, self.truncated = np.zeros(count, bool), np.zeros(count, bool)
+        self._early_rewards = np.zeros(count)  # Earned before the learner's first decision.
+        self._players = np.zeros(count, np.int64)
+        seats = (count, spec.num_players) if spec.is_simultaneous else (count,)
+        self._sampled = np.zeros(seats, np.int64)  # A random legal action for each seat.
+        if spec.is_simultaneous:
+            self._all_views = np.zeros((*seats, spec.info_state_size), np.float32)
+            self._all_masks = np.zeros((*seats, spec.num_actions), bool)
+
+    def _checked_seat(self, seat: Any) -> int | None:
+        players = self.env.spec.num_players
+        if isinstance(seat, str) and seat == "random":
+            return None
+        if (
+            isinstance(seat, bool)
+            or not isinstance(seat, int | np.integer)
+            or seat not in range(players)
+        ):
+            raise osv.UsageError(f'seat must be "random" or from 0 to {players - 1}, not {seat!r}')
+        return int(seat)
+
+    @property
+    def ended(self) -> np.ndarray:
+        return self.terminated | self.truncated
+
+    def reset(self, env_ids: np.ndarray | None = None, seed: int | None = None) -> None:
+        """An episode that ends before the learner's first decision is dealt again."""
+        ids = everyone = self._all_ids if env_ids is None else env_ids
+        if len(ids) < len(self._all_ids) and not self._has_started:
+            raise osv.UsageError("reset every env before resetting some")
+        for _ in range(_MOST_REDEALS):
+            if not len(ids):
+                break
+            batch = self.env.reset(ids, seed=seed)
+            if seed is not None:
+                self._rng, seed = np.random.default_rng(seed), None
+            if self._fixed_seat is None:
+                self.seats[ids] = self._rng.integers(self.env.spec.num_players, size=len(ids))
+            else:
+                self.seats[ids] = self._fixed_seat
+            self.rewards[ids] = 0
+            self._opponent.begin(ids)
+            self._run_to_learner(batch)
+            ids = ids[self.ended[ids]]
+        else:
+            raise osv.UsageError(f"seat {self.seats[ids[0]]} never gets a move in this game")
+        self._early_rewards[everyone] = self.rewards[everyone]
+        self.rewards[everyone] = 0
+        self._has_started = True
+
+    def step(self, actions: Any) -> None:
+        """Steps the envs that have not ended. The others' actions are ignored."""
+        if not self._has_started:
+            raise osv.UsageError("call reset before step")
+        actions, ids = np.asarray(actions), (~self.ended).nonzero()[0]
+        if actions.shape != self._all_ids.shape or actions.dtype.kind not in "iu":
+            raise osv.UsageError(
+                f"expected {len(self._all_ids)} integer actions, "
+                f"not {actions.dtype} of shape {actions.shape}"
+            )
+        chosen = actions[ids].astype(np.int64)
+        if self.env.spec.is_simultaneous:
+            joint = self._others_actions(ids)
+            joint[np.arange(len(ids)), self.seats[ids]] = chosen
+            chosen = joint
+        self.env.send(chosen, ids)
+        self.rewards[:] = self._early_rewards
+        self._early_rewards[:] = 0
+        if len(ids):
+            self._run_to_learner(self.env.recv(len(ids)))
+
+    def _run_to_learner(self, batch: osv.Batch) -> None:
+        while len(ids := self._take_in(batch)):
+            try:
+                self.env.send(self._others_actions(ids), ids)
+            except BaseException:
+                self._has_started = False  # Some envs are stranded on an opponent's turn.
+                raise
+            batch = self.env.recv(len(ids))
+
+    def _take_in(self, batch: osv.Batch) -> np.ndarray:
+        """Records the rows, and returns the envs in which only others have to act, ascending."""
+        ids, rows = batch.env_ids, np.arange(len(batch))
+        seats, ended = self.seats[ids], batch.terminated | batch.truncated
+        self.rewards[ids] += batch.rewards[rows, seats]
+        self.terminated[ids], self.truncated[ids] = batch.terminated, batch.truncated
+        self._players[ids] = batch.current_player
+        if self.env.spec.is_simultaneous:
+            self._all_views[ids], self._all_masks[ids] = batch.info_state, batch.legal_mask
+            self.views[ids], self.masks[ids] = (
+                batch.info_state[rows, seats],
+                batch.legal_mask[rows, seats],
+            )
+            waits = ~self.masks[ids].any(axis=1)
+        else:  # On an opponent's turn, these hold the opponent's view for a moment.
+            self.views[ids], self.masks[ids] = batch.info_state, batch.legal_mask
+            waits = batch.current_player != seats
+        self.views[ids[ended]] = batch.final_info_state[np.arange(ended.sum()), seats[ended]]
+        # Drawn by env id, so that the order of arrival changes nothing.
+        fractions = self._rng.random(self._sampled.shape)
+        self._sampled[ids] = batch.sample_actions(_Replayed(fractions[ids]))  # type: ignore[arg-type]
+        return np.sort(ids[waits & ~ended])
+
+    def _others_actions(self, ids: np.ndarray) -> np.ndarray:
+        if not self.env.spec.is_simultaneous:
+            movers = ids[self._players[ids] >= 0]
+            if len(movers):
+                chosen = self._opponent.choose(
+                    movers, self._players[movers], lambda: (self.views[movers], self.masks[movers])
+                )
+                if chosen is not None:
+                    self._sampled[movers] = chosen
+            return self._sampled[ids]
+        acts = self._sampled[ids] >= 0
+        acts[np.arange(len(ids)), self.seats[ids]] = False
+        rows, players = acts.nonzero()
+        at, joint = (ids[rows], players), self._sampled[ids]
+        if len(rows):
+            chosen = self._opponent.choose(*at, lambda: (self._all_views[at], self._all_masks[at]))
+            if chosen is not None:
+                joint[rows, players] = chosen
+        return joint
+
+
+class _Replayed:
+    """A generator that hands out the numbers that it was given."""
+
+    def __init__(self, fractions: np.ndarray) -> None:
+        self._fractions = fractions
+
+    def random(self, size: int) -> np.ndarray:
+        return self._fractions.reshape(size)
