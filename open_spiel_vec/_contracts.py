@@ -29,6 +29,8 @@ class Engine(abc.ABC):
     """Raises EnvFailure when an env fails."""
 
     description: Description
+    block: Any = None
+    """A compiled engine's C++ block, which threads can step without the GIL."""
 
     @abc.abstractmethod
     def step(
@@ -40,9 +42,7 @@ class Engine(abc.ABC):
         """
 
     @abc.abstractmethod
-    def reset(
-        self, table: Table, ids: np.ndarray, states: Sequence[Any], seed: int | None
-    ) -> None:
+    def reset(self, table: Table, ids: np.ndarray, states: Sequence[Any], seed: int | None) -> None:
         """`states` holds a start position, or None, for each id."""
 
     @abc.abstractmethod

@@ -43,7 +43,7 @@ class Front:
         return self._pool.get_states(env_ids)
 
     def get_attr(self, name: str, indices: Any = None) -> list[Any]:
-        """An attribute of each chosen Environment. `indices` is one id, several, or None for all."""
+        """An attribute of each chosen Environment. `indices` is an id, several, or None for all."""
         return self._pool.read_envs(indices, getattr, name)
 
     def set_attr(self, name: str, value: Any, indices: Any = None) -> None:

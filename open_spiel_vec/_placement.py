@@ -1,7 +1,6 @@
 """Chooses and starts the backend."""
 
 import multiprocessing
-import warnings
 
 from open_spiel_vec import _machine
 from open_spiel_vec.backends import launch
@@ -11,7 +10,7 @@ from open_spiel_vec.backends.process import ProcessTransport
 from open_spiel_vec.backends.remote import RemoteBackend
 from open_spiel_vec.backends.thread import ThreadBackend
 from open_spiel_vec.engines.recipes import BaseRecipe
-from open_spiel_vec.errors import Unsendable, UnsupportedGameError, UsageError
+from open_spiel_vec.errors import Unsendable, UnsupportedGameError, UsageError, warn
 
 # What a lock-step call to worker processes costs beyond the stepping itself.
 _ROUND_TRIP_SECONDS = 100e-6
@@ -89,5 +88,5 @@ def start_backend(recipe: BaseRecipe) -> Backend:
                     f"step_timeout and max_restarts need workers, but {problem}. "
                     f"Pass functions that build the envs."
                 ) from error
-        warnings.warn(f"Running in-process, because {problem}", RuntimeWarning, stacklevel=4)
+        warn(f"Running in-process, because {problem}")
     return InlineBackend(recipe)

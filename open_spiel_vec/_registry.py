@@ -11,7 +11,7 @@ import pyspiel
 from open_spiel_vec import _catalog, _pickling
 
 
-def _subclasses(cls: type) -> Iterator[type]:
+def _subclasses(cls: Any) -> Iterator[Any]:
     for subclass in cls.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)
@@ -41,7 +41,11 @@ class Registrations(NamedTuple):
         classes = []
         for game_type in pyspiel.registered_games():
             name = game_type.short_name
-            if name not in _catalog.CPP_GAMES and name not in bundled and game_type.default_loadable:
+            if (
+                name not in _catalog.CPP_GAMES
+                and name not in bundled
+                and game_type.default_loadable
+            ):
                 with contextlib.suppress(Exception):  # If the envs need it, the worker will say so.
                     game = pyspiel.load_game(name)
                     if _catalog.is_written_in_python(game):

@@ -102,7 +102,7 @@ class Recycler:
 
 
 class Table:
-    """`borrowed` arrays stand in for the table's own, as shared memory does."""
+    """With `borrowed`, which may hold arrays in shared memory, no array is ever swapped."""
 
     info_state: np.ndarray
     legal_mask: np.ndarray
@@ -117,7 +117,7 @@ class Table:
 
     def __init__(self, layout: Layout, borrowed: Mapping[str, np.ndarray] | None = None) -> None:
         self.layout = layout
-        self._is_shared = bool(borrowed)
+        self._is_fixed = borrowed is not None
         self._is_lent = False
         fields = layout.fields()
         self._recyclers = {
@@ -148,7 +148,7 @@ class Table:
 
     def give_away(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Every env's tensor, mask and legal bits, as arrays that will never change."""
-        if not self._is_shared:
+        if not self._is_fixed:
             self._is_lent = True
             return self.info_state, self.legal_mask, self.legal_bits
         views, mask, bits = (recycler.take() for recycler in self._recyclers.values())

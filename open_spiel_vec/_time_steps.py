@@ -42,7 +42,9 @@ class _Positions:
         movers = zip(self.players, lists, strict=True)
         if count == 2:
             return [[[], legal] if mover else [legal, []] for mover, legal in movers]
-        return [[legal if seat == mover else [] for seat in range(count)] for mover, legal in movers]
+        return [
+            [legal if seat == mover else [] for seat in range(count)] for mover, legal in movers
+        ]
 
 
 class TimeStepReader:
@@ -135,7 +137,7 @@ class TimeStepReader:
                     self.must_ask.add(envs[row])
         if table.time_steps:
             self._put_own_in_place(table, envs, time_steps)
-        return endings  # type: ignore[no-any-return]
+        return endings
 
     def _put_own_in_place(self, table: Table, envs: list[int], time_steps: list[Any]) -> None:
         for row, env in enumerate(envs):

@@ -1,6 +1,9 @@
 """The errors that the library raises."""
 
+import itertools
+import sys
 import traceback
+import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -64,6 +67,15 @@ class WorkerError(VecError):
 
     def __str__(self) -> str:
         return f"{self.args[0]}\n\n{self.remote_traceback}".strip()
+
+
+def warn(message: str) -> None:
+    """Internal: warns, and blames the first caller outside this package."""
+    callers = (
+        frame.f_globals.get("__package__") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    own = itertools.takewhile(lambda package: str(package).startswith("open_spiel_vec"), callers)
+    warnings.warn(message, RuntimeWarning, stacklevel=len(list(own)) + 1)
 
 
 class EnvFailure(Exception):

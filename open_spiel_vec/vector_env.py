@@ -37,7 +37,7 @@ def _options(given: dict[str, Any]) -> Options:
                 f"AsyncVectorEnv always has {name}={value!r}, as SyncVectorEnv does. "
                 f"Use step(..., reset_if_done=True), or make()."
             )
-    chosen = {"engine": "python", "backend": "process", **given, **_FIXED_OPTIONS}
+    chosen: dict[str, Any] = {"engine": "python", "backend": "process", **given, **_FIXED_OPTIONS}
     return Options(**chosen, wants_time_steps=True)
 
 
@@ -54,7 +54,9 @@ class _Reach:
 
     def change(self, indices: Any, function: Any, *args: Any) -> list[Any]:
         pool = self.pool
-        ids = (pool.all_ids if indices is None else _checks.env_ids(indices, pool.num_envs)).tolist()
+        ids = (
+            pool.all_ids if indices is None else _checks.env_ids(indices, pool.num_envs)
+        ).tolist()
         self._reader.must_ask.update(ids)
         results = pool.change_envs(ids, function, *args)
         self.read_discounts(ids)
@@ -195,7 +197,7 @@ class AsyncVectorEnv(Front):
         actions = [getattr(output, "action", output) for output in step_outputs]
         if not self.spec.is_simultaneous and set(map(type, actions)) == {int}:
             return actions
-        can_move = self._pool.table.legal_bits.any(axis=-1).tolist()
+        can_move: Any = self._pool.table.legal_bits.any(axis=-1).tolist()
         return list(map(_bare, actions, can_move))
 
     def step(self, step_outputs: Any, reset_if_done: bool = False) -> StepResult:

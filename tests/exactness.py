@@ -38,12 +38,18 @@ def compare(game_string, plies, num_envs=256, seed=0):
             actions = batch.sample_actions(rng)
             batch = env.step(actions)
             finals = iter(batch.final_info_state)
-            rows = zip(states, actions.tolist(), batch.rewards.tolist(), batch.terminated, strict=True)
+            rows = zip(
+                states, actions.tolist(), batch.rewards.tolist(), batch.terminated, strict=True
+            )
             for i, (state, action, rewards, terminated) in enumerate(rows):
                 state.apply_action(action)
-                assert (rewards, terminated) == (state.rewards(), state.is_terminal()), state.history()
+                assert (rewards, terminated) == (state.rewards(), state.is_terminal()), (
+                    state.history()
+                )
                 if terminated:
-                    assert next(finals).tobytes() == view(state, 0) + view(state, 1), state.history()
+                    assert next(finals).tobytes() == view(state, 0) + view(state, 1), (
+                        state.history()
+                    )
                     endings[rewards[0]] += 1
                     states[i] = game.new_initial_state()
     return endings

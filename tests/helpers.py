@@ -13,10 +13,10 @@ import numpy as np
 import psutil
 import pytest
 from open_spiel.python import rl_environment
+from oracle import Oracle
 
 import open_spiel_vec as osv
 from open_spiel_vec import _native
-from oracle import Oracle
 
 ROOT = Path(__file__).parent.parent
 needs_build = pytest.mark.skipif(not _native.module(), reason="the C++ engines are not built")

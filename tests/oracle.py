@@ -15,8 +15,10 @@ def all_tensors(state, spec):
 
 
 def same_bytes(ours, theirs):
-    return ours.dtype == theirs.dtype and ours.shape == theirs.shape and (
-        ours.tobytes() == theirs.tobytes()
+    return (
+        ours.dtype == theirs.dtype
+        and ours.shape == theirs.shape
+        and (ours.tobytes() == theirs.tobytes())
     )
 
 
@@ -84,7 +86,9 @@ class Oracle:
 
     def send(self, actions, env_ids):
         self.env.send(actions, env_ids)
-        self.sent.update(zip(np.asarray(env_ids).tolist(), np.asarray(actions).tolist(), strict=True))
+        self.sent.update(
+            zip(np.asarray(env_ids).tolist(), np.asarray(actions).tolist(), strict=True)
+        )
 
     def recv(self, *args, **kwargs):
         return self.check(self.env.recv(*args, **kwargs))
@@ -115,7 +119,9 @@ class Oracle:
                 if state.is_simultaneous_node():
                     state.apply_actions([max(a, 0) for a in action])
                 else:
-                    state.apply_action(action[state.current_player()] if np.ndim(action) else action)
+                    state.apply_action(
+                        action[state.current_player()] if np.ndim(action) else action
+                    )
                 episode.length += 1
                 self._resolve_chance(i, state)
             episode.returns += state.rewards()

@@ -5,11 +5,11 @@ import threading
 import numpy as np
 import pyspiel
 import pytest
+from helpers import Scripted, needs_build
 from open_spiel.python import rl_environment
+from oracle import Episode, Oracle
 
 import open_spiel_vec as osv
-from helpers import Scripted, needs_build
-from oracle import Episode, Oracle
 
 GAME = pyspiel.load_game("tic_tac_toe")
 

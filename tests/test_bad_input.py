@@ -1,10 +1,10 @@
 import numpy as np
 import pyspiel
 import pytest
+from helpers import followed, needs_build
 from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
-from helpers import followed, needs_build
 
 Environment = rl_environment.Environment
 
@@ -64,7 +64,8 @@ def test_wrong_options_say_why(game, options, words):
 
 
 @pytest.mark.parametrize(
-    "actions", [[0.0, 1.0], np.ones(2), [True, False], ["0", "1"], [0, None], None, [0], [[0], [1]], 0]
+    "actions",
+    [[0.0, 1.0], np.ones(2), [True, False], ["0", "1"], [0, None], None, [0], [[0], [1]], 0],
 )
 def test_actions_of_the_wrong_type_or_shape_move_nothing(actions):
     env, oracle = followed("tic_tac_toe", 2)

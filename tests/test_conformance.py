@@ -3,9 +3,9 @@
 import numpy as np
 import pyspiel
 import pytest
+from helpers import ANY_GAME_PAIRINGS, PAIRINGS, SMALL_GO, as_bytes, fields, followed, run_of
 
 import open_spiel_vec as osv
-from helpers import ANY_GAME_PAIRINGS, PAIRINGS, SMALL_GO, as_bytes, fields, followed, run_of
 
 
 @pytest.mark.parametrize("pairing", PAIRINGS)

@@ -3,24 +3,27 @@
 import logging
 import os
 import signal
+import sys
 import threading
 import time
 
 import numpy as np
 import pytest
-
-import open_spiel_vec as osv
 from helpers import (
     ENGINES,
+    ROOT,
     SPINNING_GAME,
     Scripted,
     followed,
     is_gone,
     kill,
     needs_linux,
+    run,
     run_of,
 )
 from oracle import Oracle
+
+import open_spiel_vec as osv
 
 FAULTS = {
     "raise": "scripted failure",
@@ -168,3 +171,9 @@ def test_a_method_that_kills_its_worker_is_not_repeated():
         with pytest.raises(osv.WorkerError, match="code 3"):
             env.env_method("fail", "exit")
         assert env.restarts == 1 and env.step([0]).truncated.all()
+
+
+@needs_linux
+def test_a_short_soak():
+    command = [sys.executable, ROOT / "tests/soak.py", "--minutes=0.05", "--cycles=3"]
+    assert "rows matched pyspiel" in run(command).stdout

@@ -4,10 +4,10 @@ import time
 
 import numpy as np
 import pytest
-
-import open_spiel_vec as osv
 from helpers import ANY_GAME_PAIRINGS, Scripted
 from oracle import Oracle
+
+import open_spiel_vec as osv
 
 
 def test_results_come_oldest_first_even_when_asked_for_late():

@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pyspiel
 import pytest
-
-import open_spiel_vec as osv
 from exactness import compare
 from helpers import ROOT, followed, needs_build, run, run_of
+
+import open_spiel_vec as osv
 
 pytestmark = needs_build
 CHESS = pyspiel.load_game("chess")
@@ -70,7 +70,14 @@ def test_random_play_matches(game, plies):
 
 @pytest.mark.parametrize("level", ["portable", "avx2"])
 def test_every_instruction_set_matches(level):
-    command = [sys.executable, ROOT / "tests/exactness.py", "--plies=3000", "chess", "go", "othello"]
+    command = [
+        sys.executable,
+        ROOT / "tests/exactness.py",
+        "--plies=3000",
+        "chess",
+        "go",
+        "othello",
+    ]
     assert run(command, env={"OPEN_SPIEL_VEC_SIMD": level}).stdout.count("no difference") == 3
 
 
@@ -158,7 +165,8 @@ def test_tensors_stay_within_their_bounds(game):
 
 
 @pytest.mark.parametrize(
-    "game", ["chess(chess960=true)", "connect_four(rows=5)", "hex(swap=true)", "kuhn_poker(players=3)"]
+    "game",
+    ["chess(chess960=true)", "connect_four(rows=5)", "hex(swap=true)", "kuhn_poker(players=3)"],
 )
 def test_parameters_that_no_kernel_covers_go_to_the_bridge(game):
     assert osv.make(game).engine == "bridge"

@@ -11,8 +11,6 @@ import time
 import numpy as np
 import psutil
 import pytest
-
-import open_spiel_vec as osv
 from helpers import (
     SPINNING_GAME,
     Scripted,
@@ -24,6 +22,8 @@ from helpers import (
     script_command,
     wait_until,
 )
+
+import open_spiel_vec as osv
 
 FRONTS = ["make", "AsyncVectorEnv"]
 POOL = """
@@ -42,7 +42,9 @@ POOL = """
 def script_with_pool(tmp_path, front, ending, method=None):
     source = POOL.format(front=front, spinning=SPINNING_GAME, method=method) + "    " + ending
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(script_command(tmp_path, source), start_new_session=True, **pipes) as child:
+    with subprocess.Popen(
+        script_command(tmp_path, source), start_new_session=True, **pipes
+    ) as child:
         pids = [int(pid) for pid in child.stdout.readline().split()]
         try:
             assert len(pids) == 2, child.stderr.read()
@@ -179,7 +181,9 @@ def test_an_idle_pool_uses_no_cpu(backend):
         assert sum(sum(process.cpu_times()[:2]) for process in processes) - before < 0.1
 
 
-@pytest.mark.parametrize("backend", ["inline", "process", pytest.param("thread", marks=needs_build)])
+@pytest.mark.parametrize(
+    "backend", ["inline", "process", pytest.param("thread", marks=needs_build)]
+)
 def test_two_threads_get_correct_results_or_usage_error(backend):
     def step_until(env, count, results):
         while len(results) < count:
@@ -209,7 +213,10 @@ def test_running_out_of_descriptors_names_the_remedy(tmp_path):
         except osv.UsageError as error:
             print(error, multiprocessing.active_children())
     """
-    assert "need 90 free ones. Raise the limit (ulimit -n)" in run(script_command(tmp_path, source)).stdout
+    assert (
+        "need 90 free ones. Raise the limit (ulimit -n)"
+        in run(script_command(tmp_path, source)).stdout
+    )
 
 
 @needs_linux

@@ -3,10 +3,10 @@ import collections
 import numpy as np
 import pyspiel
 import pytest
+from helpers import ENGINES, run_of
 from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
-from helpers import ENGINES, run_of
 
 
 def deals(game, count, **options):

@@ -5,11 +5,11 @@ import sys
 
 import pyspiel
 import pytest
+from helpers import needs_linux, run, script_command
 from open_spiel.python import rl_environment
+from oracle import Oracle
 
 import open_spiel_vec as osv
-from helpers import needs_linux, run, script_command
-from oracle import Oracle
 
 START_METHODS = multiprocessing.get_all_start_methods()
 

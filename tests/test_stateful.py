@@ -4,12 +4,12 @@ import multiprocessing
 
 import numpy as np
 import pytest
+from helpers import SMALL_GO, followed, kill
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 import open_spiel_vec as osv
-from helpers import SMALL_GO, followed, kill
 
 ENVS_OF_WORKER = [{0, 1}, {2, 3, 4}]
 ALL = set.union(*ENVS_OF_WORKER)
@@ -27,8 +27,13 @@ class PoolMachine(RuleBasedStateMachine):
     def start(self, **options):
         quickest = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else None
         self.env, self.oracle = followed(
-            SMALL_GO, 5, num_workers=2, max_restarts=99, max_episode_steps=7,
-            start_method=quickest, **options,
+            SMALL_GO,
+            5,
+            num_workers=2,
+            max_restarts=99,
+            max_episode_steps=7,
+            start_method=quickest,
+            **options,
         )
         self.rng, self.kills = np.random.default_rng(0), 0
         self.oracle.reset()

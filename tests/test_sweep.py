@@ -4,13 +4,13 @@ import open_spiel.python.games
 import open_spiel.python.mfg.games  # noqa: F401
 import pyspiel
 import pytest
+from beside_sync import play_beside_sync
+from helpers import ENGINES, followed
 from open_spiel.python import rl_environment
 from open_spiel.python.mfg.algorithms import distribution
 from open_spiel.python.policy import UniformRandomPolicy
 
 import open_spiel_vec as osv
-from beside_sync import play_beside_sync
-from helpers import ENGINES, followed
 
 WRAPPED_OR_TUNED = [
     "add_noise(epsilon=1.0,seed=1,game=kuhn_poker())",
@@ -63,7 +63,12 @@ def test_game_matches_or_is_refused(game, engine):
 def test_time_steps_match_sync_vector_env(game):
     if not plays_in_rl_environment(game):
         pytest.skip("rl_environment cannot play it")
-    play_beside_sync(lambda: rl_environment.Environment(game), 2, min(12, SLOW_STEPS.get(game, 12)), backend="inline")
+    play_beside_sync(
+        lambda: rl_environment.Environment(game),
+        2,
+        min(12, SLOW_STEPS.get(game, 12)),
+        backend="inline",
+    )
 
 
 @pytest.mark.parametrize("name", ["mfg_crowd_modelling", "python_mfg_crowd_modelling"])

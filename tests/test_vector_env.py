@@ -5,13 +5,13 @@ import warnings
 import numpy as np
 import pyspiel
 import pytest
+from beside_sync import assert_same, play_beside_sync, seeded
+from helpers import Scripted, needs_build
 from open_spiel.python import rl_agent, rl_environment
 from open_spiel.python.environments import catch
 from open_spiel.python.vector_env import SyncVectorEnv
 
 import open_spiel_vec as osv
-from beside_sync import assert_same, play_beside_sync, seeded
-from helpers import Scripted, needs_build
 
 Environment = rl_environment.Environment
 
@@ -179,7 +179,12 @@ def test_openspiels_ppo_learns_the_same_weights():
         envs = vector_env(seeded(lambda: Environment(pyspiel.load_game("catch")), 4))
         shape, game = envs.observation_spec()["info_state"], envs.envs[0]._game
         agent = ppo.PPO(
-            shape, game.num_distinct_actions(), 1, num_envs=4, steps_per_batch=16, agent_fn=ppo.PPOAgent
+            shape,
+            game.num_distinct_actions(),
+            1,
+            num_envs=4,
+            steps_per_batch=16,
+            agent_fn=ppo.PPOAgent,
         )
         time_steps = envs.reset()
         for _ in range(3):

@@ -129,7 +129,9 @@ class Child:
             else:
                 stack.enter_context(_main_hidden())
                 stack.enter_context(_start_method_kept())
-                process = context.Process(target=_target_for_fresh_process(), args=(*theirs, spin_seconds, parcel))
+                process = context.Process(
+                    target=_target_for_fresh_process(), args=(*theirs, spin_seconds, parcel)
+                )
             with _interrupts_deferred(start_method):
                 process.start()
                 self.process = process

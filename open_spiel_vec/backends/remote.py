@@ -123,7 +123,9 @@ class RemoteBackend(Backend):
         self._check_owner()
         for worker in self._workers:
             rows = slice(worker.start, worker.stop)
-            message = messages.pack_step(ids[: worker.stop - worker.start], actions[rows], may_reset)
+            message = messages.pack_step(
+                ids[: worker.stop - worker.start], actions[rows], may_reset
+            )
             self._post(worker, Request("step", message, self._limit, ids[rows], rows))
         self._await(self._workers)
 

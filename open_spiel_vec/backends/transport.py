@@ -27,7 +27,7 @@ class Transport(abc.ABC):
         """The seconds that a worker may take to start and to import what the envs need."""
 
     def allocate(self, layout: Layout) -> Table:
-        return Table(layout)
+        return Table(layout, borrowed={})
 
     def share(self, index: int) -> Any:
         """Gives the worker access to the table's tensors, and returns their address."""

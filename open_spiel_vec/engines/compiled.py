@@ -66,9 +66,7 @@ class CompiledEngine(Engine):
     ) -> None:
         self.block.step(table.arrays(), ids, actions)
 
-    def reset(
-        self, table: Table, ids: np.ndarray, states: Sequence[Any], seed: int | None
-    ) -> None:
+    def reset(self, table: Table, ids: np.ndarray, states: Sequence[Any], seed: int | None) -> None:
         if seed is not None:
             self.seed(ids.tolist(), seed)
         chosen = [row for row, state in enumerate(states) if state is not None]

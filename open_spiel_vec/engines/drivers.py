@@ -172,10 +172,10 @@ class StateDriver(Driver):
         else:
             state.apply_action(action[self.player] if self.simultaneous else action)
         self._settle(state)
-        return state.rewards()  # type: ignore[no-any-return]
+        return state.rewards()
 
     def rewards(self) -> Sequence[float]:
-        return self._state.rewards()  # type: ignore[no-any-return]
+        return self._state.rewards()
 
     def write_views(self, players: Sequence[int], out: memoryview, at: int, size: int) -> None:
         for player in players:
@@ -183,7 +183,7 @@ class StateDriver(Driver):
             out[at : (at := at + size)] = self._tensor
 
     def legal_actions(self, player: int) -> list[int]:
-        return self._state.legal_actions(player)  # type: ignore[no-any-return]
+        return self._state.legal_actions(player)
 
 
 class EnvDriver(Driver):

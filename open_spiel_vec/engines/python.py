@@ -58,9 +58,7 @@ class PythonEngine(Engine):
             except Exception as error:
                 raise EnvFailure(i, error) from error
 
-    def reset(
-        self, table: Table, ids: np.ndarray, states: Sequence[Any], seed: int | None
-    ) -> None:
+    def reset(self, table: Table, ids: np.ndarray, states: Sequence[Any], seed: int | None) -> None:
         envs, rows = ids.tolist(), select(ids)
         if seed is not None:
             self.seed(envs, seed)
@@ -83,7 +81,12 @@ class PythonEngine(Engine):
         self, table: Table, ids: np.ndarray, actions: np.ndarray, may_reset: bool = False
     ) -> None:
         envs, rows = ids.tolist(), select(ids)
-        all_drivers, exists, ended, lengths = self._drivers, self._exists, self._ended, self._lengths
+        all_drivers, exists, ended, lengths = (
+            self._drivers,
+            self._exists,
+            self._ended,
+            self._lengths,
+        )
         limit, players = self._step_limit, self._spec.num_players
         nothing = [0.0] * players
         rewards: list[float] = []
@@ -175,7 +178,9 @@ class PythonEngine(Engine):
                 movers.append(mover := driver.player)
                 if simultaneous:
                     for player in self._players:
-                        flat.fromlist(legal := [] if mover == TERMINAL else driver.legal_actions(player))
+                        flat.fromlist(
+                            legal := [] if mover == TERMINAL else driver.legal_actions(player)
+                        )
                         counts.append(len(legal))
                 elif mover == TERMINAL:
                     counts.append(0)

@@ -4,7 +4,6 @@ import abc
 import copy
 import dataclasses
 import time
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -18,7 +17,7 @@ from open_spiel_vec._options import Options
 from open_spiel_vec._table import Layout, Table
 from open_spiel_vec.engines import compiled, drivers, vetting
 from open_spiel_vec.engines.attributes import ReachableEngine
-from open_spiel_vec.errors import EnvFailure, UnsupportedGameError, UsageError
+from open_spiel_vec.errors import EnvFailure, UnsupportedGameError, UsageError, warn
 
 _ENGINE_BYTES_PER_ENV = 2048
 _warned_of_no_build = False
@@ -122,7 +121,7 @@ class GameRecipe(BaseRecipe):
             reason = _native.why_missing()
             if wanted == "auto" and not _warned_of_no_build:
                 _warned_of_no_build = True
-                warnings.warn(f"Using the slower Python engine: {reason}", RuntimeWarning, 6)
+                warn(f"Using the slower Python engine: {reason}")
         elif wanted == "bridge":
             return wanted
         elif not (reason := compiled.why_no_kernel(self.game, self.spec)):
@@ -260,7 +259,9 @@ class EnvsRecipe(BaseRecipe):
             id(env._chance_event_sampler)
             for env in envs
             if env._game.get_type().chance_mode != deterministic
-            and not (seeded and type(env._chance_event_sampler) is rl_environment.ChanceEventSampler)
+            and not (
+                seeded and type(env._chance_event_sampler) is rl_environment.ChanceEventSampler
+            )
         ]
         if len(set(samplers)) < len(samplers):
             return "several envs share one chance sampler"
