@@ -23,7 +23,7 @@ class Settings:
     batch_steps: int = 8192
     epochs: int = 4
     minibatches: int = 4
-    learning_rate: float = 1e-3
+    learning_rate: float = 2e-3
     gamma: float = 1.0
     gae_lambda: float = 0.95
     clip: float = 0.2
@@ -57,34 +57,35 @@ def has_hidden_information(game: Any) -> bool:
     )
 
 
+def _for_board_game(game: Any) -> dict[str, Any]:
+    """Short games get more entropy: a player who only meets good moves cannot punish bad ones."""
+    length = max(40, game.max_game_length())
+    entropy = max(0.02, 20 / length)
+    return {
+        "normalize_advantages": True,
+        "gamma": 1 - 2 / length,
+        "gae_lambda": min(0.95, 1 - 12 / length),
+        "entropy_start": entropy,
+        "entropy_end": 0.6 * entropy,
+    }
+
+
+_CONV = Settings("conv", width=32, num_envs=128, batch_steps=4096, epochs=1, minibatches=16)
+_COOPERATIVE = {"normalize_advantages": True, "gamma": 0.99, "num_envs": 256}
+_BLUFFING = {"entropy_start": 0.035, "entropy_end": 0.003, "magnet": 0.17, "average_from": 0.5}
+_TINY_BOARD = {"entropy_start": 0.4, "entropy_end": 0.3, "minibatches": 8, "learning_rate": 3e-3}
+
+
 def defaults(game: Any, spec: Spec) -> Settings:
     shape = spec.info_state_shape
-    is_adversarial = spec.num_players > 1 and game.utility_sum() is not None
-    settings = Settings()
-    if len(shape) == 3 and min(shape[1:]) >= 5:
-        settings = Settings(
-            network="conv", width=32, num_envs=128, batch_steps=4096, epochs=1, minibatches=16,
-            gae_lambda=0.9, learning_rate=2e-3,
-        )  # fmt: skip
+    settings = _CONV if len(shape) == 3 and min(shape[1:]) >= 5 else Settings()
     changes: dict[str, Any]
-    if not is_adversarial:
-        changes = {"normalize_advantages": True, "gamma": 0.99, "num_envs": 256}
+    if spec.num_players == 1 or game.get_type().utility == pyspiel.GameType.Utility.IDENTICAL:
+        changes = _COOPERATIVE
     elif has_hidden_information(game):
-        changes = {
-            "entropy_start": 0.035,
-            "entropy_end": 0.003,
-            "magnet": 0.17,
-            "average_from": 1 / 3,
-        }
-    elif settings.network == "conv":
-        changes = {"normalize_advantages": True}
-    else:  # A player who only ever meets good moves never learns to punish bad ones.
-        changes = {
-            "entropy_start": 0.4,
-            "entropy_end": 0.3,
-            "minibatches": 8,
-            "learning_rate": 3e-3,
-        }
+        changes = _BLUFFING
+    else:
+        changes = _TINY_BOARD if game.max_game_length() < 20 else _for_board_game(game)
     return dataclasses.replace(settings, **changes)
 
 
