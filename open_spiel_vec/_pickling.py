@@ -121,6 +121,12 @@ def _replay_alone(params: _catalog.Parameters, root: str, history: list[int]) ->
     return _states.replay(_catalog.from_parameters(params), root, history)
 
 
+def _has_default_pickling(cls: type) -> bool:
+    defined = {name for base in cls.__mro__[:-1] for name in vars(base)}
+    own_pickling = {"__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__slots__"}
+    return not defined & own_pickling and not issubclass(cls, type | types.ModuleType | dict | list)
+
+
 def _from_main(name: str) -> Any:
     return getattr(sys.modules["__main__"], name)
 
@@ -140,6 +146,9 @@ class _Pickler(cloudpickle.Pickler):
             return _reduce_game(value)
         if isinstance(value, pyspiel.State):
             return _reduce_state(value)
+        # Pickle would ask such a wrapper for `__setstate__` while it is empty, and so recurse.
+        if hasattr(type(value), "__getattr__") and _has_default_pickling(type(value)):
+            return *value.__reduce_ex__(2)[:2], vars(value), None, None, _set_attributes
         if value is type(pyspiel.Game):  # pybind11's metaclass cannot be imported by name.
             return type, (pyspiel.Game,)
         # These hand over descriptors properly. torch's would move tensors into shared memory.

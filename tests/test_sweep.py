@@ -5,12 +5,14 @@ import open_spiel.python.mfg.games  # noqa: F401
 import pyspiel
 import pytest
 from beside_sync import play_beside_sync
-from helpers import ENGINES, followed
+from helpers import ENGINES, followed, needs_build, run_of
 from open_spiel.python import rl_environment
 from open_spiel.python.mfg.algorithms import distribution
 from open_spiel.python.policy import UniformRandomPolicy
+from oracle import all_tensors
 
 import open_spiel_vec as osv
+from open_spiel_vec import _pickling
 
 WRAPPED_OR_TUNED = [
     "add_noise(epsilon=1.0,seed=1,game=kuhn_poker())",
@@ -69,6 +71,32 @@ def test_time_steps_match_sync_vector_env(game):
         min(12, SLOW_STEPS.get(game, 12)),
         backend="inline",
     )
+
+
+@pytest.mark.parametrize("game", sorted(set(GAMES) - LYING - set(SLOW_STEPS)))
+def test_states_survive_sending_and_serve_as_start_positions(game):
+    if not plays_in_rl_environment(game):
+        pytest.skip("rl_environment cannot play it")
+    env, oracle = followed(game, 1, backend="inline", autoreset="next_step", players="all", seed=0)
+    batch = oracle.play(3)
+    (sent,) = _pickling.loads(_pickling.dumps(env.get_states()))
+    original = oracle.episodes[0].state
+    assert sent.history() == original.history()
+    assert (all_tensors(sent, env.spec) == batch.info_state[0]).all()
+    if not sent.is_terminal():
+        assert (oracle.reset(states=[sent]).legal_mask == batch.legal_mask).all()
+
+
+@needs_build
+@pytest.mark.parametrize("game", sorted(set(GAMES) - LYING))
+def test_threads_change_nothing(game):
+    try:
+        threaded = osv.make(game, 48, seed=0, engine="bridge", backend="thread", num_workers=3)
+    except osv.UnsupportedGameError as refusal:
+        pytest.skip(str(refusal))
+    with threaded:
+        inline = osv.make(game, 48, seed=0, engine="bridge", backend="inline")
+        assert run_of(threaded, 12) == run_of(inline, 12)
 
 
 @pytest.mark.parametrize("name", ["mfg_crowd_modelling", "python_mfg_crowd_modelling"])

@@ -30,8 +30,6 @@ class Counting:
         self.wrapped, self.calls = Environment("kuhn_poker"), 0
 
     def __getattr__(self, name):
-        if name == "wrapped":
-            raise AttributeError(name)
         return getattr(self.wrapped, name)
 
     def _mark(self, time_step):

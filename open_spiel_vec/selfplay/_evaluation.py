@@ -11,10 +11,9 @@ import pyspiel
 from open_spiel.python.algorithms import exploitability as best_responses
 
 import open_spiel_vec as osv
-from open_spiel_vec import _options
 from open_spiel_vec.selfplay import _checkpoint, _policy
 from open_spiel_vec.selfplay._rollout import Decisions, decisions
-from open_spiel_vec.selfplay._settings import has_hidden_information
+from open_spiel_vec.selfplay._settings import has_hidden_information, require_count
 
 _MOST_STATES = 100_000
 _MOST_ENVS = 1024
@@ -123,12 +122,14 @@ def evaluate(
 
     `greedy=None` is greedy only in games of perfect information.
     """
-    episodes, seed = _options.integer("episodes", episodes, 1), _options.integer("seed", seed, 0)
+    require_count("episodes", episodes, 1)
+    require_count("simulations", simulations, 2)
+    require_count("seed", seed, 0)
     policy = _policy.load_policy(folder)
     policy.greedy = not has_hidden_information(policy.game) if greedy is None else greedy
     player = None
     if opponent == "mcts":
-        player = _mcts_player(policy.game, _options.integer("simulations", simulations, 2), seed)
+        player = _mcts_player(policy.game, simulations, seed)
     elif opponent != "random":
         _policy.require_same_game(_checkpoint.load(Path(opponent))[0], Path(opponent), policy.game)
         # It samples: two greedy players would repeat one game.

@@ -8,9 +8,8 @@ import numpy as np
 import torch
 from open_spiel.python import policy
 
-from open_spiel_vec import _catalog
 from open_spiel_vec.selfplay import _checkpoint, _network
-from open_spiel_vec.selfplay._settings import CheckpointError
+from open_spiel_vec.selfplay._settings import CheckpointError, load_game
 
 
 class NetworkPolicy(policy.Policy):
@@ -47,14 +46,16 @@ class NetworkPolicy(policy.Policy):
 
 
 def require_same_game(run: _checkpoint.Run, folder: Path, game: Any) -> None:
-    if _catalog.identity(_catalog.load(run.game)) != _catalog.identity(game):
+    own = load_game(run.game)
+    is_namesake = own.get_type().short_name == game.get_type().short_name
+    if not is_namesake or own.get_parameters() != game.get_parameters():
         raise CheckpointError(f"the run in {folder} is of another game: {run.game}, not {game}")
 
 
 def load_policy(folder: str | os.PathLike[str], *, greedy: bool = False) -> policy.Policy:
     """The run's policy for every seat. With `greedy`, it always plays its likeliest action."""
     run, groups = _checkpoint.load(Path(folder))
-    game = _catalog.load(run.game)
+    game = load_game(run.game)
     shape = tuple(getattr(game, f"{run.observation_type}_tensor_shape")())
     sizes = _network.Sizes(shape, game.num_players(), game.num_distinct_actions())
     network = _network.build(run.settings.network, sizes, run.settings.width)

@@ -2,11 +2,12 @@
 
 import dataclasses
 import math
+import numbers
 from typing import Any
 
 import pyspiel
 
-from open_spiel_vec import Spec, UsageError, VecError
+from open_spiel_vec import Spec, UsageError, VecError, make
 
 
 class CheckpointError(VecError):
@@ -48,6 +49,16 @@ class Settings:
                 raise UsageError(f"{field.name} must be a {kind} of {least} or more, not {value!r}")
 
 
+def require_count(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        raise UsageError(f"{name} must be a whole number, {least} or more; got {value!r}")
+
+
+def load_game(name: str) -> Any:
+    make(name).close()  # It finds OpenSpiel's Python games too, and explains any refusal.
+    return pyspiel.load_game(name)
+
+
 def has_hidden_information(game: Any) -> bool:
     """Whether good play may have to be random."""
     kind = game.get_type()
@@ -70,9 +81,20 @@ def _for_board_game(game: Any) -> dict[str, Any]:
     }
 
 
+def _for_bluffing(game: Any, settings: Settings) -> dict[str, Any]:
+    """The last policy cycles round the equilibrium, so it is held back and averaged."""
+    return {
+        "batch_steps": min(settings.batch_steps, 1024 * max(2, game.max_game_length())),
+        "learning_rate": 1e-3,
+        "entropy_start": 0.035,
+        "entropy_end": 0.003,
+        "magnet": 0.17,
+        "average_from": 1 / 3,
+    }
+
+
 _CONV = Settings("conv", width=32, num_envs=128, batch_steps=4096, epochs=1, minibatches=16)
 _COOPERATIVE = {"normalize_advantages": True, "gamma": 0.99, "num_envs": 256}
-_BLUFFING = {"entropy_start": 0.035, "entropy_end": 0.003, "magnet": 0.17, "average_from": 0.5}
 _TINY_BOARD = {"entropy_start": 0.4, "entropy_end": 0.3, "minibatches": 8, "learning_rate": 3e-3}
 
 
@@ -83,7 +105,7 @@ def defaults(game: Any, spec: Spec) -> Settings:
     if spec.num_players == 1 or game.get_type().utility == pyspiel.GameType.Utility.IDENTICAL:
         changes = _COOPERATIVE
     elif has_hidden_information(game):
-        changes = _BLUFFING
+        changes = _for_bluffing(game, settings)
     else:
         changes = _TINY_BOARD if game.max_game_length() < 20 else _for_board_game(game)
     return dataclasses.replace(settings, **changes)

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyspiel
 import torch
 from tqdm import tqdm
 
 import open_spiel_vec as osv
-from open_spiel_vec import _catalog, _options
 from open_spiel_vec.selfplay import _checkpoint, _evaluation, _metrics, _policy, _settings
 from open_spiel_vec.selfplay._checkpoint import Run
 from open_spiel_vec.selfplay._learner import Learner
@@ -35,15 +35,15 @@ def _new_run(game: str, folder: Path, seed: int | None, changes: dict[str, Any])
         )
     with osv.make(game) as probe:
         spec = probe.spec
-    settings = _settings.with_changes(_settings.defaults(_catalog.load(game), spec), changes)
+    settings = _settings.with_changes(_settings.defaults(pyspiel.load_game(game), spec), changes)
     shape = list(spec.info_state_shape)
-    return Run(game, seed or 0, settings, shape, spec.observation_type, _DEFAULT_STEPS, None)
+    return Run(game, int(seed or 0), settings, shape, spec.observation_type, _DEFAULT_STEPS, None)
 
 
 def _check_resumable(
     run: Run, game: str, folder: Path, seed: int | None, changes: dict[str, Any]
 ) -> None:
-    _policy.require_same_game(run, folder, _catalog.load(game))
+    _policy.require_same_game(run, folder, _settings.load_game(game))
     asked = dataclasses.asdict(_settings.with_changes(run.settings, changes))
     stored = {**dataclasses.asdict(run.settings), "seed": run.seed}
     for name, value in {**asked, "seed": run.seed if seed is None else seed}.items():
@@ -85,7 +85,7 @@ def _progress(run: Run) -> float:
 
 
 def _return_vs_random(run: Run, learner: Learner) -> float:
-    game = _catalog.load(run.game)
+    game = pyspiel.load_game(run.game)
     greedy = not _settings.has_hidden_information(game)
     policy = _policy.NetworkPolicy(game, learner.policy, run.observation_type, greedy)
     limit = run.settings.max_episode_steps
@@ -148,8 +148,8 @@ def train(
     folder = Path(out)
     if not isinstance(game, str):
         raise osv.UsageError("game must be a game string, so that the checkpoint can name it")
-    steps = None if steps is None else _options.integer("steps", steps, 1)
-    seed = None if seed is None else _options.integer("seed", seed, 0)
+    _settings.require_count("steps", 1 if steps is None else steps, 1)
+    _settings.require_count("seed", seed or 0, 0)
     if minutes is not None and not minutes > 0:
         raise osv.UsageError(f"minutes must be above zero, not {minutes}")
     _check_device(device)
@@ -159,7 +159,7 @@ def train(
     if resume:
         _check_resumable(run, game, folder, seed, settings)
     if steps or minutes:
-        run.target_steps, run.target_seconds = steps, minutes and 60 * minutes
+        run.target_steps, run.target_seconds = steps and int(steps), minutes and 60 * minutes
     # A resumed run must not deal its first games again.
     stream = int(np.random.default_rng([run.seed, run.counters.get("steps", 0)]).integers(2**62))
     limit, kind = run.settings.max_episode_steps, run.observation_type
