@@ -97,6 +97,8 @@ def _deserialize(game: Any, text: str) -> Any:
 def _reduce_state(state: Any) -> tuple[Any, ...]:
     game = state.get_game()
     if _catalog.is_written_in_python(state):
+        if _catalog.is_mean_field(game):  # Its moves do not say which population it follows.
+            return _deserialize, (game, state.serialize())
         # The replay restores the history, which C++ holds; the attributes are everything else.
         return _states.replay, (game, "", state.history()), vars(state), None, None, _set_attributes
     hidden = _catalog.hides_randomness(game)

@@ -179,3 +179,16 @@ def test_misuse_is_refused_at_once(pairing):
         assert sorted(oracle.recv(2).env_ids) == [0, 2]
     with pytest.raises(osv.UsageError, match="closed"):
         env.reset()
+
+
+@pytest.mark.parametrize("pairing", ANY_GAME_PAIRINGS)
+def test_an_episode_that_chance_alone_ends_is_reported_by_the_next_step(pairing):
+    env, oracle = followed("first_sealed_auction", 2, autoreset="next_step", **pairing)
+    tied = oracle.game.new_initial_state()
+    for action in (5, 5, 2, 2):
+        tied.apply_action(action)
+    with env:
+        assert oracle.reset(states=[tied, tied]).current_player.tolist() == [-4, -4]
+        batch = oracle.step([-1, -1])
+        assert batch.terminated.all() and batch.rewards.any()
+        oracle.step([-1, -1])

@@ -134,3 +134,8 @@ def test_parameters_arrive_unrounded():
     game = pyspiel.load_game("deep_sea", {"unscaled_move_cost": 0.0123456789012345})
     with osv.make(game, 2, backend="process") as env:
         Oracle(env, game).play(12)
+
+
+def test_two_twixt_boards_get_their_own_processes():
+    with osv.make("twixt") as usual, osv.make("twixt(board_size=5)") as small:
+        assert [env.reset().info_state.shape[1] for env in (usual, small)] == [576, 180]

@@ -115,3 +115,9 @@ def test_mean_field_games_come_as_environments(name):
     with osv.make([ours]) as env:
         assert env.reset().info_state[0].tolist() == theirs.reset().observations["info_state"][0]
         assert env.step([1]).rewards[0] == pytest.approx(theirs.step([1]).rewards)
+        if name.startswith("python"):
+            sent = _pickling.loads(_pickling.dumps(env.get_states()))[0]
+            assert (sent.history(), sent.rewards()) == (
+                theirs.get_state.history(),
+                theirs.get_state.rewards(),
+            )

@@ -140,6 +140,8 @@ class GameRecipe(BaseRecipe):
         return wraps_games and not _catalog.is_all_cpp(self.game)
 
     def build(self, generation: int = 0) -> Engine:
+        # Asked again here, since twixt reports the sizes of the first board in each process.
+        self.spec = spec.of_game(self.game, self.options.observation_type)
         vetting.check_playable(self.game, self.spec)
         name = self.engine
         if name != "python" and _native.module() is None:  # On another machine of a cluster.
