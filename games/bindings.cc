@@ -5,8 +5,6 @@
 #include <pybind11/stl.h>
 #include <unistd.h>
 
-#include <numeric>
-
 #include "kernel.h"
 #include "legal.h"
 #include "thread_pool.h"
@@ -273,7 +271,6 @@ PYBIND11_MODULE(_compiled, module) {
     }
   });
   module.attr("FINGERPRINT") = OSV_FINGERPRINT;
-  module.attr("SIMD") = std::array{"portable", "avx2", "avx512"}[static_cast<int>(DetectSimd())];
   module.def("check_abi", [](py::handle game) { UnwrapGame(game); });
   module.def("has_kernel", [](const std::string& game, const Parameters& parameters) {
     return Kernels().contains(game) && Kernels().at(game).covers(parameters);

@@ -189,7 +189,8 @@ class BlockLoop final : public Block {
         if (!Contains({&outcomes, 1}, action)) return false;
       } else {
         ClearLegal(legal);
-        if (rules.Turn(legal) == kTerminal || !Contains({legal, LegalWords()}, action)) return false;
+        if (rules.Turn(legal) == kTerminal) return false;
+        if (!Contains({legal, LegalWords()}, action)) return false;
       }
       rules.Apply(static_cast<int>(action));
     }

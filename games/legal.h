@@ -31,7 +31,6 @@ inline int NthBit(Portable, uint64_t word, int n) {
 [[OSV_AVX2]] inline int NthBit(Avx2, uint64_t word, int n) {
   return std::countr_zero(_pdep_u64(uint64_t{1} << n, word));
 }
-[[OSV_AVX512]] inline int NthBit(Avx512, uint64_t word, int n) { return NthBit(Avx2{}, word, n); }
 #endif
 
 // The action `fraction` of the way through the legal ones, or -1. `totals` has room for one

@@ -12,7 +12,6 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 #define OSV_AVX2 gnu::target("avx2,bmi,bmi2,popcnt")
-#define OSV_AVX512 gnu::target("avx2,bmi,bmi2,popcnt,avx512f,avx512bw,avx512vl,avx512dq")
 #endif
 
 namespace osv {
@@ -69,28 +68,8 @@ struct Avx2 : Portable {
   }
   [[OSV_AVX2]] static void Fill(float* out, float value, int n) {
     if (n < 8) return Portable::Fill(out, value, n);
-    for (int i = 0; i < n; i += 8) _mm256_storeu_ps(out + std::min(i, n - 8), _mm256_set1_ps(value));
-  }
-};
-
-struct Avx512 {
-  [[OSV_AVX512]] static void Floats(float* out, uint64_t bits, int n) {
-    const __m512 one = _mm512_set1_ps(1);
-    int i = 0;
-    for (; i + 16 <= n; i += 16) _mm512_storeu_ps(out + i, _mm512_maskz_mov_ps(bits >> i, one));
-    if (i == n) return;
-    _mm512_mask_storeu_ps(out + i, (1u << (n - i)) - 1, _mm512_maskz_mov_ps(bits >> i, one));
-  }
-  [[OSV_AVX512]] static void Bytes(uint8_t* out, uint64_t bits, int n) {
-    const __m512i bytes = _mm512_maskz_set1_epi8(bits, 1);
-    if (n == 64) return _mm512_storeu_si512(out, bytes);
-    _mm512_mask_storeu_epi8(out, (uint64_t{1} << n) - 1, bytes);
-  }
-  [[OSV_AVX512]] static void Fill(float* out, float value, int n) {
-    const __m512 values = _mm512_set1_ps(value);
-    int i = 0;
-    for (; i + 16 <= n; i += 16) _mm512_storeu_ps(out + i, values);
-    if (i < n) _mm512_mask_storeu_ps(out + i, (1u << (n - i)) - 1, values);
+    const __m256 values = _mm256_set1_ps(value);
+    for (int i = 0; i < n; i += 8) _mm256_storeu_ps(out + std::min(i, n - 8), values);
   }
 };
 #endif
@@ -107,24 +86,19 @@ void WriteMask(uint8_t* out, const uint64_t* bits, int n) {
   if (n) Simd::Bytes(out, *bits, n);
 }
 
-// The best set that the CPU has, capped by OPEN_SPIEL_VEC_SIMD so that tests reach every one.
-enum class SimdLevel { kPortable, kAvx2, kAvx512 };
-inline SimdLevel DetectSimd() {
-  static const SimdLevel level = [] {
+// OPEN_SPIEL_VEC_SIMD=portable turns AVX2 off, so that tests reach both paths.
+inline bool UsesAvx2() {
 #if defined(__x86_64__)
-    const char* variable = std::getenv("OPEN_SPIEL_VEC_SIMD");
-    const std::string_view cap = variable ? variable : "";
-    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-                      __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
-    const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq");
-    if (avx2 && cap != "portable") {
-      return avx512 && cap != "avx2" ? SimdLevel::kAvx512 : SimdLevel::kAvx2;
-    }
-#endif
-    return SimdLevel::kPortable;
+  static const bool uses = [] {
+    const char* choice = std::getenv("OPEN_SPIEL_VEC_SIMD");
+    return !(choice && std::string_view(choice) == "portable") && __builtin_cpu_supports("avx2") &&
+           __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
+           __builtin_cpu_supports("popcnt");
   }();
-  return level;
+  return uses;
+#else
+  return false;
+#endif
 }
 
 // Flattening compiles all that `body` calls for the chosen instruction set, game rules included.
@@ -137,17 +111,12 @@ template <class Body>
 [[OSV_AVX2, gnu::flatten]] void RunAvx2(Body& body) {
   body(Avx2{});
 }
-template <class Body>
-[[OSV_AVX512, gnu::flatten]] void RunAvx512(Body& body) {
-  body(Avx512{});
-}
 #endif
 
 template <class Body>
 void WithBestSimd(Body body) {
 #if defined(__x86_64__)
-  if (DetectSimd() == SimdLevel::kAvx512) return RunAvx512(body);
-  if (DetectSimd() == SimdLevel::kAvx2) return RunAvx2(body);
+  if (UsesAvx2()) return RunAvx2(body);
 #endif
   RunPortable(body);
 }

@@ -14,7 +14,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 // Long enough to bridge the gap between two steps of a tight loop; after it, threads sleep.
-constexpr std::chrono::microseconds kSpin{200};
+constexpr std::chrono::microseconds kSpin{500};
 // Below this much work, waking another thread costs more than it saves.
 constexpr ThreadPool::Seconds kWorthSharing = std::chrono::microseconds{8};
 constexpr size_t kChunksPerWorker = 8;
@@ -156,7 +156,7 @@ void ThreadPool::Post(const std::shared_ptr<Job>& job) {
   {
     const std::lock_guard lock(shared_->mutex);
     while (threads_.size() < shared_->num_workers) {
-      threads_.emplace_back([shared = shared_, worker = threads_.size()] { shared->Serve(worker); });
+      threads_.emplace_back(&Shared::Serve, shared_, threads_.size());
       ++shared_->running;
     }
     shared_->jobs.push_back(job);

@@ -68,8 +68,7 @@ def test_random_play_matches(game, plies):
         assert endings[0.0] > 0  # With a komi of 7.5, only a repeated position draws.
 
 
-@pytest.mark.parametrize("level", ["portable", "avx2"])
-def test_every_instruction_set_matches(level):
+def test_the_portable_instruction_set_matches():
     command = [
         sys.executable,
         ROOT / "tests/exactness.py",
@@ -78,7 +77,7 @@ def test_every_instruction_set_matches(level):
         "go",
         "othello",
     ]
-    assert run(command, env={"OPEN_SPIEL_VEC_SIMD": level}).stdout.count("no difference") == 3
+    assert run(command, env={"OPEN_SPIEL_VEC_SIMD": "portable"}).stdout.count("no difference") == 3
 
 
 @pytest.mark.parametrize(("fen", "depth", "expected"), PERFT)

@@ -44,7 +44,8 @@ int ConnectFour::Turn(uint64_t* legal) {
 template <class Simd>
 void ConnectFour::Observe(int, float* out) const {
   Simd::Floats(out, discs_[0] | discs_[1] << kCells, 64);
-  Simd::Floats(out + 64, discs_[1] >> (64 - kCells) | Empty() << (2 * kCells - 64), 3 * kCells - 64);
+  const uint64_t rest = discs_[1] >> (64 - kCells) | Empty() << (2 * kCells - 64);
+  Simd::Floats(out + 64, rest, 3 * kCells - 64);
 }
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<ConnectFour>("connect_four");
