@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import Batch, BatchEnv
-from open_spiel_vec.selfplay import _network
+from open_spiel_vec.selfplay import _network, _positions
 from open_spiel_vec.selfplay._rollout import RolloutBuffer, decisions
 from open_spiel_vec.selfplay._settings import Settings, reward_scale
 
@@ -32,6 +32,7 @@ class Learner:
         )
         self.counters = {"steps": 0, "averaged": 0, "magnet_round": 0}
         self._generator = torch.Generator(device).manual_seed(seed)
+        self._average = _positions.AveragePolicy()
         self._scale = reward_scale(spec)
         self._buffer = RolloutBuffer(
             len(env), spec.num_players, gamma=settings.gamma, gae_lambda=settings.gae_lambda
@@ -94,20 +95,6 @@ class Learner:
         values = self.network(self._tensor(batch.final_info_state.reshape(-1, size)), seats)[1]
         return np.asarray(values.cpu()).reshape(count, players) * self._scale
 
-    def _distinct(self, views: Tensor, seats: Tensor, most: int) -> tuple[Tensor, Tensor] | None:
-        """One row for each distinct input, and each row's place among them, if they are few.
-
-        A small game repeats its positions, and the network need see each only once.
-        """
-        if self.settings.network != "mlp" or self.device != "cpu":
-            return None
-        weights = torch.rand(views.shape[1], dtype=torch.float64, generator=self._generator)
-        keys, places = torch.unique(views.double() @ weights + seats, return_inverse=True)
-        rows = torch.empty(len(keys), dtype=torch.int64).scatter_(
-            0, places, torch.arange(len(views))
-        )
-        return (rows, places) if len(rows) < most else None
-
     def _learn(self, rollout: dict[str, np.ndarray], progress: float) -> dict[str, float]:
         settings = self.settings
         data = {name: self._tensor(array) for name, array in rollout.items()}
@@ -117,7 +104,12 @@ class Learner:
         if settings.normalize_advantages and count > 1:
             advantages = data["advantages"]
             data["advantages"] = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        distinct = self._distinct(views, seats, count // settings.minibatches)
+        if settings.network == "mlp" and progress >= settings.average_from:
+            self._average.add(self.network, views, seats, data["masks"])
+        # Where positions repeat enough, the network need see each only once.
+        distinct = _positions.distinct(views, seats) if settings.network == "mlp" else None
+        if distinct and len(distinct[0]) >= count // settings.minibatches:
+            distinct = None
 
         def outputs(network: Any, rows: Tensor) -> tuple[Tensor, Tensor]:
             if distinct is None:
@@ -182,16 +174,21 @@ class Learner:
         for mean, latest in zip(self.policy.parameters(), self.network.parameters(), strict=True):
             mean.lerp_(latest, 1 / max(1, counters["averaged"]))
 
+    def finish(self) -> None:
+        self._average.teach(self.policy)
+
     def _networks(self) -> dict[str, torch.nn.Module]:
         return {"network": self.network, "policy": self.policy, "magnet": self.magnet}
 
     def state(self) -> dict[str, Tensor]:
         groups = {name: network.state_dict() for name, network in self._networks().items()}
+        groups["average"] = self._average.table
         groups |= {f"adam{i}": each for i, each in self.optimizer.state_dict()["state"].items()}
         return {f"{group}/{key}": t for group, each in groups.items() for key, t in each.items()}
 
     def restore(self, groups: dict[str, dict[str, Tensor]]) -> None:
         for name, network in self._networks().items():
             network.load_state_dict(groups[name])
+        self._average.table = groups.get("average", {})
         moments = {int(name[4:]): each for name, each in groups.items() if name.startswith("adam")}
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})

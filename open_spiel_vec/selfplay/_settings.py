@@ -83,13 +83,16 @@ def _for_board_game(game: Any) -> dict[str, Any]:
 
 def _for_bluffing(game: Any, settings: Settings) -> dict[str, Any]:
     """The last policy cycles round the equilibrium, so it is held back and averaged."""
+    # A deeper tree needs more entropy, to keep its rare lines in play.
+    depth = min(max(game.max_game_length(), 2), 8) / 8
     return {
-        "batch_steps": min(settings.batch_steps, 1024 * max(2, game.max_game_length())),
-        "learning_rate": 1e-3,
-        "entropy_start": 0.035,
-        "entropy_end": 0.003,
-        "magnet": 0.17,
-        "average_from": 1 / 3,
+        "batch_steps": min(settings.batch_steps, int(8192 * depth)),
+        "epochs": min(settings.epochs, 2),
+        "gae_lambda": 0.7 if game.max_game_length() < 20 else settings.gae_lambda,
+        "entropy_start": 0.022,
+        "entropy_end": 0.01 * depth,
+        "magnet": 0.04 / depth,
+        "average_from": 0.2,
     }
 
 

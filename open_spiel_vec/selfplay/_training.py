@@ -110,10 +110,14 @@ def _iterate(run: Run, learner: Learner) -> dict[str, float]:
 def _run_to_end(run: Run, learner: Learner, folder: Path, show_progress: bool) -> None:
     _checkpoint.save(folder, run, learner.state())
     metrics, saved_at = _metrics.Metrics(folder, run.counters["steps"]), run.seconds
-    counted = {"total": run.target_steps, "initial": run.counters["steps"], "unit": " steps"}
+    counted: dict[str, Any] = {
+        "total": run.target_steps,
+        "initial": run.counters["steps"],
+        "unit": " steps",
+    }
     with (
         _interrupt_noted() as interrupt,
-        tqdm(desc=run.game, unit_scale=True, disable=not show_progress, **counted) as bar,  # type: ignore[call-overload]
+        tqdm(desc=run.game, unit_scale=True, disable=not show_progress, **counted) as bar,
     ):
         while _progress(run) < 1 and not interrupt.is_set():
             metrics.add(row := _iterate(run, learner))
@@ -122,6 +126,8 @@ def _run_to_end(run: Run, learner: Learner, folder: Path, show_progress: bool) -
             if run.seconds - saved_at > _CHECKPOINT_SECONDS:
                 saved_at = run.seconds
                 _checkpoint.save(folder, run, learner.state())
+        if run.counters["steps"] > counted["initial"]:
+            learner.finish()
         _checkpoint.save(folder, run, learner.state())
         metrics.plot(run.game)
     if interrupt.is_set():
