@@ -122,12 +122,12 @@ class Threads {
     (pool.*kMethod)(rows, Values(ids), Values(actions));
   }
 
-  Array<int32_t> Collect(double timeout) {
+  Array<int32_t> Collect(double timeout, size_t wanted) {
     std::vector<int32_t> ids;
     ThreadPool& pool = Pool();
     {
       const py::gil_scoped_release no_gil;
-      ids = pool.Collect(ThreadPool::Seconds(timeout));
+      ids = pool.Collect(ThreadPool::Seconds(timeout), wanted);
     }
     return Array<int32_t>(ids.size(), ids.data());
   }

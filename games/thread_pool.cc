@@ -17,16 +17,14 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::microseconds kSpin{500};
 // Below this much work, waking another thread costs more than it saves.
 constexpr ThreadPool::Seconds kWorthSharing = std::chrono::microseconds{8};
+// A sent job costs more, since the caller must be woken too.
+constexpr ThreadPool::Seconds kWorthSending = std::chrono::microseconds{50};
 constexpr size_t kChunksPerWorker = 8;
 
 template <class Condition>
-bool SpinUntil(Condition done, ThreadPool::Seconds limit = kSpin) {
-  const auto deadline = Clock::now() + std::min<ThreadPool::Seconds>(limit, kSpin);
-  while (!done()) {
-    if (Clock::now() >= deadline) return false;
-    std::this_thread::yield();
-  }
-  return true;
+void SpinUntil(Condition done) {
+  const auto deadline = Clock::now() + kSpin;
+  while (!done() && Clock::now() < deadline) std::this_thread::yield();
 }
 
 }  // namespace
@@ -43,7 +41,7 @@ struct ThreadPool::Job {
       : rows(out),
         ids(envs.begin(), envs.end()),
         actions(moves.begin(), moves.end()),
-        lanes(is_sent ? 1 : workers),
+        lanes(workers),
         chunk(workers == 1 && !is_sent
                   ? ids.size()
                   : std::max<size_t>(1, ids.size() / (workers * kChunksPerWorker))),
@@ -69,7 +67,7 @@ struct ThreadPool::Shared {
   std::shared_ptr<Block> block;
   size_t num_workers = 1;
   std::atomic<double> seconds_per_env{1};
-  std::atomic<bool> has_jobs{false}, has_news{false}, stopping{false};
+  std::atomic<bool> has_jobs{false}, stopping{false};
 
   std::mutex mutex;
   // Worker 0 serves only sent jobs, since the caller takes its place in Run.
@@ -77,7 +75,7 @@ struct ThreadPool::Shared {
   std::deque<std::shared_ptr<Job>> jobs;
   std::vector<int32_t> finished;
   std::optional<EnvFailure> failure;
-  size_t running = 0;
+  size_t running = 0, wanted = 0;
 
   void StepChunk(Job& job, size_t begin, size_t end) {
     const std::span<const int32_t> ids(job.ids.data() + begin, end - begin);
@@ -90,11 +88,8 @@ struct ThreadPool::Shared {
     const bool last = job.left.fetch_sub(ids.size()) == ids.size();
     if (!job.sent && !last) return;
     const std::lock_guard lock(mutex);
-    if (job.sent) {
-      finished.insert(finished.end(), ids.begin(), ids.end());
-      has_news = true;
-    }
-    progress.notify_all();
+    if (job.sent) finished.insert(finished.end(), ids.begin(), ids.end());
+    if (!job.sent || finished.size() >= wanted) progress.notify_all();
   }
 
   void Work(Job& job, size_t worker) {
@@ -148,8 +143,8 @@ ThreadPool::ThreadPool(std::shared_ptr<Block> block, int num_workers)
 
 ThreadPool::~ThreadPool() { Stop(Seconds(0)); }
 
-bool ThreadPool::IsCheap(size_t num_envs) const {
-  return Seconds(num_envs * shared_->seconds_per_env) < kWorthSharing;
+ThreadPool::Seconds ThreadPool::Cost(size_t num_envs) const {
+  return Seconds(num_envs * shared_->seconds_per_env);
 }
 
 void ThreadPool::Post(const std::shared_ptr<Job>& job) {
@@ -168,7 +163,8 @@ void ThreadPool::Post(const std::shared_ptr<Job>& job) {
 
 void ThreadPool::Run(const Rows& rows, std::span<const int32_t> ids,
                      std::span<const int64_t> actions) {
-  const size_t workers = IsCheap(ids.size()) ? 1 : std::min(shared_->num_workers, ids.size());
+  const size_t workers =
+      Cost(ids.size()) < kWorthSharing ? 1 : std::min(shared_->num_workers, ids.size());
   const auto job = std::make_shared<Job>(rows, ids, actions, workers, false);
   if (workers > 1) Post(job);
   shared_->Work(*job, 0);
@@ -183,16 +179,15 @@ void ThreadPool::Run(const Rows& rows, std::span<const int32_t> ids,
 void ThreadPool::Send(const Rows& rows, std::span<const int32_t> ids,
                       std::span<const int64_t> actions) {
   const auto job = std::make_shared<Job>(rows, ids, actions, shared_->num_workers, true);
-  IsCheap(ids.size()) ? shared_->Work(*job, 0) : Post(job);
+  Cost(ids.size()) < kWorthSending ? shared_->Work(*job, 0) : Post(job);
 }
 
-std::vector<int32_t> ThreadPool::Collect(Seconds timeout) {
-  const auto has_news = [&] { return shared_->has_news.load(); };
-  const bool found = SpinUntil(has_news, timeout);
+std::vector<int32_t> ThreadPool::Collect(Seconds timeout, size_t wanted) {
+  // No spinning here: every core already has a worker.
   std::unique_lock lock(shared_->mutex);
-  if (!found && timeout > kSpin) shared_->progress.wait_for(lock, timeout - kSpin, has_news);
+  shared_->wanted = wanted;
+  shared_->progress.wait_for(lock, timeout, [&] { return shared_->finished.size() >= wanted; });
   if (shared_->failure) throw *shared_->failure;
-  shared_->has_news = false;
   return std::exchange(shared_->finished, {});
 }
 

@@ -22,15 +22,15 @@ class ThreadPool {
   void Run(const Rows& rows, std::span<const int32_t> ids, std::span<const int64_t> actions);
   // Returns at once, unless the work is cheaper than handing it over.
   void Send(const Rows& rows, std::span<const int32_t> ids, std::span<const int64_t> actions);
-  // The sent envs that have finished, in that order. Waits up to `timeout` for the first.
-  std::vector<int32_t> Collect(Seconds timeout);
+  // The sent envs that have finished, in that order. Waits up to `timeout` for `wanted` of them.
+  std::vector<int32_t> Collect(Seconds timeout, size_t wanted);
   // False if a thread is stuck inside a game, and so may still write to its rows.
   bool Stop(Seconds timeout);
 
  private:
   struct Job;
   struct Shared;
-  bool IsCheap(size_t num_envs) const;
+  Seconds Cost(size_t num_envs) const;
   void Post(const std::shared_ptr<Job>& job);
 
   std::shared_ptr<Shared> shared_;

@@ -143,9 +143,9 @@ class Pool(Generic[Result]):
             )
         deadline = time.monotonic() + left
         if batch_size is None and self._num_ready:
-            self._collect(0)
+            self._collect(0, 0)
         while self._num_ready < wanted:
-            self._collect(min(left, TICK))
+            self._collect(min(left, TICK), wanted - self._num_ready)
             if self._num_ready < wanted and (left := deadline - time.monotonic()) <= 0:
                 raise _NotReady(
                     f"{self._num_ready} of {wanted} results were ready after {timeout} s. "
@@ -159,10 +159,10 @@ class Pool(Generic[Result]):
         self.num_pending -= len(ids)
         return self._read(self.table, ids, rows)
 
-    def _collect(self, timeout: float) -> None:
+    def _collect(self, timeout: float, wanted: int) -> None:
         if self._closed:
             raise UsageError("the pool was closed during this call")
-        for ids in self.backend.collect(timeout):
+        for ids in self.backend.collect(timeout, wanted):
             self._ready.append(ids)
             self._num_ready += len(ids)
 

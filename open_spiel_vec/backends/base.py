@@ -29,8 +29,8 @@ class Backend(abc.ABC):
     def send(self, ids: np.ndarray, actions: np.ndarray) -> None: ...
 
     @abc.abstractmethod
-    def collect(self, timeout: float) -> list[np.ndarray]:
-        """The sent envs whose rows have arrived, oldest first. May return early with none."""
+    def collect(self, timeout: float, wanted: int) -> list[np.ndarray]:
+        """The sent envs whose rows have arrived, oldest first. There may be under `wanted`."""
 
     @abc.abstractmethod
     def call(self, method: str, ids: np.ndarray, per_env: Sequence[Any], *args: Any) -> list[Any]:

@@ -26,7 +26,7 @@ class InlineBackend(Backend):
         self._engine.step(self.table, ids, actions)
         self._finished.append(ids)
 
-    def collect(self, timeout: float) -> list[np.ndarray]:
+    def collect(self, timeout: float, wanted: int) -> list[np.ndarray]:
         finished, self._finished = self._finished, []
         return finished
 

@@ -135,7 +135,7 @@ class RemoteBackend(Backend):
             message = messages.pack_step(own - worker.start, actions[positions])
             self._post(worker, Request("send", message, self._limit, own, select(own)))
 
-    def collect(self, timeout: float) -> list[np.ndarray]:
+    def collect(self, timeout: float, wanted: int) -> list[np.ndarray]:
         self._check_owner()
         self._pump(0 if self._finished else timeout)
         finished, self._finished = self._finished, []

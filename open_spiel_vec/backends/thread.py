@@ -17,7 +17,8 @@ class ThreadBackend(InlineBackend):
     def __init__(self, recipe: Recipe, num_workers: int) -> None:
         super().__init__(recipe)
         self._num_workers = num_workers
-        self._in_flight = 0
+        self._in_flight = self._sent = 0
+        self._tickets = np.zeros(recipe.num_envs, np.int64)
         self._start()
 
     def _start(self) -> None:
@@ -40,10 +41,14 @@ class ThreadBackend(InlineBackend):
     def send(self, ids: np.ndarray, actions: np.ndarray) -> None:
         threads = self._live_threads()
         self._in_flight += len(ids)
+        self._tickets[ids] = np.arange(self._sent, self._sent + len(ids))
+        self._sent += len(ids)
         threads.send(self.table.arrays(), ids, actions)
 
-    def collect(self, timeout: float) -> list[np.ndarray]:
-        ids = self._live_threads().collect(timeout)
+    def collect(self, timeout: float, wanted: int) -> list[np.ndarray]:
+        ids = self._live_threads().collect(timeout, wanted)
+        # Threads finish neighbouring chunks in any order, and rows in order need no gathering.
+        ids = ids[self._tickets[ids].argsort(kind="stable")]
         self._in_flight -= len(ids)
         return [ids] if len(ids) else []
 
