@@ -159,6 +159,10 @@ class Learner:
         value_loss = torch.nn.functional.mse_loss(values, column("returns"))
         entropy = -(policy * log_policy).sum() / len(rows)
         loss = policy_loss + 0.5 * value_loss - entropy_weight * entropy
+        if self.settings.barrier:
+            legal = column("masks")
+            barrier = -((log_policy * legal).sum(dim=1) / legal.sum(dim=1)).mean()
+            loss = loss + self.settings.barrier * barrier
         if self.settings.magnet:
             divergence = -entropy - (policy * column("magnet")).sum() / len(rows)
             loss = loss + self.settings.magnet * divergence

@@ -30,6 +30,8 @@ class Settings:
     clip: float = 0.2
     entropy_start: float = 0.02
     entropy_end: float = 0.002
+    barrier: float = 0.0
+    """The weight of a log barrier. Unlike entropy, it can revive an action that has died out."""
     magnet: float = 0.0
     """The weight of the KL divergence to a copy of the policy, which damps cycling."""
     magnet_refreshes: int = 24
@@ -83,14 +85,15 @@ def _for_board_game(game: Any) -> dict[str, Any]:
 
 def _for_bluffing(game: Any, settings: Settings) -> dict[str, Any]:
     """The last policy cycles round the equilibrium, so it is held back and averaged."""
-    # A deeper tree needs more entropy, to keep its rare lines in play.
+    # A deeper tree needs a higher barrier, to keep its rare lines in play.
     depth = min(max(game.max_game_length(), 2), 8) / 8
     return {
         "batch_steps": min(settings.batch_steps, int(8192 * depth)),
         "epochs": min(settings.epochs, 2),
         "gae_lambda": 0.7 if game.max_game_length() < 20 else settings.gae_lambda,
-        "entropy_start": 0.022,
-        "entropy_end": 0.01 * depth,
+        "entropy_start": 0.012,
+        "entropy_end": 0.002,
+        "barrier": 0.003 * depth,
         "magnet": 0.04 / depth,
         "average_from": 0.2,
     }
