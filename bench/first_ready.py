@@ -14,6 +14,7 @@ import report
 from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
+from open_spiel_vec import _machine
 from open_spiel_vec._measure import Stepper
 
 Policy = Callable[[osv.Batch], np.ndarray]
@@ -39,6 +40,9 @@ def stepping(
     choose = policy or (lambda batch: batch.sample_actions(rng))
     with osv.make(game, count, seed=0, **options) as env:
         batch, spare = env.reset(), 0
+        if batch_size and batch_size < count:
+            env.send(choose(batch)[batch_size:], batch.env_ids[batch_size:])
+            batch = env.reset(batch.env_ids[:batch_size])
 
         def lock_step() -> None:
             nonlocal batch
@@ -59,11 +63,15 @@ def stepping(
 def compare(
     out: report.Report, case: str, game: Any, count: int, batch_size: int | None, **options: Any
 ) -> dict[str, float]:
+    seconds = options.pop("seconds", 0)
     contenders = {
         "lock-step": stepping(game, count, 0, **options),
         "first-ready": stepping(game, count, batch_size, **options),
     }
-    return {name: each.median for name, each in out.race(contenders, case=case, envs=count).items()}
+    return {
+        name: each.median
+        for name, each in out.race(contenders, seconds, case=case, envs=count).items()
+    }
 
 
 def sleeping(out: report.Report) -> None:
@@ -78,7 +86,10 @@ def sleeping(out: report.Report) -> None:
 
 
 def bridge(out: report.Report) -> None:
-    compare(out, "bridge with double dummy", "bridge", 8, None, backend="process", num_workers=8)
+    # A round has to hold many deals, since nearly all the time goes into scoring them.
+    compare(
+        out, "bridge, double dummy", "bridge", 4, None, num_workers=4, backend="process", seconds=4
+    )
 
 
 def overlap(out: report.Report) -> None:
@@ -86,7 +97,7 @@ def overlap(out: report.Report) -> None:
 
     torch.set_num_threads(1)
     network = torch.nn.Sequential(
-        torch.nn.Linear(1280, 64), torch.nn.ReLU(), torch.nn.Linear(64, 1)
+        torch.nn.Linear(1280, 256), torch.nn.ReLU(), torch.nn.Linear(256, 1)
     )
 
     @torch.no_grad()
@@ -97,14 +108,19 @@ def overlap(out: report.Report) -> None:
         return np.asarray(batch.legal_actions[starts + (fractions * counts).astype(int)])
 
     for engine in ("kernel", "bridge"):
-        compare(
-            out, "chess, two halves", "chess", 512, 256, policy=policy, engine=engine, copy=False
-        )
+        options: dict[str, Any] = {"engine": engine, "backend": "thread", "copy": False}
+        spare_cores = max(1, _machine.usable_cores() - 1)  # The model needs a core of its own.
+        contenders = {
+            "lock-step": stepping("chess", 512, 0, policy, **options),
+            "first-ready": stepping("chess", 512, 256, policy, num_workers=spare_cores, **options),
+        }
+        out.race(contenders, case="chess, two halves", envs=512)
 
 
 def even(out: report.Report) -> None:
-    for count, backend in [(32, "process"), (32, "auto"), (1024, "auto")]:
-        compare(out, "even and fast: chess", "chess", count, count, backend=backend)
+    for engine in ("python", "kernel"):
+        for count in (32, 1024):
+            compare(out, "even and fast: chess", "chess", count, count, engine=engine)
 
 
 def benchmark(out: report.Report, names: list[str]) -> None:

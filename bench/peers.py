@@ -97,7 +97,9 @@ class AllSeats(gymnasium.Env):
         import pyspiel
         from shimmy.openspiel_compatibility import OpenSpielCompatibilityV0
 
-        self.inner = OpenSpielCompatibilityV0(pyspiel.load_game(game))
+        loaded = pyspiel.load_game(game)  # Shimmy would drop a Game's parameters on reset.
+        name, config = loaded.get_type().short_name, loaded.get_parameters()
+        self.inner = OpenSpielCompatibilityV0(game_name=name, config=config)
         self.inner.reset()
         agent = self.inner.agent_selection
         self.observation_space = self.inner.observation_space(agent)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from absl import app, flags
+from absl import app, flags, logging
 
 from open_spiel_vec import _headers, _machine, _measure
 
@@ -23,11 +23,11 @@ class Report:
         self._rows: list[dict[str, Any]] = []
 
     def race(
-        self, contenders: Mapping[str, _measure.Contender], **labels: Any
+        self, contenders: Mapping[str, _measure.Contender], seconds: float = 0, **labels: Any
     ) -> dict[str, _measure.Result]:
-        """Ratios are to the first contender."""
+        """Ratios are to the first contender. `seconds` lengthens the rounds of a slow case."""
         title = ", ".join(map(str, labels.values()))
-        results = _measure.race(title, contenders, SECONDS.value, REPEATS.value)
+        results = _measure.race(title, contenders, max(seconds, SECONDS.value), REPEATS.value)
         baseline = next(iter(results))
         self._rows += _measure.result_rows(results, baseline, **labels)
         for name, result in results.items():
@@ -46,6 +46,7 @@ class Report:
 
 def run(benchmark: Callable[[Report, list[str]], None]) -> None:
     def main(argv: list[str]) -> None:
+        logging.set_verbosity(logging.WARNING)  # OpenSpiel logs every Environment that is built.
         machine = {
             "system": f"{platform.system()} {platform.machine()}",
             "cores": _machine.usable_cores(),

@@ -13,8 +13,8 @@ with osv.make("chess", num_envs=256, seed=0) as env:
         starts, counts = batch.legal_offsets[:-1], np.diff(batch.legal_offsets)
         return batch.legal_actions[starts + scores % counts]
 
-    first = env.reset()
-    env.send(model(first))
+    for ids in (range(128), range(128, 256)):
+        env.send(model(env.reset(ids)), ids)
     steps = 0
     for _ in range(200):
         half = env.recv(128)  # The other 128 keep stepping meanwhile.

@@ -118,7 +118,8 @@ struct ThreadPool::Shared {
 
   void Serve(size_t worker) {
     while (true) {
-      SpinUntil([&] { return has_jobs || stopping; });
+      // Worker 0 shares a core with the caller, which has its own work between steps.
+      if (worker) SpinUntil([&] { return has_jobs || stopping; });
       std::unique_lock lock(mutex);
       (worker ? wake_others : wake_first).wait(lock, [&] {
         return stopping || (!jobs.empty() && (worker || jobs.front()->sent));

@@ -8,7 +8,7 @@ import numpy as np
 import pyspiel
 
 from open_spiel_vec import _catalog, _legal
-from open_spiel_vec._table import Table
+from open_spiel_vec._table import Table, select
 from open_spiel_vec.errors import IllegalActionError, UsageError
 
 _INT64 = np.iinfo(np.int64)
@@ -32,6 +32,10 @@ def _integers(name: str, given: Any) -> np.ndarray:
 
 
 def env_ids(given: Any, num_envs: int) -> np.ndarray:
+    if type(given) is np.ndarray and given.dtype == np.int32 and given.ndim == 1:
+        rows = select(given)  # A Batch's own ids are often a run, which needs no other check.
+        if isinstance(rows, slice) and rows.start >= 0 and rows.stop <= num_envs:
+            return given.copy()
     ids = _integers("env ids", given)
     if ids.ndim > 1:
         raise UsageError(f"env ids must be a flat list, not of shape {ids.shape}")

@@ -13,7 +13,10 @@ from open_spiel_vec.engines.recipes import BaseRecipe
 from open_spiel_vec.errors import Unsendable, UnsupportedGameError, UsageError, warn
 
 # What a lock-step call to worker processes costs beyond the stepping itself.
-_ROUND_TRIP_SECONDS = 100e-6
+_ROUND_TRIP_SECONDS = 300e-6
+# A step shorter than this is never shared, so threads would only add their bookkeeping.
+_TOO_SHORT_FOR_THREADS = 15e-6
+_SURELY_WORTH_THREADS = 256
 
 
 def _fastest(recipe: BaseRecipe, num_workers: int) -> str:
@@ -26,7 +29,10 @@ def _fastest(recipe: BaseRecipe, num_workers: int) -> str:
     if num_workers == 1:
         return "inline"
     if not recipe.why_not_threads():
-        return "thread"  # It steps in the caller whenever handing over would cost more.
+        is_tiny = recipe.num_envs < _SURELY_WORTH_THREADS and (
+            recipe.seconds_per_step() * recipe.num_envs < _TOO_SHORT_FOR_THREADS
+        )
+        return "inline" if is_tiny else "thread"
     if recipe.why_inseparable():
         return "inline"
     saved = recipe.seconds_per_step() * recipe.num_envs * (1 - 1 / num_workers)

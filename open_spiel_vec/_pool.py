@@ -86,7 +86,7 @@ class Pool(Generic[Result]):
     def _idle_ids(self, given: Any, action: str, *, started: bool) -> np.ndarray:
         ids = self.all_ids if given is None else _checks.env_ids(given, self.num_envs)
         if self.num_pending or (started and not self._all_started):
-            status = self._status[ids].tobytes()
+            status = self._status.take(ids).tobytes()
             if _BUSY in status:
                 raise UsageError(
                     f"cannot {action}: env {ids[status.index(_BUSY)]} has a step in flight. "
@@ -129,7 +129,7 @@ class Pool(Generic[Result]):
         if len(ids):
             self.table.prepare(every_row=len(ids) == self.num_envs)
             self.backend.send(ids, actions)
-            self._status[ids] = _BUSY
+            self._status.put(ids, _BUSY)
             self.num_pending += len(ids)
 
     @_exclusive

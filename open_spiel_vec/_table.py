@@ -58,7 +58,7 @@ class Layout(NamedTuple):
 
 
 def select(ids: np.ndarray) -> Rows:
-    """A slice if the distinct `ids` run in order without gaps, because that indexes in place."""
+    """A slice if the `ids` run in order without gaps, because that indexes in place."""
     count = len(ids)
     if count:
         first = ids.item(0)

@@ -109,6 +109,11 @@ class RemoteBackend(Backend):
     def _split(self, ids: np.ndarray) -> Iterator[tuple[Worker, Rows]]:
         """Each worker that hosts some of `ids`, and their positions in `ids`."""
         self._check_owner()
+        if isinstance(run := select(ids), slice):
+            first, last = self._worker_of.item(run.start), self._worker_of.item(run.stop - 1)
+            for worker in self._workers[first : last + 1]:
+                yield worker, slice(max(worker.start - run.start, 0), worker.stop - run.start)
+            return
         owners = self._worker_of[ids]
         indices = sorted(set(owners.tolist()))
         for index in indices:

@@ -41,14 +41,14 @@ class ThreadBackend(InlineBackend):
     def send(self, ids: np.ndarray, actions: np.ndarray) -> None:
         threads = self._live_threads()
         self._in_flight += len(ids)
-        self._tickets[ids] = np.arange(self._sent, self._sent + len(ids))
+        self._tickets.put(ids, np.arange(self._sent, self._sent + len(ids)))
         self._sent += len(ids)
         threads.send(self.table.arrays(), ids, actions)
 
     def collect(self, timeout: float, wanted: int) -> list[np.ndarray]:
         ids = self._live_threads().collect(timeout, wanted)
         # Threads finish neighbouring chunks in any order, and rows in order need no gathering.
-        ids = ids[self._tickets[ids].argsort(kind="stable")]
+        ids = ids.take(self._tickets.take(ids).argsort(kind="stable"))
         self._in_flight -= len(ids)
         return [ids] if len(ids) else []
 
