@@ -23,7 +23,8 @@ _CLOSE_SECONDS = 1.0
 # Ray goes on listing a lost node as alive for a while, so replacements avoid it for this long.
 _SUSPECT_SECONDS = 60.0
 # Reserving no CPU lets a replacement start on a cluster that has just lost a node.
-_Actor: Any = ray.remote(num_cpus=0)(Host)
+# Ray starts an actor that reserves nothing at all through a random node, perhaps the lost one.
+_Actor: Any = ray.remote(num_cpus=0, memory=2**20)(Host)
 
 
 def _cpus_by_node() -> dict[str, float]:
