@@ -91,7 +91,9 @@ def test_a_seed_repeats_a_run(tmp_path):
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
 def test_a_stopped_run_resumes(tmp_path, stop):
     command = [sys.executable, "-m", "open_spiel_vec", "train", "kuhn_poker", f"--out={tmp_path}"]
-    with subprocess.Popen([*command, "--steps=100000000", "--batch_steps=8192"], stderr=subprocess.DEVNULL) as child:
+    with subprocess.Popen(
+        [*command, "--steps=100000000", "--batch_steps=8192"], stderr=subprocess.DEVNULL
+    ) as child:
         try:
             assert wait_until(
                 lambda: (tmp_path / "metrics.csv").exists() and logged_steps(tmp_path), 60
