@@ -2,61 +2,100 @@ cmake_minimum_required(VERSION 3.18)
 project(open_spiel_vec LANGUAGES CXX)
 
 option(OSV_WERROR "Treat compiler warnings as errors" OFF)
+option(OSV_TESTS "Build the C++ unit tests, and register all tests" ON)
 set(OSV_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
+if(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_SOURCE_DIR}/open_spiel_vec")
+endif()
 
+# The README's venv serves without being activated.
+if(NOT Python_EXECUTABLE AND NOT DEFINED ENV{VIRTUAL_ENV} AND NOT DEFINED ENV{CONDA_PREFIX}
+   AND EXISTS "${PROJECT_SOURCE_DIR}/.venv/bin/python")
+  set(Python_EXECUTABLE "${PROJECT_SOURCE_DIR}/.venv/bin/python")
+endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 function(ask_python variable)
   execute_process(COMMAND "${Python_EXECUTABLE}" ${ARGN} OUTPUT_VARIABLE answer
                   OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
   if(failed)
-    message(FATAL_ERROR "The build needs open_spiel and pybind11 in ${Python_EXECUTABLE}")
+    message(FATAL_ERROR "The build needs open_spiel and pybind11 in ${Python_EXECUTABLE}. "
+                        "They come with: pip install -e \".[test]\"")
   endif()
   set(${variable} "${answer}" PARENT_SCOPE)
 endfunction()
 
 # -P keeps the package's own modules from shadowing the standard library's.
-set(headers_script -P "${PROJECT_SOURCE_DIR}/open_spiel_vec/_headers.py")
+set(headers_script -P "${PROJECT_SOURCE_DIR}/open_spiel_vec/_system/headers.py")
 ask_python(spiel_dir ${headers_script} directory)
 ask_python(fingerprint ${headers_script} fingerprint)
 ask_python(pybind11_DIR -m pybind11 --cmakedir)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${spiel_dir}/spiel.h")
 
-file(GLOB sources CONFIGURE_DEPENDS games/*.cc games/kernels/*.cc)
-pybind11_add_module(_compiled NO_EXTRAS ${sources})
-target_compile_features(_compiled PRIVATE cxx_std_20)
-target_compile_definitions(_compiled PRIVATE OSV_FINGERPRINT="${fingerprint}")
-target_include_directories(_compiled PRIVATE games)
-target_include_directories(_compiled SYSTEM PRIVATE
-  "${spiel_dir}/.." "${spiel_dir}" "${spiel_dir}/abseil-cpp" "${spiel_dir}/json/include")
-target_link_libraries(_compiled PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-# No -march and no -ffast-math: the module runs on any CPU and rounds as OpenSpiel does.
-target_compile_options(_compiled PRIVATE -Wall -Wextra -ffp-contract=off)
+# The two modules share C++ objects, so each records the headers that lay those out.
+file(GLOB shared_headers CONFIGURE_DEPENDS games/base/*.h games/block/*.h)
+foreach(header IN LISTS shared_headers)
+  file(SHA256 "${header}" digest)
+  string(SHA256 build_id "${build_id}${digest}")
+endforeach()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+             "${spiel_dir}/spiel.h" ${shared_headers})
+set_source_files_properties(games/python/module.cc games/python/bridge_module.cc PROPERTIES
+  COMPILE_DEFINITIONS "OSV_BUILD=\"${build_id}\";OSV_FINGERPRINT=\"${fingerprint}\"")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include_directories(games)
+link_libraries(Threads::Threads)
+# No -march and no -ffast-math: the modules run on any CPU and round as OpenSpiel does.
+add_compile_options(-Wall -Wextra -ffp-contract=off)
 if(OSV_WERROR)
-  target_compile_options(_compiled PRIVATE -Werror)
+  add_compile_options(-Werror)
 endif()
 if(OSV_SANITIZE)
   # The vptr check would need OpenSpiel's type_info at link time.
   set(sanitize -fsanitize=${OSV_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all)
-  target_compile_options(_compiled PRIVATE ${sanitize} -O1 -g1)
-  target_link_options(_compiled PRIVATE ${sanitize})
-endif()
-if(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
-  set_target_properties(_compiled PROPERTIES
-    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_SOURCE_DIR}/open_spiel_vec")
+  add_compile_options(${sanitize} -O1 -g1)
+  add_compile_definitions(OSV_NO_FLATTEN)
+  add_link_options(${sanitize})
 endif()
 
-enable_testing()
-file(GLOB tests CONFIGURE_DEPENDS tests/test_*.py)
-foreach(test IN LISTS tests)
-  get_filename_component(name "${test}" NAME_WE)
-  add_test(NAME ${name} COMMAND "${Python_EXECUTABLE}" -m pytest -q "${test}"
-           WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-  # pytest exits with 5 when a file is skipped whole, for want of an extra.
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 5)
-endforeach()
+file(GLOB base_sources CONFIGURE_DEPENDS games/base/*.cc)
+add_library(base STATIC ${base_sources})
+
+# No OpenSpiel header is on this module's include path, so the kernels cannot come to need one.
+file(GLOB sources CONFIGURE_DEPENDS games/kernels/*.cc games/python/*.cc)
+list(FILTER sources EXCLUDE REGEX "bridge_module")
+pybind11_add_module(_compiled NO_EXTRAS ${sources})
+target_link_libraries(_compiled PRIVATE base)
+
+pybind11_add_module(_bridge NO_EXTRAS games/bridge/bridge.cc games/python/bridge_module.cc)
+target_include_directories(_bridge SYSTEM PRIVATE
+  "${spiel_dir}/.." "${spiel_dir}" "${spiel_dir}/abseil-cpp" "${spiel_dir}/json/include")
+target_link_libraries(_bridge PRIVATE base ${CMAKE_DL_LIBS})
+
+if(OSV_TESTS)
+  enable_testing()
+  file(GLOB unit_tests CONFIGURE_DEPENDS tests/games/*_test.cc)
+  foreach(test IN LISTS unit_tests)
+    get_filename_component(name "${test}" NAME_WE)
+    add_executable(${name} "${test}")
+    target_link_libraries(${name} PRIVATE base)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES LABELS cpp TIMEOUT 120)
+  endforeach()
+  file(GLOB_RECURSE tests CONFIGURE_DEPENDS tests/test_*.py)
+  foreach(test IN LISTS tests)
+    get_filename_component(name "${test}" NAME_WE)
+    add_test(NAME ${name} COMMAND "${Python_EXECUTABLE}" -m pytest -q "${test}"
+             WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    # pytest exits with 5 when a file is skipped whole, for want of an extra.
+    set_tests_properties(${name} PROPERTIES LABELS python SKIP_RETURN_CODE 5 TIMEOUT 1200)
+  endforeach()
+endif()

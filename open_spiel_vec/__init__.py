@@ -12,6 +12,7 @@ from open_spiel_vec.errors import (
     VecError,
     WorkerError,
 )
+from open_spiel_vec.snapshot import Snapshot
 from open_spiel_vec.spec import Spec
 from open_spiel_vec.vector_env import AsyncVectorEnv
 
@@ -20,6 +21,7 @@ __all__ = [
     "Batch",
     "BatchEnv",
     "IllegalActionError",
+    "Snapshot",
     "Spec",
     "UnsupportedGameError",
     "UsageError",

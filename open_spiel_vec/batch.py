@@ -5,14 +5,18 @@ import functools
 
 import numpy as np
 
-from open_spiel_vec import _legal
+from open_spiel_vec._system import bits
+from open_spiel_vec.errors import UsageError
 
 __all__ = ["Batch"]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Batch:
-    """One row for each env. B rows, P players, D tensor size, A actions."""
+    """One row for each env. B rows, P players, D tensor size, A actions.
+
+    With `packed=True`, the views and the mask are uint8, with the last axes that `Spec` unpacks.
+    """
 
     env_ids: np.ndarray
     """int32 [B]"""
@@ -35,13 +39,16 @@ class Batch:
     final_info_state: np.ndarray
     """float32 [K, P, D]: all players' last view, for the K rows that just ended."""
     _legal_bits: np.ndarray = dataclasses.field(repr=False)
+    is_first: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, bool))
+    """bool [B]: the view is the first of an episode."""
+    _final_histories: list[list[int]] | None = dataclasses.field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.env_ids)
 
     @functools.cached_property
     def _legal_lists(self) -> tuple[np.ndarray, np.ndarray]:
-        return _legal.as_lists(self._legal_bits)
+        return bits.as_lists(self._legal_bits)
 
     @property
     def legal_actions(self) -> np.ndarray:
@@ -53,9 +60,27 @@ class Batch:
         """int64 [B + 1], or [B * P + 1] in a simultaneous game: where each list begins."""
         return self._legal_lists[1]
 
+    @property
+    def final_histories(self) -> list[list[int]]:
+        """OpenSpiel's whole history, chance included, for each of the K rows that just ended.
+
+        Raises:
+            UsageError: The pool was not made with `record=True`.
+        """
+        if self._final_histories is None:
+            raise UsageError("final_histories needs a pool that was made with record=True")
+        return self._final_histories
+
     def sample_actions(self, rng: np.random.Generator | int | None = None) -> np.ndarray:
-        """Uniform legal actions, int64 [B] or [B, P]; -1 where there is none."""
-        bits = self._legal_bits
+        """Uniform legal actions.
+
+        Args:
+            rng: A generator, a seed for one, or None for fresh randomness.
+
+        Returns:
+            int64 [B], or [B, P] in a simultaneous game, with -1 where there is no legal action.
+        """
+        sets = self._legal_bits
         generator = rng if hasattr(rng, "random") else np.random.default_rng(rng)
-        fractions = generator.random(bits.size // bits.shape[-1])  # type: ignore[union-attr]
-        return _legal.pick(bits, fractions).reshape(bits.shape[:-1])
+        fractions = generator.random(sets.size // sets.shape[-1])  # type: ignore[union-attr]
+        return bits.pick(sets, fractions).reshape(sets.shape[:-1])

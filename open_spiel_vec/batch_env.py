@@ -1,79 +1,130 @@
 """The array API."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from open_spiel_vec._front import Front
-from open_spiel_vec._options import Options
-from open_spiel_vec._pool import Pool
-from open_spiel_vec._table import Rows, Table
+from open_spiel_vec._core.options import (
+    Autoreset,
+    BackendChoice,
+    EngineChoice,
+    Options,
+    Players,
+    StartMethod,
+)
+from open_spiel_vec._core.table import Rows, Table
+from open_spiel_vec._engines import recipes
+from open_spiel_vec._pool.front import Front
+from open_spiel_vec._pool.pool import Pool
 from open_spiel_vec.batch import Batch
-from open_spiel_vec.engines import recipes
+from open_spiel_vec.snapshot import Snapshot
 
 __all__ = ["BatchEnv", "make"]
 
-
-def _read_batch(copy: bool, table: Table, ids: np.ndarray, rows: Rows) -> Batch:
-    is_slice = isinstance(rows, slice)
-    if not is_slice:
-        views, mask = table.info_state.take(ids, 0), table.legal_mask.take(ids, 0)
-        bits = table.legal_bits.take(ids, 0)
-    elif copy and len(ids) == table.layout.num_envs:
-        views, mask, bits = table.give_away()
-    else:
-        views, mask, bits = table.info_state[rows], table.legal_mask[rows], table.legal_bits[rows]
-        if copy:
-            views, mask, bits = views.copy(), mask.copy(), bits.copy()
-    terminated, truncated = table.terminated[rows].copy(), table.truncated[rows].copy()
-    return Batch(
-        ids.copy(),
-        views,
-        mask,
-        table.current_player[rows].copy(),
-        table.rewards[rows].astype(np.float32),
-        terminated,
-        truncated,
-        table.episode_returns[rows].astype(np.float32),
-        table.episode_lengths[rows].copy(),
-        table.final_info_state.take(ids.compress(terminated | truncated), 0),
-        bits,
-    )
+Seed = int | Sequence[int | None] | None
 
 
 class BatchEnv(Front):
-    """Many envs that take and return arrays. Build one with `make`."""
+    """Many envs that take and return arrays. Build one with `make`.
 
-    _pool: Pool[Batch]
+    Any call raises UsageError once the pool is closed or while another thread is using it, and
+    WorkerError if an env or its worker fails, which closes the pool.
+    """
 
-    def __init__(self, pool: Pool[Batch]) -> None:
+    def __init__(self, pool: Pool) -> None:
         self._pool = pool
+        self._copies, self._records = pool.options.copy, pool.options.record
+
+    def _read(self, table: Table, ids: np.ndarray, rows: Rows) -> Batch:
+        ended = table.ended(ids, rows)
+        fields = table.read(ids, rows, ended, self._copies)
+        fields["env_ids"], fields["_legal_bits"] = ids.copy(), fields.pop("legal_bits")
+        if self._records:
+            fields["_final_histories"] = list(map(table.notes.pop, ended.tolist()))
+        batch = object.__new__(Batch)  # A frozen class's own constructor costs as much as a step.
+        vars(batch).update(fields)
+        return batch
 
     def reset(
-        self, env_ids: Any = None, *, seed: int | None = None, states: Sequence[Any] | None = None
+        self,
+        env_ids: ArrayLike | None = None,
+        *,
+        seed: Seed = None,
+        states: Sequence[Any] | None = None,
     ) -> Batch:
         """Resets those envs alone, and returns their rows.
 
-        `states` holds a `pyspiel.State` to start from, or None, for each id. They are copied.
+        Args:
+            env_ids: Idle envs, or None for all.
+            seed: Restarts their random streams. With a list of one for each env, each deals as
+                env 0 would with that seed, and None in the list leaves a stream as it is.
+            states: A `pyspiel.State` to start from, or None, for each env. They are copied.
+
+        Raises:
+            UsageError: An env is busy, or a state is terminal or of another game.
         """
-        return self._pool.reset(env_ids, seed, states)
+        return self._pool.reset(self._read, env_ids, seed, states)
 
     def step(self, actions: Any) -> Batch:
-        """Steps every env. `actions` is [B], or [B, P] in a simultaneous game."""
-        return self._pool.step(actions)
+        """Steps every env, and returns their rows.
 
-    def send(self, actions: Any, env_ids: Any = None) -> None:
-        """Starts a step in each of those idle envs."""
+        Args:
+            actions: Integers, [B], or [B, P] in a simultaneous game: an array, list or CPU tensor.
+
+        Raises:
+            IllegalActionError: An action is not legal. No env has moved.
+            UsageError: The shape or type is wrong, or an env is busy or was never reset.
+        """
+        return self._pool.step(self._read, actions)
+
+    def send(self, actions: Any, env_ids: ArrayLike | None = None) -> None:
+        """Starts a step in each of those idle envs, or in all. It checks them as `step` does."""
         self._pool.send(actions, env_ids)
 
     def recv(self, batch_size: int | None = None, timeout: float | None = None) -> Batch:
-        """All rows that are ready, at least one; or just the `batch_size` that were ready first.
+        """The rows of sent envs that have finished.
 
-        After `timeout` seconds it raises TimeoutError, and loses nothing.
+        Args:
+            batch_size: Just so many, those that were ready first. None is all, and at least one.
+            timeout: The most seconds to wait.
+
+        Raises:
+            TimeoutError: The time ran out. Nothing is lost.
+            UsageError: Fewer steps are pending than are asked for.
         """
-        return self._pool.recv(batch_size, timeout)
+        return self._pool.recv(self._read, batch_size, timeout)
+
+    def snapshot(self, env_ids: ArrayLike | None = None) -> Snapshot:
+        """Those envs' positions, histories, totals and random streams.
+
+        Args:
+            env_ids: Idle envs, or None for all.
+
+        Raises:
+            UsageError: An env is busy, was never reset, or holds more than a snapshot can.
+        """
+        return self._pool.snapshot(env_ids)
+
+    def restore(
+        self, snapshot: Snapshot, env_ids: ArrayLike | None = None, *, seed: Seed = None
+    ) -> Batch:
+        """Makes those envs stand as the snapshot's did. They need no `reset` first.
+
+        Args:
+            snapshot: One entry for each env, from any pool of this game.
+            env_ids: Idle envs, or None for all.
+            seed: Gives them new random streams instead, as in `reset`.
+
+        Returns:
+            Their rows, with the running totals, and with no reward or ending.
+
+        Raises:
+            UsageError: The snapshot has another length or game, or an env is busy or cannot take
+                one. Nothing has changed.
+        """
+        return self._pool.restore(self._read, snapshot, env_ids, seed)
 
 
 def make(
@@ -81,19 +132,22 @@ def make(
     num_envs: int | None = None,
     *,
     seed: int | None = None,
-    players: str | None = None,
+    first_env_id: int = 0,
+    players: Players | None = None,
     observation_type: Any = None,
-    autoreset: str = "same_step",
+    autoreset: Autoreset = "same_step",
     max_episode_steps: int | None = None,
     copy: bool = True,
-    engine: str = "auto",
-    backend: str = "auto",
+    packed: bool = False,
+    record: bool = False,
+    engine: EngineChoice = "auto",
+    backend: BackendChoice = "auto",
     num_workers: int | None = None,
-    start_method: str | None = None,
+    start_method: StartMethod | None = None,
     step_timeout: float | None = None,
     max_restarts: int = 0,
-    low: Any = None,
-    high: Any = None,
+    low: ArrayLike | None = None,
+    high: ArrayLike | None = None,
 ) -> BatchEnv:
     """Builds a pool of envs.
 
@@ -102,11 +156,14 @@ def make(
             make them.
         num_envs: 1 by default, or the length of the list.
         seed: An env's randomness depends on this and its id alone.
+        first_env_id: Added to the ids that seed the streams, so that pools can share one run.
         players: Whose tensor is returned: "current" or "all".
         observation_type: "observation" or "information_state"; None chooses as OpenSpiel does.
         autoreset: "same_step", "next_step" or "disabled", as in Gymnasium.
         max_episode_steps: Episodes that reach this length are truncated.
         copy: False returns views that are good only until those envs next step.
+        packed: Views and masks come as bytes, which `spec.unpack` and `spec.unpack_mask` expand.
+        record: Keeps each finished game's moves, for `batch.final_histories`.
         engine: What steps the games: "auto", "python", "bridge" or "kernel".
         backend: Where they run: "auto", "inline", "thread", "process" or "ray".
         num_workers: By default, the physical cores that this process may use.
@@ -115,14 +172,22 @@ def make(
         max_restarts: How many failed workers are replaced before WorkerError is raised.
         low: A lower bound for `spec.low`, as a number or an array.
         high: An upper bound for `spec.high`, likewise.
+
+    Raises:
+        UnsupportedGameError: The game is unknown or cannot be run as asked, or memory is short.
+        UsageError: An option is wrong.
+        WorkerError: A factory raised, or a worker failed to start.
     """
     options = Options(
         seed=seed,
+        first_env_id=first_env_id,
         players=players,
         observation_type=observation_type,
         autoreset=autoreset,
         max_episode_steps=max_episode_steps,
         copy=copy,
+        packed=packed,
+        record=record,
         engine=engine,
         backend=backend,
         num_workers=num_workers,
@@ -132,5 +197,4 @@ def make(
         low=low,
         high=high,
     )
-    recipe = recipes.for_source(game, num_envs, options)
-    return BatchEnv(Pool(recipe, functools.partial(_read_batch, options.copy)))
+    return BatchEnv(Pool(recipes.for_source(game, num_envs, options)))

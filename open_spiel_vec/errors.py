@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from open_spiel.python import rl_environment
 
 __all__ = ["IllegalActionError", "UnsupportedGameError", "UsageError", "VecError", "WorkerError"]
+_warned = {""}
 
 if TYPE_CHECKING:
     _SpielIllegalAction = ValueError
@@ -78,6 +79,13 @@ def warn(message: str) -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=len(list(own)) + 1)
 
 
+def warn_once(message: str) -> None:
+    """Internal: warns unless the message is empty, or this process has given it before."""
+    if message not in _warned:
+        _warned.add(message)
+        warn(message)
+
+
 class EnvFailure(Exception):
     """Internal: how an engine names the env that raised. Backends turn it into a WorkerError."""
 
@@ -96,3 +104,7 @@ class EnvFailure(Exception):
 
 class Unsendable(Exception):
     """Internal: the envs would not arrive in another process as they are here."""
+
+
+class NeedsFork(Unsendable):
+    """Internal: the envs hold something that only a forked process can inherit."""

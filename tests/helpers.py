@@ -16,10 +16,10 @@ from open_spiel.python import rl_environment
 from oracle import Oracle
 
 import open_spiel_vec as osv
-from open_spiel_vec import _native
+from open_spiel_vec._system import native
 
 ROOT = Path(__file__).parent.parent
-needs_build = pytest.mark.skipif(not _native.module(), reason="the C++ engines are not built")
+needs_build = pytest.mark.skipif(not native.bridge(), reason="the C++ engines are not built")
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals or limits")
 ENGINES = ["python", *(pytest.param(name, marks=needs_build) for name in ("bridge", "kernel"))]
 PAIRINGS = [

@@ -26,16 +26,16 @@ std::optional<Chess::Config> Chess::Configure(const Parameters& parameters) {
 void Chess::Reset() {
   static const Chess kOpening = [] {
     Chess opening{Config{}};
-    opening.Load("rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1");
+    opening.Load({"rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1"});
     return opening;
   }();
   *this = kOpening;
 }
 
-[[gnu::noinline]] bool Chess::Load(const std::string& fen) {
+[[gnu::noinline]] bool Chess::Load(const Root& root) {
   *this = Chess(Config{});
   std::string placement, side, rights, en_passant;
-  std::istringstream fields(fen);
+  std::istringstream fields(root.text);
   fields >> placement >> side >> rights >> en_passant;
   if (!fields.eof() && !(fields >> clock_)) return false;
   mover_ = side == "w" ? kWhite : kBlack;
@@ -175,41 +175,40 @@ void Chess::CountRepetitions() {
   keys[count++] = key;
 }
 
-bool Chess::CanMate() const {
+// Drawn by repetition or for want of material, which OpenSpiel tests before it looks for mate.
+bool Chess::IsDead() const {
   const Squares knights = pieces_[kKnight], bishops = pieces_[kBishop];
-  if (pieces_[kQueen] | pieces_[kRook] | pieces_[kPawn]) return true;
-  if (knights) return !std::has_single_bit(knights | bishops);
-  return (bishops & kDarkSquares) && (bishops & ~kDarkSquares);
+  if (repetitions_ >= 3) return true;
+  if (pieces_[kQueen] | pieces_[kRook] | pieces_[kPawn]) return false;
+  if (knights) return std::has_single_bit(knights | bishops);
+  return !(bishops & kDarkSquares) || !(bishops & ~kDarkSquares);
 }
 
-int Chess::Turn(uint64_t* legal) {
-  if (!CanMate() || repetitions_ >= 3) return kTerminal;
+int Chess::Turn(uint64_t* legal) const {
+  if (IsDead()) return kTerminal;
+  const Position position = SeenBy(mover_);
+  return MoveGenerator(position, legal).any() && clock_ < kDrawClock ? mover_ : kTerminal;
+}
+
+[[gnu::noinline]] int Chess::Outcome() const {
+  uint64_t legal[kFirstCastle / 64 + 1] = {};
   const Position position = SeenBy(mover_);
   const MoveGenerator moves(position, legal);
-  if (moves.any()) return clock_ >= kDrawClock ? kTerminal : mover_;
-  if (moves.in_check()) outcome_ = mover_ == kWhite ? 1 : -1;
-  return kTerminal;
+  if (IsDead() || moves.any() || !moves.in_check()) return 0;
+  return mover_ == kWhite ? 1 : -1;
 }
 
-template <class Simd>
-void Chess::Observe(int, float* out) const {
-  const auto plane = [&](Squares squares) {
-    Simd::Floats(out, squares, 64);
-    out += 64;
-  };
-  const auto level = [&](double value) {
-    Simd::Fill(out, static_cast<float>(value), 64);
-    out += 64;
-  };
+template <class Writer>
+void Chess::Observe(int, Writer& out) const {
   for (Squares squares : pieces_) {
-    plane(squares & colours_[kWhite]);
-    plane(squares & colours_[kBlack]);
+    out.Bits(squares & colours_[kWhite], 64);
+    out.Bits(squares & colours_[kBlack], 64);
   }
-  plane(~(colours_[kWhite] | colours_[kBlack]));
-  level((repetitions_ - 1) / 2.0);
-  level(mover_);
-  level(clock_ / 101.0);  // A true division: multiplying by the reciprocal rounds differently.
-  for (int corner : {0, 7, 56, 63}) level(static_cast<int>(castling_rooks_ >> corner & 1));
+  out.Bits(~(colours_[kWhite] | colours_[kBlack]), 64);
+  out.Level(repetitions_ - 1, 64, 2);
+  out.Flag(mover_, 64);
+  out.Level(clock_, 64, 101);
+  for (int corner : {0, 7, 56, 63}) out.Flag(castling_rooks_ >> corner & 1, 64);
 }
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<Chess>("chess");

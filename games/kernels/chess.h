@@ -1,7 +1,7 @@
 // Standard chess on bitboards.
 #pragma once
 
-#include "kernel.h"
+#include "kernels/kernel.h"
 #include "kernels/chess_moves.h"
 
 namespace osv::chess {
@@ -9,18 +9,20 @@ namespace osv::chess {
 class Chess {
  public:
   using Move = uint16_t;
+  static constexpr int kPlayers = 2;
   struct Config {};
   static std::optional<Config> Configure(const Parameters& parameters);
 
   explicit Chess(const Config&) {}
   void Reset();
   // False for a FEN that no standard game could reach in a way that matters to the move generator.
-  bool Load(const std::string& fen);
+  bool Load(const Root& root);
   void Apply(int action);
-  int Turn(uint64_t* legal);
-  void Rewards(double* out) const { ZeroSum(outcome_, out); }
-  template <class Simd>
-  void Observe(int player, float* out) const;
+  int NumActions() const { return kFirstCastle + 2; }
+  int Turn(uint64_t* legal) const;
+  void Rewards(bool over, double* out) const { ZeroSum(over ? Outcome() : 0, out); }
+  template <class Writer>
+  void Observe(int player, Writer& out) const;
 
  private:
   static constexpr int kBlack = 0, kWhite = 1, kDrawClock = 100;
@@ -34,14 +36,15 @@ class Chess {
   void Castle(bool kingside);
   void MovePiece(int action);
   void CountRepetitions();
-  bool CanMate() const;
+  bool IsDead() const;
+  int Outcome() const;
 
   std::array<Squares, kNumPieces> pieces_ = {};
   Squares colours_[2] = {};
   Squares castling_rooks_ = 0;
   Squares en_passant_ = 0;
   uint64_t pieces_key_ = 0;
-  int mover_ = kWhite, clock_ = 0, repetitions_ = 1, outcome_ = 0;
+  int mover_ = kWhite, clock_ = 0, repetitions_ = 1;
   // The positions since the last capture or pawn move, apart for each side to move.
   int num_keys_[2] = {};
   uint64_t keys_[2][kDrawClock / 2 + 1] = {};

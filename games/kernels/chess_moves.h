@@ -9,6 +9,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "base/bits.h"
+
 namespace osv::chess {
 
 using Squares = uint64_t;
@@ -118,11 +120,6 @@ inline Squares Between(int a, int b) {
   return LineThrough(a, Bit(b)) & ((Bit(a) - 1) ^ (Bit(b) - 1)) & ~Bit(b);
 }
 
-template <class Body>
-void ForEach(Squares squares, Body body) {
-  for (; squares; squares &= squares - 1) body(std::countr_zero(squares));
-}
-
 inline Squares Attackers(const Position& position, int square, Squares occupied) {
   const auto& pieces = position.pieces;
   return position.theirs & occupied &
@@ -147,7 +144,7 @@ class MoveGenerator {
     FindPins();
     PieceMoves();
     PawnMoves(Ours(kPawn) & ~pinned_, allowed_);
-    ForEach(Ours(kPawn) & pinned_, [&](int from) { PawnMoves(Bit(from), Allowed(from)); });
+    ForEachBit(Ours(kPawn) & pinned_, [&](int from) { PawnMoves(Bit(from), Allowed(from)); });
     EnPassant();
   }
 
@@ -200,8 +197,8 @@ class MoveGenerator {
     const Squares through_king = occupied_ ^ Bit(king_);
     Squares danger =
         Sideways(Theirs(kPawn)) >> 8 | KnightReach(Theirs(kKnight)) | KingReach(Theirs(kKing));
-    ForEach(Theirs(kRook) | Theirs(kQueen), [&](int s) { danger |= RookReach(s, through_king); });
-    ForEach(Theirs(kBishop) | Theirs(kQueen),
+    ForEachBit(Theirs(kRook) | Theirs(kQueen), [&](int s) { danger |= RookReach(s, through_king); });
+    ForEachBit(Theirs(kBishop) | Theirs(kQueen),
             [&](int s) { danger |= BishopReach(s, through_king); });
     const Squares to = KingReach(Bit(king_)) & ~(danger | position_.ours);
     AddAll(king_, StraightIds(king_, to) | DiagonalIds(king_, to));
@@ -217,20 +214,20 @@ class MoveGenerator {
     const Squares snipers =
         (RookReach(king_, position_.theirs) & (Theirs(kRook) | Theirs(kQueen))) |
         (BishopReach(king_, position_.theirs) & (Theirs(kBishop) | Theirs(kQueen)));
-    ForEach(snipers, [&](int sniper) {
+    ForEachBit(snipers, [&](int sniper) {
       const Squares shield = Between(king_, sniper) & occupied_;
       if (!(shield & (shield - 1))) pinned_ |= shield;
     });
   }
 
   void PieceMoves() {
-    ForEach(Ours(kRook) | Ours(kQueen), [&](int from) {
+    ForEachBit(Ours(kRook) | Ours(kQueen), [&](int from) {
       AddAll(from, StraightIds(from, RookReach(from, occupied_) & Allowed(from)));
     });
-    ForEach(Ours(kBishop) | Ours(kQueen), [&](int from) {
+    ForEachBit(Ours(kBishop) | Ours(kQueen), [&](int from) {
       AddAll(from, DiagonalIds(from, BishopReach(from, occupied_) & Allowed(from)));
     });
-    ForEach(Ours(kKnight) & ~pinned_,
+    ForEachBit(Ours(kKnight) & ~pinned_,
             [&](int from) { AddAll(from, JumpIds(from, KnightReach(Bit(from)) & allowed_)); });
   }
 
@@ -242,11 +239,11 @@ class MoveGenerator {
     const Squares leap = pawns & kRank1 << 8 & ~occupied_ >> 8 & free >> 16;
     const Squares right = pawns & ~kFileH & prey >> 9, left = pawns & ~kFileA & prey >> 7;
     const Squares movers = push | leap | right | left;
-    ForEach(movers, [&](int from) {
+    ForEachBit(movers, [&](int from) {
       AddAll(from, (push >> from & 1) << kPush | (leap >> from & 1) << kDoublePush |
                        (right >> from & 1) << kTakeRight | (left >> from & 1) << kTakeLeft);
     });
-    ForEach(movers & kRank8 >> 8, [&](int from) {
+    ForEachBit(movers & kRank8 >> 8, [&](int from) {
       const Squares ways[3] = {push, right, left};
       for (int id = 0; id < kUnderpromotions; ++id) {
         if (ways[id % 3] & Bit(from)) Add(FirstId(from) + id);
@@ -257,7 +254,7 @@ class MoveGenerator {
   // Two pawns leave one rank, so the capture is tried on the board instead of reasoned about.
   void EnPassant() {
     const Squares target = position_.en_passant, victim = target >> 8;
-    ForEach(Sideways(victim) & Ours(kPawn), [&](int from) {
+    ForEachBit(Sideways(victim) & Ours(kPawn), [&](int from) {
       if (Attackers(position_, king_, occupied_ ^ Bit(from) ^ victim ^ target)) return;
       AddAll(from, uint64_t{1} << (Bit(from) < victim ? kTakeRight : kTakeLeft));
     });

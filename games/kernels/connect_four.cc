@@ -36,16 +36,16 @@ void ConnectFour::Apply(int action) {
   mover_ = !mover_;
 }
 
-int ConnectFour::Turn(uint64_t* legal) {
+int ConnectFour::Turn(uint64_t* legal) const {
   legal[0] = Empty() >> (kCells - kColumns);
   return outcome_ || !legal[0] ? kTerminal : mover_;
 }
 
-template <class Simd>
-void ConnectFour::Observe(int, float* out) const {
-  Simd::Floats(out, discs_[0] | discs_[1] << kCells, 64);
+template <class Writer>
+void ConnectFour::Observe(int, Writer& out) const {
+  out.Bits(discs_[0] | discs_[1] << kCells, 64);
   const uint64_t rest = discs_[1] >> (64 - kCells) | Empty() << (2 * kCells - 64);
-  Simd::Floats(out + 64, rest, 3 * kCells - 64);
+  out.Bits(rest, 3 * kCells - 64);
 }
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<ConnectFour>("connect_four");

@@ -1,23 +1,25 @@
 // Connect Four on the usual board, row by row from the bottom.
 #pragma once
 
-#include "kernel.h"
+#include "kernels/kernel.h"
 
 namespace osv {
 
 class ConnectFour {
  public:
   using Move = uint8_t;
+  static constexpr int kPlayers = 2;
   struct Config {};
   static std::optional<Config> Configure(const Parameters& parameters);
 
   explicit ConnectFour(const Config&) {}
   void Reset() { *this = ConnectFour(Config{}); }
   void Apply(int action);
-  int Turn(uint64_t* legal);
-  void Rewards(double* out) const { ZeroSum(outcome_, out); }
-  template <class Simd>
-  void Observe(int player, float* out) const;
+  int NumActions() const { return 7; }
+  int Turn(uint64_t* legal) const;
+  void Rewards(bool, double* out) const { ZeroSum(outcome_, out); }
+  template <class Writer>
+  void Observe(int player, Writer& out) const;
 
  private:
   uint64_t Empty() const;

@@ -91,7 +91,7 @@ auto Go<kWords>::Adjacent(const Points& points) const -> Points {
 template <int kWords>
 void Go<kWords>::Reset() {
   stones_[0] = stones_[1] = in_atari_ = {};
-  key_ = length_ = passes_ = outcome_ = 0;
+  key_ = length_ = passes_ = 0;
   ko_ = -1;
   repeated_ = false;
   const int handicap = config_->handicap;
@@ -222,7 +222,8 @@ void Go<kWords>::Place(int point, int colour) {
 
 // Area scoring: an empty point counts for a colour when it reaches that colour alone.
 template <int kWords>
-int Go<kWords>::Score() const {
+[[gnu::noinline]] int Go<kWords>::Outcome() const {
+  if (repeated_) return 0;
   const Points empty = Empty();
   int lead = 0;
   for (int colour : {0, 1}) {
@@ -240,9 +241,8 @@ int Go<kWords>::Score() const {
 }
 
 template <int kWords>
-int Go<kWords>::Turn(uint64_t* legal) {
+int Go<kWords>::Turn(uint64_t* legal) const {
   if (length_ >= 2 && (repeated_ || passes_ >= 2 || length_ >= config_->max_length)) {
-    outcome_ = repeated_ ? 0 : Score();
     return kTerminal;
   }
   // A stone lives next to an empty point, a friend with a liberty to spare, or an enemy it takes.
@@ -261,13 +261,13 @@ int Go<kWords>::Turn(uint64_t* legal) {
 }
 
 template <int kWords>
-template <class Simd>
-void Go<kWords>::Observe(int, float* out) const {
+template <class Writer>
+void Go<kWords>::Observe(int, Writer& out) const {
   const int points = config_->points;
-  WritePlane<Simd>(out, stones_[0].data(), points);
-  WritePlane<Simd>(out + points, stones_[1].data(), points);
-  WritePlane<Simd>(out + 2 * points, Empty().data(), points);
-  Simd::Fill(out + 3 * points, static_cast<float>(mover_), points);
+  out.Plane(stones_[0].data(), points);
+  out.Plane(stones_[1].data(), points);
+  out.Plane(Empty().data(), points);
+  out.Flag(mover_, points);
 }
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<Go<2>, Go<6>>("go");

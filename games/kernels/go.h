@@ -4,7 +4,7 @@
 #include <array>
 #include <bitset>
 
-#include "kernel.h"
+#include "kernels/kernel.h"
 
 namespace osv {
 
@@ -12,6 +12,7 @@ template <int kWords>
 class Go {
  public:
   using Move = uint16_t;
+  static constexpr int kPlayers = 2;
   using Points = std::array<uint64_t, kWords>;
   static constexpr int kMaxPoints = std::min(64 * kWords - 1, 19 * 19);
 
@@ -28,10 +29,11 @@ class Go {
   explicit Go(const Config& config) : config_(&config) {}
   void Reset();
   void Apply(int action);
-  int Turn(uint64_t* legal);
-  void Rewards(double* out) const { ZeroSum(outcome_, out); }
-  template <class Simd>
-  void Observe(int player, float* out) const;
+  int NumActions() const { return config_->points + 1; }
+  int Turn(uint64_t* legal) const;
+  void Rewards(bool over, double* out) const { ZeroSum(over ? Outcome() : 0, out); }
+  template <class Writer>
+  void Observe(int player, Writer& out) const;
 
  private:
   // A stone's links, and at a chain's head the chain's totals. Liberties count once for each
@@ -47,7 +49,7 @@ class Go {
   void CountLiberty(int head, int point, int sign);
   void MarkAtari(int head);
   bool Remember();
-  int Score() const;
+  int Outcome() const;
   Points Empty() const;
   Points Adjacent(const Points& points) const;
   template <class Body>
@@ -60,7 +62,7 @@ class Go {
   Points in_atari_ = {};
   uint64_t key_ = 0;
   size_t length_ = 0;
-  int mover_ = 0, ko_ = -1, passes_ = 0, outcome_ = 0;
+  int mover_ = 0, ko_ = -1, passes_ = 0;
   bool repeated_ = false;
   std::vector<uint64_t> past_keys_;
   std::bitset<kWords <= 2 ? 4096 : 16384> maybe_seen_;  // Spares most searches of past_keys_.

@@ -45,22 +45,21 @@ void Hex::Apply(int action) {
   mover_ = !mover_;
 }
 
-int Hex::Turn(uint64_t* legal) {
+int Hex::Turn(uint64_t* legal) const {
   const Cells empty = config_->board ^ taken_;
   legal[0] = static_cast<uint64_t>(empty);
   if (config_->size > 64) legal[1] = static_cast<uint64_t>(empty >> 64);
   return outcome_ ? kTerminal : mover_;
 }
 
-template <class Simd>
-void Hex::Observe(int, float* out) const {
+template <class Writer>
+void Hex::Observe(int, Writer& out) const {
   const Cells *black = stones_[0], *white = stones_[1];
   for (Cells plane : {white[kBoth], white[kFirstEdge], white[kSecondEdge], white[kNeither],
                       config_->board ^ taken_, black[kNeither], black[kSecondEdge],
                       black[kFirstEdge], black[kBoth]}) {
     const uint64_t words[2] = {static_cast<uint64_t>(plane), static_cast<uint64_t>(plane >> 64)};
-    WritePlane<Simd>(out, words, config_->size);
-    out += config_->size;
+    out.Plane(words, config_->size);
   }
 }
 

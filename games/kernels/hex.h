@@ -1,13 +1,14 @@
 // Hex on boards of up to 128 cells. A cell's bit is its action.
 #pragma once
 
-#include "kernel.h"
+#include "kernels/kernel.h"
 
 namespace osv {
 
 class Hex {
  public:
   using Move = uint8_t;
+  static constexpr int kPlayers = 2;
   using Cells = unsigned __int128;
   struct Config {
     int columns, size;
@@ -19,10 +20,11 @@ class Hex {
   explicit Hex(const Config& config) : config_(&config) {}
   void Reset() { *this = Hex(*config_); }
   void Apply(int action);
-  int Turn(uint64_t* legal);
-  void Rewards(double* out) const { ZeroSum(outcome_, out); }
-  template <class Simd>
-  void Observe(int player, float* out) const;
+  int NumActions() const { return config_->size; }
+  int Turn(uint64_t* legal) const;
+  void Rewards(bool, double* out) const { ZeroSum(outcome_, out); }
+  template <class Writer>
+  void Observe(int player, Writer& out) const;
 
  private:
   // A player's stones, by the edges that they reach. Only the winning stone is marked with both.

@@ -4,7 +4,7 @@ namespace osv {
 
 std::optional<KuhnPoker::Config> KuhnPoker::Configure(const Parameters& parameters) {
   if (parameters.at("players") != 2) return std::nullopt;
-  return Config{parameters.at(kInformationState) != 0};
+  return Config{parameters.information_state};
 }
 
 void KuhnPoker::Apply(int action) {
@@ -23,17 +23,18 @@ void KuhnPoker::Apply(int action) {
   }
 }
 
-int KuhnPoker::Turn(uint64_t* legal) {
+int KuhnPoker::Turn(uint64_t* legal) const {
+  if (moves_ < 2) return kChance;
   legal[0] = 0b11;
   return outcome_ ? kTerminal : moves_ % 2;
 }
 
-template <class Simd>
-void KuhnPoker::Observe(int player, float* out) const {
+template <class Writer>
+void KuhnPoker::Observe(int player, Writer& out) const {
   const uint64_t own = 1 << player | 4 << cards_[player];
-  if (config_.information_state) return Simd::Floats(out, own | betting_ << 5, 11);
-  Simd::Floats(out, own, 5);
-  std::copy_n(stakes_, 2, out + 5);
+  if (config_.information_state) return out.Bits(own | betting_ << 5, 11);
+  out.Bits(own, 5);
+  for (int stake : stakes_) out.Small(stake);
 }
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<KuhnPoker>("kuhn_poker");

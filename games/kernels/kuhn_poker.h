@@ -1,13 +1,14 @@
 // Kuhn poker for two players.
 #pragma once
 
-#include "kernel.h"
+#include "kernels/kernel.h"
 
 namespace osv {
 
 class KuhnPoker {
  public:
   using Move = uint8_t;
+  static constexpr int kPlayers = 2;
   struct Config {
     bool information_state;
   };
@@ -15,12 +16,16 @@ class KuhnPoker {
 
   explicit KuhnPoker(const Config& config) : config_(config) {}
   void Reset() { *this = KuhnPoker(config_); }
-  uint64_t ChanceOutcomes() const { return moves_ < 2 ? deck_ : 0; }
+  template <class Visit>
+  void ForEachOutcome(Visit visit) const {
+    Evenly(deck_, visit);
+  }
   void Apply(int action);
-  int Turn(uint64_t* legal);
-  void Rewards(double* out) const { ZeroSum(outcome_, out); }
-  template <class Simd>
-  void Observe(int player, float* out) const;
+  int NumActions() const { return 2; }
+  int Turn(uint64_t* legal) const;
+  void Rewards(bool, double* out) const { ZeroSum(outcome_, out); }
+  template <class Writer>
+  void Observe(int player, Writer& out) const;
 
  private:
   Config config_;

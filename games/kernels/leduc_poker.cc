@@ -10,7 +10,7 @@ enum Action { kFold, kCall, kRaise };
 std::optional<LeducPoker::Config> LeducPoker::Configure(const Parameters& parameters) {
   if (parameters.at("players") != 2 || parameters.at("starting_player")) return std::nullopt;
   if (parameters.at("action_mapping") || parameters.at("suit_isomorphism")) return std::nullopt;
-  return Config{parameters.at(kInformationState) != 0};
+  return Config{parameters.information_state};
 }
 
 int LeducPoker::Strength(int player) const {
@@ -19,7 +19,7 @@ int LeducPoker::Strength(int player) const {
 }
 
 void LeducPoker::Apply(int action) {
-  if (ChanceOutcomes()) {
+  if (IsDealing()) {
     cards_[dealt_++] = action;
     deck_ ^= 1 << action;
     return;
@@ -44,17 +44,18 @@ void LeducPoker::Apply(int action) {
   }
 }
 
-int LeducPoker::Turn(uint64_t* legal) {
+int LeducPoker::Turn(uint64_t* legal) const {
+  if (IsDealing()) return kChance;
   legal[0] = (raises_ > 0) << kFold | 1 << kCall | (raises_ < 2) << kRaise;
   return over_ ? kTerminal : moves_ % 2;
 }
 
-template <class Simd>
-void LeducPoker::Observe(int player, float* out) const {
+template <class Writer>
+void LeducPoker::Observe(int player, Writer& out) const {
   const uint64_t cards = 1 << player | 1 << (2 + cards_[player]) | (dealt_ > 2) << (8 + cards_[2]);
-  if (config_.information_state) return Simd::Floats(out, cards | uint64_t{betting_} << 14, 30);
-  Simd::Floats(out, cards, 14);
-  std::copy_n(stakes_, 2, out + 14);
+  if (config_.information_state) return out.Bits(cards | uint64_t{betting_} << 14, 30);
+  out.Bits(cards, 14);
+  for (int stake : stakes_) out.Small(stake);
 }
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<LeducPoker>("leduc_poker");

@@ -1,13 +1,14 @@
 // Leduc poker for two players. A card's rank is half of its id.
 #pragma once
 
-#include "kernel.h"
+#include "kernels/kernel.h"
 
 namespace osv {
 
 class LeducPoker {
  public:
   using Move = uint8_t;
+  static constexpr int kPlayers = 2;
   struct Config {
     bool information_state;
   };
@@ -15,14 +16,19 @@ class LeducPoker {
 
   explicit LeducPoker(const Config& config) : config_(config) {}
   void Reset() { *this = LeducPoker(config_); }
-  uint64_t ChanceOutcomes() const { return dealt_ < 2 + round_ ? deck_ : 0; }
+  template <class Visit>
+  void ForEachOutcome(Visit visit) const {
+    Evenly(deck_, visit);
+  }
   void Apply(int action);
-  int Turn(uint64_t* legal);
-  void Rewards(double* out) const { ZeroSum(outcome_, out); }
-  template <class Simd>
-  void Observe(int player, float* out) const;
+  int NumActions() const { return 3; }
+  int Turn(uint64_t* legal) const;
+  void Rewards(bool, double* out) const { ZeroSum(outcome_, out); }
+  template <class Writer>
+  void Observe(int player, Writer& out) const;
 
  private:
+  bool IsDealing() const { return dealt_ < 2 + round_; }
   int Strength(int player) const;
 
   Config config_;

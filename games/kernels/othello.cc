@@ -47,7 +47,7 @@ using Compass = Directions<1, -1, 7, -7, 8, -8, 9, -9>;
 void Othello::Reset() {
   discs_[0] = uint64_t{1} << 28 | uint64_t{1} << 35;
   discs_[1] = uint64_t{1} << 27 | uint64_t{1} << 36;
-  mover_ = outcome_ = 0;
+  mover_ = 0;
 }
 
 void Othello::Apply(int action) {
@@ -60,23 +60,26 @@ void Othello::Apply(int action) {
   mover_ = !mover_;
 }
 
-int Othello::Turn(uint64_t* legal) {
+int Othello::Turn(uint64_t* legal) const {
   legal[0] = Compass::Moves(discs_[mover_], discs_[!mover_]);
   if (legal[0]) return mover_;
   if (Compass::Moves(discs_[!mover_], discs_[mover_])) {
     legal[kPass / 64] = 1;
     return mover_;
   }
-  const int lead = std::popcount(discs_[0]) - std::popcount(discs_[1]);
-  outcome_ = (lead > 0) - (lead < 0);
   return kTerminal;
 }
 
-template <class Simd>
-void Othello::Observe(int player, float* out) const {
-  Simd::Floats(out, ~(discs_[0] | discs_[1]), 64);
-  Simd::Floats(out + 64, discs_[player], 64);
-  Simd::Floats(out + 128, discs_[!player], 64);
+int Othello::Outcome() const {
+  const int lead = std::popcount(discs_[0]) - std::popcount(discs_[1]);
+  return (lead > 0) - (lead < 0);
+}
+
+template <class Writer>
+void Othello::Observe(int player, Writer& out) const {
+  out.Bits(~(discs_[0] | discs_[1]), 64);
+  out.Bits(discs_[player], 64);
+  out.Bits(discs_[!player], 64);
 }
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<Othello>("othello");

@@ -21,14 +21,14 @@ void TicTacToe::Apply(int action) {
   mover_ = !mover_;
 }
 
-int TicTacToe::Turn(uint64_t* legal) {
+int TicTacToe::Turn(uint64_t* legal) const {
   legal[0] = Empty();
   return outcome_ || !legal[0] ? kTerminal : mover_;
 }
 
-template <class Simd>
-void TicTacToe::Observe(int, float* out) const {
-  Simd::Floats(out, Empty() | marks_[1] << 9 | marks_[0] << 18, 27);
+template <class Writer>
+void TicTacToe::Observe(int, Writer& out) const {
+  out.Bits(Empty() | marks_[1] << 9 | marks_[0] << 18, 27);
 }
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<TicTacToe>("tic_tac_toe");

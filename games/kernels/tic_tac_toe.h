@@ -1,23 +1,25 @@
 // Tic-tac-toe. A cell's bit is its action.
 #pragma once
 
-#include "kernel.h"
+#include "kernels/kernel.h"
 
 namespace osv {
 
 class TicTacToe {
  public:
   using Move = uint8_t;
+  static constexpr int kPlayers = 2;
   struct Config {};
   static std::optional<Config> Configure(const Parameters&) { return Config{}; }
 
   explicit TicTacToe(const Config&) {}
   void Reset() { *this = TicTacToe(Config{}); }
   void Apply(int action);
-  int Turn(uint64_t* legal);
-  void Rewards(double* out) const { ZeroSum(outcome_, out); }
-  template <class Simd>
-  void Observe(int player, float* out) const;
+  int NumActions() const { return 9; }
+  int Turn(uint64_t* legal) const;
+  void Rewards(bool, double* out) const { ZeroSum(outcome_, out); }
+  template <class Writer>
+  void Observe(int player, Writer& out) const;
 
  private:
   uint32_t Empty() const { return 0777 ^ marks_[0] ^ marks_[1]; }

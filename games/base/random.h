@@ -1,0 +1,99 @@
+// An env's random stream. open_spiel_vec/_spiel/seeding.py draws the same numbers.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+namespace osv {
+
+// SplitMix64.
+struct Random {
+  uint64_t state = 0;
+
+  constexpr uint64_t Next() {
+    uint64_t z = state += 0x9e3779b97f4a7c15;
+    z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+    z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+    return z ^ (z >> 31);
+  }
+  constexpr double Uniform() { return static_cast<double>(Next() >> 11) * 0x1p-53; }
+};
+
+// NumPy's RandomState. std::mt19937 has the same numbers, but no portable way to set its words.
+struct Twister {
+  static constexpr size_t kWords = 624;
+  std::vector<uint32_t> state;  // The words and then the place in them, or nothing.
+
+  uint32_t Next() {
+    uint32_t& place = state[kWords];
+    if (place >= kWords) {
+      for (size_t i = 0; i < kWords; ++i) {
+        const uint32_t y = (state[i] & 0x80000000) | (state[(i + 1) % kWords] & 0x7fffffff);
+        state[i] = state[(i + 397) % kWords] ^ y >> 1 ^ (y & 1) * 0x9908b0df;
+      }
+      place = 0;
+    }
+    uint32_t y = state[place++];
+    y ^= y >> 11;
+    y ^= y << 7 & 0x9d2c5680;
+    y ^= y << 15 & 0xefc60000;
+    return y ^ y >> 18;
+  }
+  double Uniform() {
+    const double high = Next() >> 5;
+    return (high * 0x1p26 + (Next() >> 6)) * 0x1p-53;
+  }
+};
+
+// Our own stream, unless the env came with one of OpenSpiel's ChanceEventSamplers.
+struct Dice {
+  Random random;
+  Twister twister;
+
+  // A number from which to seed a game that hides a generator.
+  uint64_t Next() {
+    if (twister.state.empty()) return random.Next();
+    const uint64_t low = twister.Next();
+    return __builtin_bswap64(low | uint64_t{twister.Next()} << 32);
+  }
+
+  template <class Position>
+  int Draw(const Position& position) {
+    if (!twister.state.empty()) [[unlikely]] return DrawAsNumpy(position);
+    double left = random.Uniform();
+    int chosen = -1;
+    // No early exit: a mispredicted branch costs more than the rest of a short list.
+    position.ForEachOutcome([&](int action, double probability) {
+      if (!(probability > 0)) return;
+      chosen = left >= 0 ? action : chosen;
+      left -= probability;
+    });
+    if (chosen < 0) throw std::runtime_error("a chance node has no possible outcome");
+    return chosen;
+  }
+
+ private:
+  // Rounds as `RandomState.choice` does, and refuses what it refuses.
+  template <class Position>
+  [[gnu::noinline]] int DrawAsNumpy(const Position& position) {
+    thread_local std::vector<std::pair<double, int>> totals;
+    totals.clear();
+    double whole = 0;
+    position.ForEachOutcome([&](int action, double probability) {
+      if (probability < 0) throw std::runtime_error("a chance outcome's probability is negative");
+      totals.emplace_back(whole += probability, action);
+    });
+    if (!(std::abs(whole - 1) <= 0x1p-26)) {
+      throw std::runtime_error("a chance node's probabilities do not sum to 1");
+    }
+    const double drawn = twister.Uniform();
+    const auto is_passed = [&](const auto& total) { return total.first / whole <= drawn; };
+    return std::partition_point(totals.begin(), totals.end(), is_passed)->second;
+  }
+};
+
+}  // namespace osv

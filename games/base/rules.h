@@ -1,0 +1,63 @@
+// What the episode loop asks of a game. docs/kernels.md describes each member.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "base/tensor.h"
+
+namespace osv {
+
+// OpenSpiel's ids for a turn that is no one player's.
+inline constexpr int kChance = -1;
+inline constexpr int kSimultaneous = -2;
+inline constexpr int kTerminal = -4;
+
+// A position other than the game's first. Each kind of Rules reads the form that it knows.
+struct Root {
+  std::string text;             // As `new_initial_state` takes it.
+  const void* state = nullptr;  // An open_spiel::State.
+  size_t moves_played = 0;      // How much of the episode's history leads up to it.
+};
+
+// A value of the type is one position. Reading it changes nothing, and a copy plays on alone.
+template <class R>
+concept Rules = std::copyable<R> && std::integral<typename R::Move> &&
+                std::constructible_from<R, const typename R::Config&> &&
+                requires(R position, const R seen, uint64_t* legal, double* rewards,
+                         FloatWriter<Portable>& tensor) {
+                  position.Reset();
+                  position.Apply(int{});
+                  { seen.NumActions() } -> std::convertible_to<int>;
+                  { seen.Turn(legal) } -> std::same_as<int>;
+                  seen.Rewards(bool{}, rewards);
+                  seen.Observe(int{}, tensor);
+                };
+
+// Where `Turn` gives kChance, it lists the outcomes in OpenSpiel's order, for the caller to draw.
+template <class R>
+concept HasChance = requires(const R seen, void (*visit)(int action, double probability)) {
+  seen.ForEachOutcome(visit);
+};
+
+// Where `Turn` gives kSimultaneous, it takes one action for each player.
+template <class R>
+concept MovesJointly =
+    requires(R position, std::span<const int64_t> actions) { position.ApplyJoint(actions); };
+
+template <class R>
+concept LoadsRoots = requires(R position, const Root& root) {
+  { position.Load(root) } -> std::same_as<bool>;
+};
+
+// Saying so lets the compiler unroll the loops over players.
+template <class R>
+concept HasFixedPlayers = requires { R::kPlayers; };
+
+// Its `Observe` names the kind of each value, so it can write a packed row with no floats between.
+template <class R>
+concept WritesPacked = requires(const R seen, PackedWriter& tensor) { seen.Observe(0, tensor); };
+
+}  // namespace osv

@@ -1,0 +1,133 @@
+// Nothing of OpenSpiel is linked, so only its virtual and inline methods may be called here.
+#include "bridge/bridge.h"
+
+#include "block/loop.h"
+#include "open_spiel/spiel.h"
+
+namespace osv {
+namespace {
+
+using open_spiel::State;
+
+// State::ApplyActions is neither virtual nor inline, so its protected parts are reached directly.
+struct Mover : State {
+  static void PlayJointly(State& state, std::span<const int64_t> actions) {
+    (state.*&Mover::DoApplyActions)({actions.begin(), actions.end()});
+    int player = 0;
+    for (auto action : actions) (state.*&Mover::history_).push_back({player++, action});
+    ++(state.*&Mover::move_number_);
+  }
+  static void PlayAs(State& state, int player, int64_t action) {
+    (state.*&Mover::DoApplyAction)(action);
+    (state.*&Mover::history_).push_back({player, action});
+    ++(state.*&Mover::move_number_);
+  }
+};
+
+class Bridge {
+ public:
+  using Move = int32_t;
+  struct Config {
+    std::shared_ptr<const open_spiel::Game> game;
+    Setup sizes;
+    bool information_state;
+  };
+
+  explicit Bridge(const Config& config) : config_(&config) {}
+  Bridge(const Bridge& other) { *this = other; }
+  Bridge& operator=(const Bridge& other) {
+    config_ = other.config_;
+    state_ = other.state_ ? other.state_->Clone() : nullptr;
+    return *this;
+  }
+
+  void Reset() { state_ = config_->game->NewInitialState(); }
+  bool Load(const Root& root) {
+    if (root.state) state_ = static_cast<const State*>(root.state)->Clone();
+    return root.state;
+  }
+  void Apply(int action) { state_->ApplyAction(action); }
+  void ApplyJoint(std::span<const int64_t> actions) { Mover::PlayJointly(*state_, actions); }
+  int NumActions() const { return config_->sizes.num_actions; }
+
+  template <class Visit>
+  void ForEachOutcome(Visit visit) const {
+    for (const auto& [action, probability] : state_->ChanceOutcomes()) {
+      visit(static_cast<int>(action), probability);
+    }
+  }
+
+  [[gnu::noinline]] int Turn(uint64_t* legal) const {
+    const int player = state_->CurrentPlayer();
+    if (player == kChance) return kChance;
+    if (player == kTerminal || state_->IsTerminal()) return kTerminal;
+    if (const Setup& sizes = config_->sizes; sizes.simultaneous) {
+      for (int seat = 0; seat < sizes.num_players; ++seat) {
+        MarkLegal(state_->LegalActions(seat), legal + seat * sizes.words());
+      }
+      return player;
+    }
+    if (player < 0) throw std::runtime_error("a turn-based game reached a node with no mover");
+    const auto actions = state_->LegalActions();
+    if (actions.empty()) throw std::runtime_error("the game is not over but has no legal action");
+    MarkLegal(actions, legal);
+    return player;
+  }
+
+  [[gnu::noinline]] void Rewards(bool, double* out) const {
+    const std::vector<double> rewards = state_->Rewards();
+    if (std::ssize(rewards) < config_->sizes.num_players) {
+      throw std::runtime_error("the game gave fewer rewards than it has players");
+    }
+    std::copy_n(rewards.begin(), config_->sizes.num_players, out);
+  }
+
+  template <class Simd>
+  void Observe(int player, FloatWriter<Simd>& out) const {
+    const size_t size = config_->sizes.tensor_size;
+    const absl::Span<float> values(out.Floats(size), size);
+    std::fill_n(values.data(), size, 0.f);  // Some games write only their ones.
+    if (config_->information_state) return state_->InformationStateTensor(player, values);
+    state_->ObservationTensor(player, values);
+  }
+
+ private:
+  void MarkLegal(const std::vector<int64_t>& actions, uint64_t* legal) const {
+    for (int64_t action : actions) {
+      if (action < 0 || action >= NumActions()) {
+        throw std::runtime_error("legal action " + std::to_string(action) +
+                                 " is outside the game's num_distinct_actions");
+      }
+      legal[action / 64] |= uint64_t{1} << (action % 64);
+    }
+  }
+
+  const Config* config_;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace
+
+std::shared_ptr<Block> MakeBridgeBlock(const Setup& setup, const open_spiel::Game& game,
+                                       bool information_state) {
+  Bridge::Config config{game.shared_from_this(), setup, information_state};
+  config.sizes.deal = nullptr;  // A config may outlive its block, and die without the GIL.
+  return std::make_shared<Loop<Bridge>>(setup, std::move(config));
+}
+
+void PlayOn(State& state, std::span<const int64_t> moves, bool alternates) {
+  if (alternates) {
+    int player = state.CurrentPlayer();
+    for (int64_t move : moves) Mover::PlayAs(state, std::exchange(player, 1 - player), move);
+    return;
+  }
+  while (!moves.empty()) {
+    const bool is_joint = state.CurrentPlayer() == kSimultaneous;
+    const size_t count = is_joint ? state.NumPlayers() : 1;
+    if (moves.size() < count) throw std::invalid_argument("a joint move is cut short");
+    is_joint ? Mover::PlayJointly(state, moves.first(count)) : state.ApplyAction(moves[0]);
+    moves = moves.subspan(count);
+  }
+}
+
+}  // namespace osv

@@ -1,0 +1,22 @@
+// Any of OpenSpiel's C++ games as Rules, played through the virtual methods of its State.
+#pragma once
+
+#include <memory>
+
+#include "block/block.h"
+
+namespace open_spiel {
+class Game;
+class State;
+}  // namespace open_spiel
+
+namespace osv {
+
+std::shared_ptr<Block> MakeBridgeBlock(const Setup& setup, const open_spiel::Game& game,
+                                       bool information_state);
+
+// Applies moves that are known to be legal. If `alternates`, the game is not asked whose turn it
+// is, which in chess costs ten times as much as the move.
+void PlayOn(open_spiel::State& state, std::span<const int64_t> moves, bool alternates);
+
+}  // namespace osv

@@ -1,0 +1,65 @@
+// What the bindings of open_spiel_vec._compiled share.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <chrono>
+#include <thread>
+
+#include "block/block.h"
+
+namespace py = pybind11;
+
+namespace osv {
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+
+template <class T>
+std::span<const T> Values(const Array<T>& array) {
+  return {array.data(), static_cast<size_t>(array.size())};
+}
+
+inline void Require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+// Python ends a daemon thread that asks for the GIL during shutdown by unwinding its stack, which
+// would abort the process from inside pybind11. Such a thread is parked instead.
+template <class Body>
+void WithoutGil(Body body) {
+  struct Parking {
+    bool is_unwinding = true;
+    ~Parking() {
+      while (is_unwinding) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  };
+  std::exception_ptr failure;
+  {
+    Parking parking;
+    PyThreadState* const thread = PyEval_SaveThread();
+    try {
+      body();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    PyEval_RestoreThread(thread);
+    parking.is_unwinding = false;
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+// `arrays` is `Table.arrays`. The caller keeps them and their names alive.
+Columns Borrow(const py::dict& arrays, size_t num_envs);
+Block::Ids CheckedIds(const Array<int32_t>& ids, size_t num_envs);
+const int64_t* CheckedActions(const Array<int64_t>& actions, Block::Ids ids, const Setup& setup);
+
+void BindBlock(py::module_& module);
+void BindBits(py::module_& module);
+void BindThreads(py::module_& module);
+void BindTimeSteps(py::module_& module);
+void BindWire(py::module_& module);
+
+}  // namespace osv

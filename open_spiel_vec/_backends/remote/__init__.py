@@ -1,0 +1,1 @@
+"""Blocks in supervised workers, which a Transport starts and reaches."""

@@ -1,0 +1,1 @@
+"""Private. What engines, backends and the pool know of each other."""

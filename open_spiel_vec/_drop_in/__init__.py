@@ -1,0 +1,1 @@
+"""Private. All that only AsyncVectorEnv's TimeSteps need."""

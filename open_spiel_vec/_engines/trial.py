@@ -1,0 +1,56 @@
+"""Plays a few envs of a game for a moment, to find what one costs in time and in memory."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from open_spiel_vec._core.contracts import Engine
+from open_spiel_vec._core.fields import Layout
+from open_spiel_vec._core.table import Table
+from open_spiel_vec._system import bits, machine
+from open_spiel_vec.errors import EnvFailure
+
+Build = Callable[[int], Engine]
+"""Makes an engine of so many envs, which nothing else uses."""
+
+_TIMED_ENVS, _WEIGHED_ENVS = 8, 64
+
+
+def _play(engine: Engine, table: Table, most_steps: int, most_seconds: float) -> list[float]:
+    ids, rng = np.arange(table.layout.num_envs, dtype=np.int32), np.random.default_rng(0)
+    times: list[float] = []
+    engine.fit(table.layout)
+    engine.set_autoreset("same_step")
+    engine.reset(table, ids, [None] * len(ids))
+    while len(times) < most_steps and sum(times) < most_seconds:
+        sets = table.legal_bits
+        actions = bits.pick(sets, rng.random(sets.size // sets.shape[-1])).clip(0)
+        started = time.perf_counter()
+        engine.step(table, ids, actions.reshape(sets.shape[:-1]))
+        times.append(time.perf_counter() - started)
+    return times
+
+
+def seconds_per_step(build: Build, layout: Layout) -> float:
+    count = min(layout.num_envs, _TIMED_ENVS)
+    try:
+        times = _play(build(count), Table(layout._replace(num_envs=count)), 100, 0.005)
+    except EnvFailure:
+        return math.inf  # The real envs will report it properly.
+    return float(np.mean(times[1:] or times)) / count
+
+
+def bytes_per_env(build: Build, layout: Layout) -> int:
+    count = max(1, min(_WEIGHED_ENVS, 2**24 // layout.tensor_size))
+    table = Table(layout._replace(num_envs=count))
+    try:
+        _play(build(count), table, 1, math.inf)  # What is allocated only once must not count.
+        before = machine.memory_in_use()
+        _play(engine := build(count), table, 40, 0.05)
+        grown = machine.memory_in_use() - before
+    except EnvFailure:
+        return 0
+    del engine
+    return max(0, grown // count)

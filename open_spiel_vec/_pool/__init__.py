@@ -1,0 +1,1 @@
+"""Private. Busy envs, argument checks, and the choice of backend."""

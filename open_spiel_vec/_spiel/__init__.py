@@ -1,0 +1,1 @@
+"""Private. All that the library knows of OpenSpiel."""

@@ -1,0 +1,228 @@
+"""One record for each of OpenSpiel's games, of what its source says and its metadata does not."""
+
+import functools
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from open_spiel_vec._core.options import TensorKind
+from open_spiel_vec._core.protocols import Game, Parameters
+from open_spiel_vec._spiel import layouts
+from open_spiel_vec._spiel.layouts import bits
+
+Bounds = Callable[[Game, TensorKind, np.ndarray], None]
+"""Raises or lowers an array of ones to the tensor's highest values. Its lowest are zeros."""
+
+
+def _rng_seed(params: Parameters) -> str | None:
+    return "rng_seed"
+
+
+def _seed_if_listed(params: Parameters) -> str | None:
+    return "rng_seed" if "rng_seed" in params else None
+
+
+def _hanabi_seed(params: Parameters) -> str | None:
+    return "seed" if params.get("random_start_player") else None
+
+
+def _zero_to_one(game: Game, kind: TensorKind, high: np.ndarray) -> None:
+    pass
+
+
+def _chess_bounds(game: Game, kind: TensorKind, high: np.ndarray) -> None:
+    high[15] = 100 / 101  # The clock's plane.
+
+
+def _stakes_up_to(highest: int) -> Bounds:
+    def bounds(game: Game, kind: TensorKind, high: np.ndarray) -> None:
+        if kind == "observation":
+            high[-game.num_players() :] = highest
+
+    return bounds
+
+
+class Record(NamedTuple):
+    """The defaults are the careful answers, which an unknown game gets."""
+
+    observation: layouts.Layout = layouts.floats
+    information_state: layouts.Layout = layouts.floats
+    wraps: bool = False
+    """Its tensors are those of the game inside it, after any zeros and ones of its own."""
+    bounds: Bounds | None = None
+    """Trainers store their spaces and compare them on loading, so a game's bounds never change."""
+    is_cpp: bool = False
+    is_thread_safe: bool = False
+    """Its states share no mutable data through the Game or a global."""
+    observer: Literal["exact", "unknown", "keeps_values", "none"] = "unknown"
+    """Whether one observer can serve all envs, or may show values from the states before."""
+    seed: Callable[[Parameters], str | None] = _seed_if_listed
+    """The parameter that seeds a generator inside the Game, if one is in use."""
+    remembers_endings: bool = False
+    """The Game fixes something about each ending when that is first reached."""
+    may_spin: bool = False
+    """Some parameters make it loop for ever in C++, where Ctrl-C cannot reach."""
+    one_size: bool = False
+    """A global holds its board's size, so a process can play only one."""
+    largest_board: int | None = None
+    """Its states point into a global table, which moves when a larger board is first used."""
+    from_data: bool = False
+    """Games with other rules can have the same name and parameters."""
+    turn_based_only: bool = False
+    """It loads around a simultaneous game, and then cannot play it."""
+    alternates: bool = False
+    """Two players take turns, with no chance between."""
+
+
+_python = functools.partial(Record, observer="exact")
+_cpp = functools.partial(Record, observer="exact", is_cpp=True)
+_threaded = functools.partial(_cpp, is_thread_safe=True)
+
+UNKNOWN = Record()
+UNKNOWN_CPP = _cpp(from_data=True)
+PAYOFF_TABLE = _cpp(bits, bits, from_data=True)
+RECORDS = {
+    "2048": _threaded(),
+    "add_noise": _cpp(wraps=True, remembers_endings=True),
+    "amazons": _threaded(bits),
+    "antichess": _threaded(layouts.antichess),
+    "backgammon": _threaded(layouts.small_integers),
+    "banqi": _threaded(bits),
+    "bargaining": _threaded(bits, bits),
+    "battleship": _threaded(information_state=bits),
+    "blackjack": _threaded(bits),
+    "blotto": _threaded(bits, bits),
+    "breakthrough": _threaded(bits),
+    "bridge": _cpp(bits, bits),
+    "bridge_uncontested_bidding": _cpp(information_state=bits, seed=_rng_seed),
+    "cached_tree": _cpp(wraps=True, turn_based_only=True),
+    "capture_the_flag": _threaded(bits),
+    "catch": _threaded(bits),
+    "checkers": _threaded(bits),
+    "chess": _threaded(layouts.chess, bounds=_chess_bounds, alternates=True),
+    "chinese_checkers": _threaded(bits),
+    "cliff_walking": _threaded(bits, bits),
+    "clobber": _threaded(bits),
+    "coin_game": _threaded(),
+    "colored_trails": _cpp(bits, bits),
+    "connect_four": _threaded(bits, bounds=_zero_to_one),
+    "coop_box_pushing": _threaded(bits),
+    "coop_to_1p": _threaded(bits),
+    "coordinated_mp": _threaded(),
+    "crazy_eights": _threaded(bits),
+    "crazyhouse": _threaded(layouts.crazyhouse),
+    "cribbage": _threaded(),
+    "crossword": _cpp(),
+    "cursor_go": _threaded(layouts.cursor_go),
+    "dark_chess": _threaded(layouts.dark_chess),
+    "dark_hex": _threaded(bits, bits),
+    "dark_hex_ir": _threaded(bits, bits),
+    "deep_sea": _threaded(bits),
+    "dots_and_boxes": _threaded(bits),
+    "dou_dizhu": _threaded(bits),
+    "efg_game": _threaded(information_state=bits, from_data=True, observer="none"),
+    "einstein_wurfelt_nicht": _threaded(bits),
+    "euchre": _threaded(information_state=bits),
+    "first_sealed_auction": _threaded(bits, bits),
+    "gin_rummy": _threaded(bits),
+    "go": _threaded(layouts.go, bounds=_zero_to_one),
+    "go_fish": _threaded(),
+    "gomoku": _cpp(bits),
+    "goofspiel": _threaded(bits, bits),
+    "hanabi": _threaded(bits, seed=_hanabi_seed),
+    "havannah": _threaded(bits, largest_board=91),
+    "hearts": _threaded(information_state=bits),
+    "hex": _threaded(bits, bounds=_zero_to_one),
+    "hive": _threaded(bits),
+    "kriegspiel": _cpp(layouts.kriegspiel),
+    "kuhn_poker": _threaded(layouts.small_stakes, bits, bounds=_stakes_up_to(2)),
+    "laser_tag": _threaded(bits),
+    "latent_ttt": _threaded(bits),
+    "leduc_poker": _threaded(layouts.small_stakes, bits, bounds=_stakes_up_to(13)),
+    "lewis_signaling": _threaded(bits, bits),
+    "liars_dice": _threaded(bits, bits),
+    "liars_dice_ir": _threaded(),
+    "lines_of_action": _threaded(bits),
+    "maedn": _threaded(layouts.maedn),
+    "mancala": _threaded(layouts.mancala),
+    "markov_soccer": _threaded(bits),
+    "matching_pennies_3p": _threaded(bits, bits),
+    "matrix_bos": _threaded(bits, bits, from_data=True),
+    "matrix_brps": _threaded(bits, bits, from_data=True),
+    "matrix_cd": _threaded(bits, bits, from_data=True),
+    "matrix_coordination": _threaded(bits, bits, from_data=True),
+    "matrix_mp": _threaded(bits, bits, from_data=True),
+    "matrix_nfg": _threaded(bits, bits, from_data=True),
+    "matrix_pd": _threaded(bits, bits, from_data=True),
+    "matrix_rps": _threaded(bits, bits, from_data=True),
+    "matrix_rpsw": _threaded(bits, bits, from_data=True),
+    "matrix_sh": _threaded(bits, bits, from_data=True),
+    "matrix_shapleys_game": _threaded(bits, bits, from_data=True),
+    "mean_field_lin_quad": _python(),
+    "mfg_crowd_modelling": _cpp(bits),
+    "mfg_crowd_modelling_2d": _cpp(bits),
+    "mfg_dynamic_routing": _cpp(),
+    "mfg_garnet": _cpp(bits),
+    "misere": _threaded(wraps=True),
+    "mnk": _threaded(bits),
+    "morpion_solitaire": _threaded(),
+    "negotiation": _cpp(bits, seed=_rng_seed),
+    "nfg_game": _threaded(from_data=True),
+    "nim": _threaded(bits),
+    "nine_mens_morris": _threaded(bits),
+    "normal_form_extensive_game": _threaded(from_data=True),
+    "oh_hell": _threaded(information_state=bits),
+    "oshi_zumo": _threaded(bits),
+    "othello": _threaded(bits, bounds=_zero_to_one),
+    "oware": _threaded(layouts.oware),
+    "pathfinding": _threaded(bits),
+    "pentago": _threaded(bits),
+    "phantom_go": _threaded(layouts.phantom_go),
+    "phantom_ttt": _threaded(bits, bits),
+    "phantom_ttt_ir": _threaded(),
+    "pig": _threaded(bits),
+    "python_ant_foraging": _python(layouts.ant_foraging),
+    "python_block_dominoes": _python(layouts.small_integers, layouts.small_integers),
+    "python_dynamic_routing": _python(layouts.road_sections, observer="keeps_values"),
+    "python_hangman": _python(bits),
+    "python_iterated_prisoners_dilemma": _python(),
+    "python_kuhn_poker": _python(layouts.small_stakes, bits),
+    "python_liars_poker": _python(layouts.small_integers, layouts.liars_poker),
+    "python_mfg_crowd_avoidance": _python(bits),
+    "python_mfg_crowd_modelling": _python(bits),
+    "python_mfg_dynamic_routing": _python(bits),
+    "python_mfg_periodic_aversion": _python(bits),
+    "python_mfg_predator_prey": _python(bits),
+    "python_team_dominoes": _python(layouts.small_integers, layouts.small_integers),
+    "python_tic_tac_toe": _python(bits),
+    "quoridor": _threaded(layouts.quoridor),
+    "rbc": _threaded(bits),
+    "repeated_game": _threaded(bits, bits),
+    "repeated_leduc_poker": _threaded(layouts.small_stakes, bits),
+    "repeated_poker": _threaded(may_spin=True),
+    "restricted_nash_response": _threaded(wraps=True),
+    "sheriff": _threaded(information_state=bits),
+    "shogi": _threaded(layouts.shogi),
+    "skat": _threaded(bits),
+    "snake": _threaded(bits),
+    "social_deduction": _threaded(),
+    "solitaire": _threaded(bits),
+    "spades": _threaded(bits),
+    "start_at": _threaded(wraps=True),
+    "stones_and_gems": _cpp(layouts.stones_and_gems, seed=_rng_seed),
+    "tarok": _cpp(seed=_rng_seed),
+    "tic_tac_toe": _threaded(bits, bounds=_zero_to_one),
+    "tiny_bridge_2p": _threaded(bits, bits),
+    "tiny_bridge_4p": _threaded(bits, bits),
+    "tiny_hanabi": _threaded(bits, bits),
+    "trade_comm": _threaded(bits, bits),
+    "turn_based_simultaneous_game": _threaded(wraps=True),
+    "twixt": _cpp(bits, one_size=True),
+    "ultimate_tic_tac_toe": _threaded(bits),
+    "universal_poker": _threaded(layouts.any_stakes, layouts.sized_bets, may_spin=True),
+    "xiangqi": _threaded(bits),
+    "y": _threaded(bits, largest_board=181),
+    "yacht": _threaded(layouts.yacht),
+    "zerosum": _threaded(wraps=True),
+}

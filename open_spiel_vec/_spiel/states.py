@@ -1,0 +1,123 @@
+"""Builds pyspiel states from their moves, and finds the moves that build a given state."""
+
+import contextlib
+import pickle
+import weakref
+from collections.abc import Iterator, Sequence
+
+from open_spiel_vec._core.protocols import Game, State
+from open_spiel_vec._spiel import facts, loading
+from open_spiel_vec._system import native
+from open_spiel_vec.snapshot import Position
+
+# A generator that only picks the first player is matched by one of so many seeds.
+_SPARE_SEEDS = 32
+
+
+def play_on(state: State, moves: Sequence[int], *, checked: bool = False) -> State:
+    """Applies `moves`, which lists a joint move player by player."""
+    at = 0
+    while at < len(moves):
+        if state.is_mean_field_node():
+            state.update_distribution([0.0] * len(state.distribution_support()))
+        elif state.is_simultaneous_node():
+            joint = list(moves[at : at + state.num_players()])
+            legal = map(state.legal_actions, range(len(joint)) if checked else ())
+            if any(options and a not in options for a, options in zip(joint, legal, strict=False)):
+                raise ValueError(f"the joint move {joint} is illegal")
+            state.apply_actions(joint)
+            at += len(joint)
+        else:
+            if checked and moves[at] not in state.legal_actions():
+                raise ValueError(f"move {moves[at]} is illegal")
+            state.apply_action(moves[at])
+            at += 1
+    return state
+
+
+def play_up_to(state: State, game: Game, history: Sequence[int]) -> State:
+    """Applies the rest of a history that is known to be legal."""
+    moves, known, bridge = history[len(state.history()) :], facts.of(game), native.bridge()
+    if bridge and known.is_all_cpp and not facts.is_mean_field(game):
+        bridge.play_on(state, moves, known.own.alternates and not state.is_chance_node())
+        return state
+    return play_on(state, moves)
+
+
+def seeded_copy(game: Game, seed: int) -> Game:
+    return loading.from_parameters(facts.with_seed(loading.parameters(game), seed))
+
+
+def scratch_copy(game: Game) -> Game:
+    """A Game on which to make states without drawing from the generator inside `game`."""
+    is_copied = facts.of(game).hides_randomness and loading.can_load_again(game)
+    return seeded_copy(game, 0) if is_copied else game
+
+
+def first_state(game: Game, root: str | bytes, seed: int | None) -> State:
+    if isinstance(root, bytes):
+        return pickle.loads(root)
+    if seed is not None:
+        game = seeded_copy(game, seed)
+    state = game.new_initial_state(root) if root else game.new_initial_state()
+    if seed is not None:  # A state keeps only the C++ game alive, and not what we know of it.
+        weakref.finalize(state, id, game).atexit = False
+    return state
+
+
+def build(game: Game, position: Position) -> State:
+    if facts.of(game).wants_own_process:
+        facts.check_globals(game)
+    return play_up_to(first_state(game, position.root, position.seed), game, position.history)
+
+
+def _appearance(state: State) -> list[object]:
+    kind, players = state.get_game().get_type(), range(state.num_players())
+    seen: list[object] = [state.history(), state.current_player()]
+    if not facts.is_written_in_python(state):  # Their default `str` holds an address.
+        seen.append(str(state))
+    if not state.is_chance_node() and not state.is_mean_field_node():
+        seen += [list(state.returns()), *map(state.legal_actions, players)]
+        if kind.provides_information_state_tensor:
+            seen += map(state.information_state_tensor, players)
+        elif kind.provides_observation_tensor:
+            seen += map(state.observation_tensor, players)
+    return seen
+
+
+def are_alike(state: State, other: State) -> bool:
+    return _appearance(state) == _appearance(other)
+
+
+def root_text(state: State) -> str:
+    """What the state says that it began from: "" for the usual start."""
+    if not facts.is_written_in_python(state):
+        for method in ("start_fen", "starting_state_str"):
+            if hasattr(state, method):
+                return str(getattr(state, method)())
+    return ""
+
+
+def _candidates(state: State, game: Game) -> Iterator[tuple[str | bytes, int | None]]:
+    root = root_text(state)
+    if facts.of(game).takes_seed:
+        levels = loading.levels(loading.shown_parameters(state.get_game()))
+        own = [level.get(name) for level in levels if (name := facts.seed_parameter(level))]
+        for seed in (*own[:1], -1, *range(_SPARE_SEEDS)):
+            if seed is not None:
+                yield root, seed
+    else:
+        yield root, None
+    with contextlib.suppress(Exception):
+        yield pickle.dumps(state), None
+
+
+def position_of(state: State, game: Game) -> Position | None:
+    """What `build` turns into an equal state on `game`, if anything does."""
+    history = state.history()
+    for root, seed in _candidates(state, game):
+        with contextlib.suppress(Exception):  # Many ways of rebuilding a state fail in OpenSpiel.
+            first = first_state(game, root, seed)
+            if are_alike(state, play_on(first, history[len(first.history()) :], checked=True)):
+                return Position(history, root, seed)
+    return None

@@ -1,0 +1,1 @@
+"""Private. The machine, optional packages, the compiled modules, and work on bits."""

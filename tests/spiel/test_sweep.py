@@ -1,0 +1,123 @@
+"""Every registered game either matches pyspiel or is refused with a reason."""
+
+import open_spiel.python.games
+import open_spiel.python.mfg.games  # noqa: F401
+import pyspiel
+import pytest
+from beside_sync import play_beside_sync
+from helpers import ENGINES, followed, needs_build, run_of
+from open_spiel.python import rl_environment
+from open_spiel.python.mfg.algorithms import distribution
+from open_spiel.python.policy import UniformRandomPolicy
+from oracle import all_tensors
+
+import open_spiel_vec as osv
+from open_spiel_vec._spiel import pickling
+
+WRAPPED_OR_TUNED = [
+    "add_noise(epsilon=1.0,seed=1,game=kuhn_poker())",
+    "cached_tree(game=kuhn_poker())",
+    "chess(chess960=true)",
+    "coop_to_1p(game=tiny_hanabi())",
+    "goofspiel(players=3,num_cards=4,imp_info=true)",
+    "kuhn_poker(players=4)",
+    "misere(game=negotiation(rng_seed=7))",
+    "misere(game=tic_tac_toe())",
+    "oh_hell(players=4,num_cards_per_suit=5)",
+    "repeated_game(stage_game=matrix_rps(),num_repetitions=4)",
+    "start_at(game=tic_tac_toe(),history=0;3)",
+    "turn_based_simultaneous_game(game=goofspiel(num_cards=4))",
+    "turn_based_simultaneous_game(game=python_iterated_prisoners_dilemma())",
+    "universal_poker(betting=limit,raiseSize=100 100,maxRaises=2 2)",
+    "zerosum(game=matrix_pd())",
+]
+GAMES = [*pyspiel.registered_names(), *WRAPPED_OR_TUNED]
+# rl_environment starts these, but what it returns breaks their own metadata.
+LYING = {"chat_game", "crossword", "python_dynamic_routing"}
+SLOW_STEPS = {"bridge_uncontested_bidding": 4, "bridge": 25}
+
+
+def plays_in_rl_environment(game):
+    try:
+        env = rl_environment.Environment(game)
+        return game not in LYING and len(env.reset().observations["info_state"][0]) > 0
+    except Exception:
+        return False
+
+
+@pytest.mark.parametrize("engine", ENGINES[:2])
+@pytest.mark.parametrize("game", GAMES)
+def test_game_matches_or_is_refused(game, engine):
+    engine = "auto" if "python_" in game else engine
+    try:
+        env, oracle = followed(
+            game, 1, engine=engine, backend="inline", autoreset="next_step", players="all", seed=0
+        )
+    except osv.UnsupportedGameError as refusal:
+        assert game.partition("(")[0] in str(refusal)
+        assert not plays_in_rl_environment(game)
+        return
+    with env:
+        oracle.play(SLOW_STEPS.get(game, 120))
+
+
+@pytest.mark.parametrize("game", sorted(set(GAMES) - LYING))
+def test_time_steps_match_sync_vector_env(game):
+    if not plays_in_rl_environment(game):
+        pytest.skip("rl_environment cannot play it")
+    play_beside_sync(
+        lambda: rl_environment.Environment(game),
+        2,
+        min(12, SLOW_STEPS.get(game, 12)),
+        backend="inline",
+    )
+
+
+@pytest.mark.parametrize("game", sorted(set(GAMES) - LYING - set(SLOW_STEPS)))
+def test_states_survive_sending_and_serve_as_start_positions(game):
+    if not plays_in_rl_environment(game):
+        pytest.skip("rl_environment cannot play it")
+    env, oracle = followed(game, 1, backend="inline", autoreset="next_step", players="all", seed=0)
+    batch = oracle.play(3)
+    (sent,) = pickling.loads(pickling.dumps(env.get_states()))
+    original = oracle.episodes[0].state
+    assert sent.history() == original.history()
+    assert (all_tensors(sent, env.spec) == batch.info_state[0]).all()
+    if not sent.is_terminal():
+        assert (oracle.reset(states=[sent]).legal_mask == batch.legal_mask).all()
+
+
+@needs_build
+@pytest.mark.parametrize("game", sorted(set(GAMES) - LYING))
+def test_threads_change_nothing(game):
+    try:
+        threaded = osv.make(game, 48, seed=0, engine="bridge", backend="thread", num_workers=3)
+    except osv.UnsupportedGameError as refusal:
+        pytest.skip(str(refusal))
+    with threaded:
+        inline = osv.make(game, 48, seed=0, engine="bridge", backend="inline")
+        assert run_of(threaded, 12) == run_of(inline, 12)
+
+
+@pytest.mark.parametrize("name", ["mfg_crowd_modelling", "python_mfg_crowd_modelling"])
+def test_mean_field_games_come_as_environments(name):
+    game = pyspiel.load_game(name)
+    crowd = distribution.DistributionPolicy(game, UniformRandomPolicy(game))
+
+    def build():
+        return rl_environment.Environment(game, mfg_distribution=crowd, mfg_population=0)
+
+    play_beside_sync(build, 2, 25)
+    with pytest.raises(osv.UnsupportedGameError, match="mfg_distribution"):
+        osv.make(name)
+    theirs, ours = build(), build()
+    theirs.seed(1), ours.seed(1)
+    with osv.make([ours]) as env:
+        assert env.reset().info_state[0].tolist() == theirs.reset().observations["info_state"][0]
+        assert env.step([1]).rewards[0] == pytest.approx(theirs.step([1]).rewards)
+        if name.startswith("python"):
+            sent = pickling.loads(pickling.dumps(env.get_states()))[0]
+            assert (sent.history(), sent.rewards()) == (
+                theirs.get_state.history(),
+                theirs.get_state.rewards(),
+            )
