@@ -10,7 +10,7 @@ import numpy as np
 import report
 
 import open_spiel_vec as osv
-from open_spiel_vec._measure import Stepper, arrays
+from open_spiel_vec.cli._timing import Stepper, arrays
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
 from open_spiel_vec import _machine
-from open_spiel_vec._measure import Stepper
+from open_spiel_vec.cli._timing import Stepper
 
 Policy = Callable[[osv.Batch], np.ndarray]
 

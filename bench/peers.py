@@ -17,8 +17,9 @@ import numpy as np
 import report
 from absl import flags
 
-from open_spiel_vec import _machine, _measure
-from open_spiel_vec._measure import Stepper
+from open_spiel_vec import _machine
+from open_spiel_vec.cli import _timing
+from open_spiel_vec.cli._timing import Stepper
 
 SIZES = flags.DEFINE_list("sizes", ["64", "256", "1024", "4096", "16384"], "Env counts to try.")
 # Our name, EnvPool's and Pgx's.
@@ -141,7 +142,7 @@ def best_size(game: str, name: str, contender: Callable[..., Any], sizes: list[i
     for size in sizes:
         trial = {name: contender(game, size)}
         title = f"{game}, {name}, {size} envs"
-        rates[size] = _measure.race(title, trial, report.SECONDS.value / 2, 1)[name].median
+        rates[size] = _timing.race(title, trial, report.SECONDS.value / 2, 1)[name].median
         if size / rates[size] > _TOO_SLOW_SECONDS:
             break
     return max(rates, key=rates.__getitem__)
@@ -150,7 +151,7 @@ def best_size(game: str, name: str, contender: Callable[..., Any], sizes: list[i
 def benchmark(out: report.Report, games: list[str]) -> None:
     sizes, cores = list(map(int, SIZES.value)), _machine.usable_cores()
     libraries: dict[str, tuple[Callable[..., Any], list[int]]] = {
-        "open_spiel_vec": (functools.partial(_measure.arrays, time_sampling=False), sizes),
+        "open_spiel_vec": (functools.partial(_timing.arrays, time_sampling=False), sizes),
         "EnvPool": (envpool_envs, sizes),
         "Pgx": (pgx_envs, sizes),
         "Gymnasium": (shimmy_envs, [cores, 4 * cores]),

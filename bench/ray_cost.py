@@ -7,8 +7,8 @@ import ray
 import report
 
 import open_spiel_vec as osv
-from open_spiel_vec._measure import arrays
 from open_spiel_vec._table import SMALL_FIELDS
+from open_spiel_vec.cli._timing import arrays
 
 
 def benchmark(out: report.Report, unused: list[str]) -> None:

@@ -9,7 +9,8 @@ from typing import Any
 
 from absl import app, flags, logging
 
-from open_spiel_vec import _headers, _machine, _measure
+from open_spiel_vec import _headers, _machine
+from open_spiel_vec.cli import _timing
 
 SECONDS = flags.DEFINE_float("seconds", 0.5, "The length of one timed round.")
 REPEATS = flags.DEFINE_integer("repeats", 5, "Timed rounds for each contender.", lower_bound=1)
@@ -23,13 +24,13 @@ class Report:
         self._rows: list[dict[str, Any]] = []
 
     def race(
-        self, contenders: Mapping[str, _measure.Contender], seconds: float = 0, **labels: Any
-    ) -> dict[str, _measure.Result]:
+        self, contenders: Mapping[str, _timing.Contender], seconds: float = 0, **labels: Any
+    ) -> dict[str, _timing.Result]:
         """Ratios are to the first contender. `seconds` lengthens the rounds of a slow case."""
         title = ", ".join(map(str, labels.values()))
-        results = _measure.race(title, contenders, max(seconds, SECONDS.value), REPEATS.value)
+        results = _timing.race(title, contenders, max(seconds, SECONDS.value), REPEATS.value)
         baseline = next(iter(results))
-        self._rows += _measure.result_rows(results, baseline, **labels)
+        self._rows += _timing.result_rows(results, baseline, **labels)
         for name, result in results.items():
             figures = {"median": result.median, "ratio": result.median / results[baseline].median}
             self.records.append({**labels, "how": name, **figures, **dataclasses.asdict(result)})
@@ -40,7 +41,7 @@ class Report:
         self.records.append(row)
 
     def print_table(self, heading: str) -> None:
-        print(f"\n{heading}\n\n{_measure.format_table(self._rows)}", flush=True)
+        print(f"\n{heading}\n\n{_timing.format_table(self._rows)}", flush=True)
         self._rows = []
 
 

@@ -14,7 +14,7 @@ from absl import flags
 
 import open_spiel_vec as osv
 from open_spiel_vec import _machine
-from open_spiel_vec._measure import arrays, lean_loop, time_steps
+from open_spiel_vec.cli._timing import arrays, lean_loop, time_steps
 
 ENVS = flags.DEFINE_list("envs", ["16", "1024"], "Env counts to compare with SyncVectorEnv.")
 SCALING = flags.DEFINE_list("scaling", ["1024", "10240"], "Env counts for workers and memory.")

@@ -18,8 +18,8 @@ import report
 from open_spiel.python import rl_environment, vector_env
 
 import open_spiel_vec as osv
-from open_spiel_vec._measure import Stepper
 from open_spiel_vec.adapters.gymnasium import GymnasiumVectorEnv, spaces_of
+from open_spiel_vec.cli._timing import Stepper
 from open_spiel_vec.selfplay import _settings
 from open_spiel_vec.selfplay._learner import Learner
 

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyspiel
 from open_spiel.python import observation, rl_agent, rl_environment, vector_env
 
 import open_spiel_vec as osv
@@ -88,7 +89,11 @@ def race(
 
 @contextlib.contextmanager
 def arrays(
-    game: Any, num_envs: int, *, time_sampling: bool = True, **options: Any
+    game: str | pyspiel.Game | Sequence[object],
+    num_envs: int,
+    *,
+    time_sampling: bool = True,
+    **options: Any,
 ) -> Iterator[Stepper]:
     with osv.make(game, num_envs, seed=0, **options) as env:
         batch, rng = env.reset(), np.random.default_rng(0)
@@ -147,7 +152,7 @@ def lean_loop(game: str, num_envs: int) -> Iterator[Stepper]:
     masks = np.zeros((num_envs, loaded.num_distinct_actions()), bool)
     rewards = np.zeros((num_envs, loaded.num_players()), np.float32)
 
-    def settle(state: Any) -> None:
+    def settle(state: pyspiel.State) -> None:
         while state.is_chance_node():
             state.apply_action(rng.choices(*zip(*state.chance_outcomes(), strict=True))[0])
 
@@ -169,7 +174,7 @@ def lean_loop(game: str, num_envs: int) -> Iterator[Stepper]:
     yield Stepper(step, num_envs, views[0].nbytes + masks[0].nbytes)
 
 
-def format_table(rows: Sequence[Mapping[str, Any]]) -> str:
+def format_table(rows: Sequence[Mapping[str, object]]) -> str:
     """Markdown, with the columns of the first row."""
     cells = [list(rows[0]), *([str(row.get(key, "")) for key in rows[0]] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -178,8 +183,8 @@ def format_table(rows: Sequence[Mapping[str, Any]]) -> str:
 
 
 def result_rows(
-    results: Mapping[str, Result], baseline: str, **labels: Any
-) -> list[dict[str, Any]]:
+    results: Mapping[str, Result], baseline: str, **labels: object
+) -> list[dict[str, object]]:
     return [
         {
             **labels,
