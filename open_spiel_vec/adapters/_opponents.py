@@ -2,34 +2,38 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pyspiel
+from numpy.typing import ArrayLike
 
 from open_spiel_vec import BatchEnv, UsageError
+from open_spiel_vec.adapters._bots import SeatedBot
+
+Policy = Callable[[np.ndarray, np.ndarray], ArrayLike]
+OpponentArgument: TypeAlias = (
+    Literal["random"] | Policy | Callable[[int], pyspiel.Bot] | Callable[[], pyspiel.Bot] | None
+)
+Seen = Callable[[], tuple[np.ndarray, np.ndarray]]
 
 
 class Opponent:
     """Plays at random. It sets no action, so the sampled one stands."""
 
-    def choose(
-        self, env_ids: np.ndarray, players: np.ndarray, seen: Callable[[], tuple[Any, Any]]
-    ) -> Any:
+    def choose(self, env_ids: np.ndarray, players: np.ndarray, seen: Seen) -> np.ndarray | None:
         """An action for each (env, player). `seen()` gives their observations and masks."""
         return None
 
     def begin(self, env_ids: np.ndarray) -> None:
-        """Those envs have started new episodes."""
+        """Those envs have started new episodes, or were moved from outside."""
 
 
 class PolicyOpponent(Opponent):
-    def __init__(self, policy: Callable[[np.ndarray, np.ndarray], Any]) -> None:
+    def __init__(self, policy: Policy) -> None:
         self._policy = policy
 
-    def choose(
-        self, env_ids: np.ndarray, players: np.ndarray, seen: Callable[[], tuple[Any, Any]]
-    ) -> Any:
+    def choose(self, env_ids: np.ndarray, players: np.ndarray, seen: Seen) -> np.ndarray:
         actions = np.asarray(self._policy(*seen()))
         if actions.shape != env_ids.shape or actions.dtype.kind not in "iu":
             raise UsageError(
@@ -42,48 +46,28 @@ class PolicyOpponent(Opponent):
 class BotOpponent(Opponent):
     """One bot for each seat of each env, told of every move that it did not make."""
 
-    def __init__(self, env: BatchEnv, factory: Callable[..., Any], num_arguments: int) -> None:
-        self._env = env
-        self._build = lambda player: factory(*(player,)[:num_arguments])
-        self._bots: dict[tuple[int, int], Any] = {}
-        self._known: dict[tuple[int, int], Any] = {}  # The last state that each bot has heard of.
+    def __init__(self, env: BatchEnv, build: Callable[[int], pyspiel.Bot]) -> None:
+        self._env, self._build = env, build
+        self._bots: list[dict[int, SeatedBot]] = [{} for _ in range(len(env))]
 
     def begin(self, env_ids: np.ndarray) -> None:
         for env in env_ids.tolist():
-            for player in range(self._env.spec.num_players):
-                self._known.pop((env, player), None)
+            for bot in self._bots[env].values():
+                bot.forget()
 
-    def choose(
-        self, env_ids: np.ndarray, players: np.ndarray, seen: Callable[[], tuple[Any, Any]]
-    ) -> Any:
+    def choose(self, env_ids: np.ndarray, players: np.ndarray, seen: Seen) -> np.ndarray:
         envs = sorted(set(env_ids.tolist()))
         states = dict(zip(envs, self._env.get_states(envs), strict=True))
         seats = zip(env_ids.tolist(), players.tolist(), strict=True)
-        return np.array([self._move(seat, states[seat[0]]) for seat in seats])
+        return np.array([self._bot(env, player).move(states[env]) for env, player in seats])
 
-    def _move(self, seat: tuple[int, int], state: Any) -> int:
-        if seat not in self._bots:
-            self._bots[seat] = self._build(seat[1])
-            if not hasattr(self._bots[seat], "step"):
-                raise UsageError(f"the opponent factory returned {self._bots[seat]!r}, not a Bot")
-        bot = self._bots[seat]
-        if seat not in self._known:
-            bot.restart()
-            self._known[seat] = state.get_game().new_initial_state()
-        known, history = self._known[seat], state.history()
-        while (at := len(known.history())) < len(history):
-            if known.is_simultaneous_node():
-                joint = history[at : at + known.num_players()]
-                bot.inform_actions(known, joint)
-                known.apply_actions(joint)
-            else:
-                if known.current_player() != seat[1]:
-                    bot.inform_action(known, known.current_player(), history[at])
-                known.apply_action(history[at])
-        return int(bot.step(state.clone()))
+    def _bot(self, env: int, player: int) -> SeatedBot:
+        if player not in self._bots[env]:
+            self._bots[env][player] = SeatedBot(self._build(player))
+        return self._bots[env][player]
 
 
-def _required_arguments(function: Callable[..., Any]) -> int:
+def _required_arguments(function: Callable[..., object]) -> int:
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:  # Compiled callables have no signature; most are models.
@@ -93,7 +77,7 @@ def _required_arguments(function: Callable[..., Any]) -> int:
     return sum(each.default is each.empty and each.kind != each.VAR_KEYWORD for each in parameters)
 
 
-def for_argument(opponent: Any, env: BatchEnv) -> Opponent:
+def for_argument(opponent: object, env: BatchEnv) -> Opponent:
     if opponent is None or (isinstance(opponent, str) and opponent == "random"):
         return Opponent()
     if callable(opponent) and not isinstance(opponent, pyspiel.Bot):
@@ -101,7 +85,7 @@ def for_argument(opponent: Any, env: BatchEnv) -> Opponent:
         if count == 2:
             return PolicyOpponent(opponent)
         if count < 2:
-            return BotOpponent(env, opponent, count)
+            return BotOpponent(env, lambda player: opponent(*(player,)[:count]))
     raise UsageError(
         f'opponent must be "random", a function of (observations, masks) that returns actions, or '
         f"a function of (player_id) that returns a pyspiel.Bot, not {opponent!r}"

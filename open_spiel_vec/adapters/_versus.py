@@ -1,22 +1,39 @@
 """A game as one learner sees it: each step runs on to the learner's next decision."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pyspiel
+from numpy.typing import ArrayLike
+from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
-from open_spiel_vec.adapters import _opponents
+from open_spiel_vec.adapters import _moved, _opponents, _streams
 
+GameArgument: TypeAlias = str | pyspiel.Game | Sequence[object]
+Seat = int | Literal["random"]
 _MOST_REDEALS = 1000
 _OURS_TO_SET = ("autoreset", "players", "copy")
+_MOVING_METHODS = ("reset", "step", "set_state")
 
 
 class Versus:
     """The arrays hold each env's present row for the learner, and are overwritten in place."""
 
     def __init__(
-        self, game: Any, num_envs: int | None, opponent: Any, seat: Any, options: dict[str, Any]
+        self,
+        game: GameArgument,
+        num_envs: int | None,
+        opponent: _opponents.OpponentArgument,
+        seat: Seat,
+        render_mode: None,
+        options: dict[str, Any],
     ) -> None:
+        if render_mode is not None:
+            raise osv.UsageError(
+                f"the adapters draw nothing: render_mode must be None, not {render_mode!r}"
+            )
         if taken := [name for name in _OURS_TO_SET if name in options]:
             raise osv.UsageError(f"the adapter sets {taken[0]} itself")
         self.env = osv.make(game, num_envs, autoreset="disabled", copy=False, **options)
@@ -27,23 +44,25 @@ class Versus:
         except osv.UsageError:
             self.env.close()
             raise
-        self._rng = np.random.default_rng(options.get("seed"))
         self._all_ids = np.arange(count)
         self._has_started = False
         self.seats = np.zeros(count, np.int64)
         self.views = np.zeros((count, spec.info_state_size), np.float32)
         self.masks = np.zeros((count, spec.num_actions), bool)
         self.rewards = np.zeros(count)
+        self.returns, self.lengths = np.zeros(count), np.zeros(count, np.int64)
         self.terminated, self.truncated = np.zeros(count, bool), np.zeros(count, bool)
         self._early_rewards = np.zeros(count)  # Earned before the learner's first decision.
+        self._unreported = np.zeros((2, count), bool)  # Endings that came between two steps.
         self._players = np.zeros(count, np.int64)
         seats = (count, spec.num_players) if spec.is_simultaneous else (count,)
         self._sampled = np.zeros(seats, np.int64)  # A random legal action for each seat.
+        self._streams = _streams.Streams(seats, options.get("seed"))
         if spec.is_simultaneous:
             self._all_views = np.zeros((*seats, spec.info_state_size), np.float32)
             self._all_masks = np.zeros((*seats, spec.num_actions), bool)
 
-    def _checked_seat(self, seat: Any) -> int | None:
+    def _checked_seat(self, seat: object) -> int | None:
         players = self.env.spec.num_players
         if isinstance(seat, str) and seat == "random":
             return None
@@ -59,19 +78,20 @@ class Versus:
     def ended(self) -> np.ndarray:
         return self.terminated | self.truncated
 
-    def reset(self, env_ids: np.ndarray | None = None, seed: int | None = None) -> None:
+    def reset(self, env_ids: np.ndarray | None = None, seed: _streams.Seed = None) -> None:
         """An episode that ends before the learner's first decision is dealt again."""
         ids = everyone = self._all_ids if env_ids is None else env_ids
         if len(ids) < len(self._all_ids) and not self._has_started:
             raise osv.UsageError("reset every env before resetting some")
+        seeds = _streams.seeds_for(seed, ids, len(self._all_ids))
         for _ in range(_MOST_REDEALS):
             if not len(ids):
                 break
-            batch = self.env.reset(ids, seed=seed)
-            if seed is not None:
-                self._rng, seed = np.random.default_rng(seed), None
+            batch = self.env.reset(ids, seed=seeds)
+            self._streams.seed(ids, seeds)
+            seeds = None
             if self._fixed_seat is None:
-                self.seats[ids] = self._rng.integers(self.env.spec.num_players, size=len(ids))
+                self.seats[ids] = self._streams.seats(ids, self.env.spec.num_players)
             else:
                 self.seats[ids] = self._fixed_seat
             self.rewards[ids] = 0
@@ -81,14 +101,16 @@ class Versus:
         else:
             raise osv.UsageError(f"seat {self.seats[ids[0]]} never gets a move in this game")
         self._early_rewards[everyone] = self.rewards[everyone]
-        self.rewards[everyone] = 0
+        self.rewards[everyone] = self.returns[everyone] = self.lengths[everyone] = 0
+        self._unreported[:, everyone] = False
         self._has_started = True
 
-    def step(self, actions: Any) -> None:
+    def step(self, actions: ArrayLike) -> None:
         """Steps the envs that have not ended. The others' actions are ignored."""
         if not self._has_started:
             raise osv.UsageError("call reset before step")
-        actions, ids = np.asarray(actions), (~self.ended).nonzero()[0]
+        actions = np.asarray(actions)
+        ids = (~(self.ended | self._unreported.any(axis=0))).nonzero()[0]
         if actions.shape != self._all_ids.shape or actions.dtype.kind not in "iu":
             raise osv.UsageError(
                 f"expected {len(self._all_ids)} integer actions, "
@@ -102,10 +124,46 @@ class Versus:
         self.env.send(chosen, ids)
         self.rewards[:] = self._early_rewards
         self._early_rewards[:] = 0
+        self.terminated |= self._unreported[0]
+        self.truncated |= self._unreported[1]
+        self._unreported[:] = False
         if len(ids):
             self._run_to_learner(self.env.recv(len(ids)))
+        self.returns += self.rewards
+        self.lengths += 1
 
-    def _run_to_learner(self, batch: osv.Batch) -> None:
+    def change(
+        self, ids: list[int], method: str | None, call: Callable[[], list[Any] | None]
+    ) -> list[Any]:
+        """Makes a call that may move those envs, and plays on to the learner where it does."""
+        if not self._has_started:
+            return call() or []
+        before, results = _moved.positions(self.env, ids), []
+        try:
+            results = call() or []
+            return results
+        finally:  # A call that fails in one env may still have moved the others.
+            steps, surely = {}, bool(results) and method in _MOVING_METHODS
+            for row, now in enumerate(_moved.positions(self.env, ids)):
+                if surely and hasattr(results[row], "step_type"):
+                    steps[ids[row]] = results[row]
+                elif surely or now != before[row]:
+                    steps[ids[row]] = _moved.time_step(self.env, ids[row])
+            if steps:
+                self._follow(steps, method == "step")
+
+    def _follow(self, steps: dict[int, rl_environment.TimeStep], by_stepping: bool) -> None:
+        ids = np.array(list(steps))
+        goes_on = np.array([by_stepping and not step.first() for step in steps.values()])
+        self.rewards[ids] = self._early_rewards[ids] * goes_on
+        self.returns[ids[~goes_on]] = self.lengths[ids[~goes_on]] = 0
+        self._opponent.begin(ids)
+        self._run_to_learner(_moved.as_rows(self.env.spec, ids, list(steps.values()), goes_on))
+        self._early_rewards[ids] = self.rewards[ids]
+        self._unreported[:, ids] = self.terminated[ids], self.truncated[ids]
+        self.terminated[ids] = self.truncated[ids] = False
+
+    def _run_to_learner(self, batch: osv.Batch | _moved.Rows) -> None:
         while len(ids := self._take_in(batch)):
             try:
                 self.env.send(self._others_actions(ids), ids)
@@ -114,9 +172,9 @@ class Versus:
                 raise
             batch = self.env.recv(len(ids))
 
-    def _take_in(self, batch: osv.Batch) -> np.ndarray:
+    def _take_in(self, batch: osv.Batch | _moved.Rows) -> np.ndarray:
         """Records the rows, and returns the envs in which only others have to act, ascending."""
-        ids, rows = batch.env_ids, np.arange(len(batch))
+        ids, rows = batch.env_ids, np.arange(len(batch.env_ids))
         seats, ended = self.seats[ids], batch.terminated | batch.truncated
         self.rewards[ids] += batch.rewards[rows, seats]
         self.terminated[ids], self.truncated[ids] = batch.terminated, batch.truncated
@@ -132,9 +190,8 @@ class Versus:
             self.views[ids], self.masks[ids] = batch.info_state, batch.legal_mask
             waits = batch.current_player != seats
         self.views[ids[ended]] = batch.final_info_state[np.arange(ended.sum()), seats[ended]]
-        # Drawn by env id, so that the order of arrival changes nothing.
-        fractions = self._rng.random(self._sampled.shape)
-        self._sampled[ids] = batch.sample_actions(_Replayed(fractions[ids]))  # type: ignore[arg-type]
+        fractions = self._streams.fractions(ids)
+        self._sampled[ids] = batch.sample_actions(fractions)  # type: ignore[arg-type]
         return np.sort(ids[waits & ~ended])
 
     def _others_actions(self, ids: np.ndarray) -> np.ndarray:
@@ -156,13 +213,3 @@ class Versus:
             if chosen is not None:
                 joint[rows, players] = chosen
         return joint
-
-
-class _Replayed:
-    """A generator that hands out the numbers that it was given."""
-
-    def __init__(self, fractions: np.ndarray) -> None:
-        self._fractions = fractions
-
-    def random(self, size: int) -> np.ndarray:
-        return self._fractions.reshape(size)

@@ -1,12 +1,15 @@
 """A Gymnasium VectorEnv in which one learner plays against opponents."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from open_spiel_vec import Spec, UsageError
 from open_spiel_vec._extras import needs_extra
-from open_spiel_vec.adapters._versus import Versus
+from open_spiel_vec.adapters._opponents import OpponentArgument
+from open_spiel_vec.adapters._streams import Seed
+from open_spiel_vec.adapters._versus import GameArgument, Seat, Versus
 
 with needs_extra("gymnasium"):
     from gymnasium import spaces
@@ -15,13 +18,15 @@ with needs_extra("gymnasium"):
 __all__ = ["GymnasiumVectorEnv"]
 
 Info = dict[str, Any]
+Mode = Literal["next_step", "same_step", "disabled"] | AutoresetMode
 
 
 def spaces_of(spec: Spec) -> tuple[spaces.Box, spaces.Discrete]:
+    """One env's observation space and action space."""
     return spaces.Box(spec.low.copy(), spec.high.copy()), spaces.Discrete(spec.num_actions)
 
 
-def _mode(given: Any) -> AutoresetMode:
+def _mode(given: object) -> AutoresetMode:
     for mode in AutoresetMode:
         if given in (mode, mode.value, mode.name.lower()):
             return mode
@@ -30,30 +35,39 @@ def _mode(given: Any) -> AutoresetMode:
 
 
 class GymnasiumVectorEnv(VectorEnv):
-    """Observations are the learner's flat tensors; `info` holds "action_mask" and "seat".
+    """Observations are the learner's flat tensors.
+
+    `info` holds "seat", the bool "action_mask", and "action_mask_int8" for `Space.sample`.
 
     Args:
         game: What `make` takes.
+        num_envs: 1 by default, or the length of a list of envs.
         opponent: "random", a function from (observations, masks) to actions, or a function from a
             player id to a `pyspiel.Bot`.
         seat: The learner's player id, or "random" for a new draw in each episode.
         autoreset: "next_step", "same_step" or "disabled". `autoreset_mode` is Gymnasium's name.
+        render_mode: Only None.
         **options: Passed on to `make`.
+
+    Raises:
+        UsageError: An argument is wrong.
+        UnsupportedGameError: `make` refuses the game.
     """
 
     def __init__(
         self,
-        game: Any,
+        game: GameArgument,
         num_envs: int | None = None,
         *,
-        opponent: Any = "random",
-        seat: int | str = "random",
-        autoreset: str | AutoresetMode = "next_step",
-        autoreset_mode: str | AutoresetMode | None = None,
+        opponent: OpponentArgument = "random",
+        seat: Seat = "random",
+        autoreset: Mode = "next_step",
+        autoreset_mode: Mode | None = None,
+        render_mode: None = None,
         **options: Any,
     ) -> None:
         self.autoreset_mode = _mode(autoreset_mode or autoreset)
-        self._versus = Versus(game, num_envs, opponent, seat, options)
+        self._versus = Versus(game, num_envs, opponent, seat, render_mode, options)
         self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": []}
         self.num_envs = len(self._versus.env)
         self.single_observation_space, self.single_action_space = spaces_of(self._versus.env.spec)
@@ -62,30 +76,55 @@ class GymnasiumVectorEnv(VectorEnv):
 
     def _info(self, present: np.ndarray | None = None) -> Info:
         present = np.ones(self.num_envs, bool) if present is None else present
-        return {
-            "action_mask": self._versus.masks.copy(),
-            "_action_mask": present.copy(),
+        masks = self._versus.masks.copy()
+        values = {
+            "action_mask": masks,
+            "action_mask_int8": masks.view(np.int8),
             "seat": self._versus.seats.copy(),
-            "_seat": present.copy(),
         }
+        return values | {f"_{name}": present.copy() for name in values}
 
-    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
-        """`options["reset_mask"]`, a bool for each env, resets those envs alone."""
-        ids = None
+    def reset(self, *, seed: Seed = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
+        """Starts new episodes, and plays on to the learner's first decisions.
+
+        Args:
+            seed: One integer for all envs that are reset, or a list with an integer or None for
+                every env. Envs with equal entries play alike, and None leaves a stream alone.
+            options: "reset_mask", a bool for each env, resets those envs alone.
+
+        Returns:
+            Every env's observation and info. The info's "_" masks mark the envs that were reset.
+
+        Raises:
+            UsageError: The seeds or the mask do not fit the envs. Nothing has changed.
+        """
+        mask = np.ones(self.num_envs, bool)
         if options is not None and "reset_mask" in options:
             mask = np.asarray(options["reset_mask"])
             if mask.shape != (self.num_envs,) or mask.dtype != bool:
                 raise UsageError(f"reset_mask must be a bool array of shape ({self.num_envs},)")
-            ids = mask.nonzero()[0]
-        if isinstance(seed, list | tuple):  # Gymnasium's own envs take a seed each.
-            given = [each for each in seed if each is not None]
-            seed = int(np.random.SeedSequence(given).generate_state(1)[0]) if given else None
-        self._versus.reset(ids, seed)
-        super().reset(seed=None if seed is None else int(seed))
-        return self._versus.views.copy(), self._info()
+        self._versus.reset(mask.nonzero()[0], seed)
+        first = next((each for each in np.array(seed, object).flat if each is not None), None)
+        super().reset(seed=None if first is None else int(first))
+        return self._versus.views.copy(), self._info(mask)
 
-    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
-        versus, extra = self._versus, {}
+    def step(
+        self, actions: ArrayLike
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
+        """Plays the learner's actions, and then the others' until the learner has to act again.
+
+        Args:
+            actions: An integer for each env.
+
+        Returns:
+            Observations, rewards, terminations, truncations and info.
+
+        Raises:
+            IllegalActionError: An action is not legal.
+            UsageError: The shape is wrong, or an env needs a reset first.
+        """
+        versus = self._versus
+        extra: Info = {}
         was_over = versus.ended.nonzero()[0]
         if len(was_over) and self.autoreset_mode == AutoresetMode.DISABLED:
             raise UsageError(
@@ -99,10 +138,64 @@ class GymnasiumVectorEnv(VectorEnv):
             ids, final_obs = ended.nonzero()[0], np.full(self.num_envs, None, object)
             final_obs[ids] = np.fromiter(versus.views[ids], object, len(ids))
             extra = {"final_obs": final_obs, "_final_obs": ended}
-            extra |= {"final_info": self._info(ended), "_final_info": ended.copy()}  # type: ignore[dict-item]
+            extra |= {"final_info": self._info(ended), "_final_info": ended.copy()}
             versus.reset(ids)
         return versus.views.copy(), *outcome, self._info() | extra
 
-    def close_extras(self, **kwargs: Any) -> None:
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Calls a method of each Environment, or reads an attribute that is not callable.
+
+        If that moves an env, its opponents play on to the learner's next decision.
+
+        Args:
+            name: The method or attribute. "action_masks" gives the learner's present masks.
+            *args: Passed to the method.
+            **kwargs: Likewise.
+
+        Returns:
+            One result for each env.
+
+        Raises:
+            AttributeError: An env has no such name. An env's other errors are passed on too.
+        """
+        env, ids = self._versus.env, list(range(self.num_envs))
+        if name == "render_mode":
+            return (None,) * self.num_envs
+        if name == "action_masks":
+            return tuple(self._versus.masks.copy())
+        try:
+            is_method = callable(env.get_attr(name, 0)[0])
+        except UsageError:  # A bound method travels with its env, which may not pickle.
+            is_method = True
+        if not is_method:
+            return tuple(env.get_attr(name))
+        return tuple(self._versus.change(ids, name, lambda: env.env_method(name, *args, **kwargs)))
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """The same as `call(name)`, as in Gymnasium's own vector envs."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: object) -> None:
+        """Sets an attribute of each Environment.
+
+        Args:
+            name: The attribute.
+            values: A list or tuple with a value for each env, or else one value for all.
+
+        Raises:
+            UsageError: The list has another length.
+        """
+        each = values if isinstance(values, list | tuple) else [values] * self.num_envs
+        if len(each) != self.num_envs:
+            raise UsageError(f"expected {self.num_envs} values, one for each env, not {len(each)}")
+
+        def set_each() -> None:
+            for env_id, value in enumerate(each):
+                self._versus.env.set_attr(name, value, env_id)
+
+        self._versus.change(list(range(self.num_envs)), None, set_each)
+
+    def close_extras(self, **kwargs: object) -> None:
+        """Stops the workers."""
         if hasattr(self, "_versus"):
             self._versus.env.close()

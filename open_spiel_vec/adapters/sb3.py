@@ -7,11 +7,13 @@ import numpy as np
 
 from open_spiel_vec import UsageError
 from open_spiel_vec._extras import needs_extra
-from open_spiel_vec.adapters._versus import Versus
+from open_spiel_vec.adapters._opponents import OpponentArgument
+from open_spiel_vec.adapters._versus import GameArgument, Seat, Versus
 
 with needs_extra("sb3"):
     from stable_baselines3.common.monitor import Monitor
     from stable_baselines3.common.vec_env import VecEnv
+    from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from open_spiel_vec.adapters.gymnasium import spaces_of
 
@@ -19,53 +21,73 @@ __all__ = ["SB3VecEnv"]
 
 
 class SB3VecEnv(VecEnv):
-    """Takes the arguments of GymnasiumVectorEnv, and always resets in the same step, as SB3 does.
+    """One learner against opponents. It always resets in the same step, as SB3 does.
 
     It supplies `action_masks` and episode statistics, so MaskablePPO needs no wrapper.
+
+    Args:
+        game: What `make` takes.
+        num_envs: 1 by default, or the length of a list of envs.
+        opponent: "random", a function from (observations, masks) to actions, or a function from a
+            player id to a `pyspiel.Bot`.
+        seat: The learner's player id, or "random" for a new draw in each episode.
+        render_mode: Only None.
+        **options: Passed on to `make`.
+
+    Raises:
+        UsageError: An argument is wrong.
+        UnsupportedGameError: `make` refuses the game.
     """
 
     def __init__(
         self,
-        game: Any,
+        game: GameArgument,
         num_envs: int | None = None,
         *,
-        opponent: Any = "random",
-        seat: int | str = "random",
+        opponent: OpponentArgument = "random",
+        seat: Seat = "random",
+        render_mode: None = None,
         **options: Any,
     ) -> None:
-        self._versus = Versus(game, num_envs, opponent, seat, options)
+        self._versus = Versus(game, num_envs, opponent, seat, render_mode, options)
         self.num_envs = len(self._versus.env)
         super().__init__(self.num_envs, *spaces_of(self._versus.env.spec))
-        self._actions: Any = None
-        self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
+        self._actions: np.ndarray | None = None
         self._started = time.monotonic()
 
     def reset(self) -> np.ndarray:
+        """Starts new episodes, from any seed given to `seed`, and returns the observations."""
         self._versus.reset(seed=self._seeds[0])
         self._reset_seeds()
         self._reset_options()
-        self._returns[:] = self._lengths[:] = 0
         return self._versus.views.copy()
 
     def step_async(self, actions: np.ndarray) -> None:
+        """Keeps the learner's actions, an integer for each env, for `step_wait`."""
         self._actions = np.array(actions)
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        """Plays the learner's actions, and then the others' until the learner has to act again.
+
+        Returns:
+            Observations, rewards, dones and infos.
+
+        Raises:
+            IllegalActionError: An action is not legal.
+            UsageError: The shape is wrong, or `reset` or `step_async` has to come first.
+        """
         versus, actions, self._actions = self._versus, self._actions, None
         if actions is None:
             raise UsageError("no step is pending; call step_async first")
         versus.step(actions)
-        self._returns += versus.rewards
-        self._lengths += 1
         rewards, dones = versus.rewards.astype(np.float32), versus.ended
         infos: list[dict[str, Any]] = [
             {"TimeLimit.truncated": x} for x in versus.truncated.tolist()
         ]
         ids, now = dones.nonzero()[0], round(time.monotonic() - self._started, 6)
         for env, view in zip(ids.tolist(), versus.views[ids], strict=True):
-            episode = {"r": float(self._returns[env]), "l": int(self._lengths[env]), "t": now}
+            episode = {"r": float(versus.returns[env]), "l": int(versus.lengths[env]), "t": now}
             infos[env].update(terminal_observation=view, episode=episode)
-        self._returns[ids] = self._lengths[ids] = 0
         versus.reset(ids)
         return versus.views.copy(), rewards, dones, infos
 
@@ -73,35 +95,62 @@ class SB3VecEnv(VecEnv):
         """bool [num_envs, A]: the learner's legal actions."""
         return self._versus.masks.copy()
 
-    def _ids(self, indices: Any) -> list[int]:
-        return list(self._get_indices(indices))
+    def _ids(self, indices: VecEnvIndices) -> list[int]:
+        return np.ravel(list(self._get_indices(indices))).tolist()
 
     def has_attr(self, attr_name: str) -> bool:
+        """Whether `get_attr` would find that name in every env."""
         return attr_name == "action_masks" or super().has_attr(attr_name)
 
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """An attribute of each chosen Environment. Raises AttributeError if one lacks it."""
         if attr_name == "render_mode":
             return [None for _ in self._ids(indices)]
         if attr_name == "action_masks":
             return [lambda i=i: self._versus.masks[i].copy() for i in self._ids(indices)]
-        if self._versus.env.engine != "python":  # SB3 probes for attributes, and expects this type.
-            raise AttributeError(f'to reach {attr_name!r} in the envs, pass engine="python"')
         return self._versus.env.get_attr(attr_name, self._ids(indices))
 
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        self._versus.env.set_attr(attr_name, value, self._ids(indices))
+    def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
+        """Sets an attribute of each chosen Environment. A move is followed as in `env_method`."""
+        ids = self._ids(indices)
+        self._versus.change(ids, None, lambda: self._versus.env.set_attr(attr_name, value, ids))
 
     def env_method(
-        self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any
+        self,
+        method_name: str,
+        *method_args: Any,
+        indices: VecEnvIndices = None,
+        **method_kwargs: Any,
     ) -> list[Any]:
-        ids = self._ids(indices)
+        """Calls a method of each chosen Environment.
+
+        If that moves an env, its opponents play on to the learner's next decision.
+
+        Args:
+            method_name: The method. "action_masks" gives the learner's present masks.
+            *method_args: Passed to the method.
+            indices: An env id, several, or None for all.
+            **method_kwargs: Passed to the method.
+
+        Returns:
+            One result for each chosen env.
+
+        Raises:
+            AttributeError: An env has no such method. An env's other errors are passed on too.
+        """
+        env, ids = self._versus.env, self._ids(indices)
         if method_name == "action_masks":
             return list(self._versus.masks[ids])
-        return self._versus.env.env_method(method_name, *method_args, indices=ids, **method_kwargs)
+        return self._versus.change(
+            ids,
+            method_name,
+            lambda: env.env_method(method_name, *method_args, indices=ids, **method_kwargs),
+        )
 
-    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         """Says yes to Monitor, whose statistics it supplies."""
         return [wrapper_class is Monitor for _ in self._ids(indices)]
 
     def close(self) -> None:
+        """Stops the workers."""
         self._versus.env.close()

@@ -176,7 +176,9 @@ def test_openspiels_own_bots_play():
 
 def test_sb3_sees_truncation_and_the_last_observation():
     pytest.importorskip("stable_baselines3")
-    envs = adapters.sb3.SB3VecEnv("tic_tac_toe", 1, seat=0, opponent=lowest, max_episode_steps=2)
+    envs = adapters.sb3.SB3VecEnv(
+        "tic_tac_toe", 1, seat=0, opponent=lowest, max_episode_steps=2, engine="python"
+    )
     first = envs.reset()
     views, _, dones, (info,) = envs.step(np.array([4]))
     last = pyspiel.load_game("tic_tac_toe").new_initial_state().child(4).child(0)
