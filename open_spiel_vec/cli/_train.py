@@ -28,8 +28,9 @@ def run(games: list[str], options: flags.FlagValues) -> None:
     given = {name: value for name, value in options.flag_values_dict().items() if value is not None}
     game, out = shlex.quote(games[0]), shlex.quote(options.out)
     try:
-        selfplay.train(games[0], **given)
+        trained = selfplay.train(games[0], **given)
     except KeyboardInterrupt:
         print(f"Stopped. To carry on: open-spiel-vec train {game} --out={out} --resume")
         sys.exit(130)
-    print(f"Done. To judge it: open-spiel-vec eval {out}")
+    if trained:
+        print(f"Done. To judge it: open-spiel-vec eval {out}")

@@ -1,11 +1,11 @@
 """Self-play training. The rollout buffer needs only NumPy; the rest needs the `train` extra."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from open_spiel_vec._extras import needs_extra
+from open_spiel_vec.selfplay._errors import CheckpointError, DivergenceError
 from open_spiel_vec.selfplay._rollout import Decisions, RolloutBuffer, decisions
-from open_spiel_vec.selfplay._settings import CheckpointError
 
 if TYPE_CHECKING:
     from open_spiel_vec.selfplay._evaluation import evaluate, exploitability
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CheckpointError",
     "Decisions",
+    "DivergenceError",
     "RolloutBuffer",
     "decisions",
     "evaluate",
@@ -30,7 +31,7 @@ _NEEDING_TORCH = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _NEEDING_TORCH:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     with needs_extra("train"):

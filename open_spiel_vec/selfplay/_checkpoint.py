@@ -1,18 +1,21 @@
 """A run's checkpoint: tensors and JSON in one safetensors file. docs/selfplay.md has the format."""
 
 import collections
+import contextlib
 import dataclasses
 import hashlib
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+import filelock
 import safetensors
 import safetensors.torch
 import torch
 
-from open_spiel_vec.selfplay._settings import CheckpointError, Settings
+from open_spiel_vec.selfplay._errors import CheckpointError, DivergenceError
+from open_spiel_vec.selfplay._settings import Settings
 
 FILE_NAME = "checkpoint.safetensors"
 FORMAT_VERSION = 1
@@ -29,6 +32,29 @@ class Run:
     target_seconds: float | None
     seconds: float = 0.0
     counters: dict[str, int] = dataclasses.field(default_factory=dict)
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system holds the lock for this process, so a killed run leaves none behind."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(folder / ".lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise CheckpointError(
+            f"another run is training in {folder}. Wait for it, or choose another --out."
+        ) from None
+    with held:
+        yield
+
+
+def require_run(folder: Path) -> None:
+    if not (folder / FILE_NAME).is_file():
+        raise CheckpointError(f"{folder} holds no run: there is no {FILE_NAME} in it")
+
+
+def _are_finite(tensors: dict[str, torch.Tensor]) -> bool:
+    return all(tensor.isfinite().all() for tensor in tensors.values())
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -49,6 +75,8 @@ def _digest(run_json: str, tensors: dict[str, torch.Tensor]) -> str:
 
 def save(folder: Path, run: Run, tensors: dict[str, torch.Tensor]) -> None:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    if not _are_finite(tensors):
+        raise DivergenceError("the weights are not finite")
     run_json = json.dumps(dataclasses.asdict(run))
     metadata = {
         "format_version": str(FORMAT_VERSION),
@@ -60,9 +88,8 @@ def save(folder: Path, run: Run, tensors: dict[str, torch.Tensor]) -> None:
 
 def load(folder: Path) -> tuple[Run, dict[str, dict[str, torch.Tensor]]]:
     """The run, and its tensors grouped by the part of their name before the slash."""
+    require_run(folder)
     path = folder / FILE_NAME
-    if not path.is_file():
-        raise CheckpointError(f"{folder} holds no run: there is no {FILE_NAME} in it")
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata, names = file.metadata(), file.keys()
@@ -74,12 +101,17 @@ def load(folder: Path) -> tuple[Run, dict[str, dict[str, torch.Tensor]]]:
             )
         if metadata["sha256"] != _digest(metadata["run"], tensors):
             raise ValueError("its checksum does not match")
-        facts: dict[str, Any] = json.loads(metadata["run"])
+        facts = json.loads(metadata["run"])
         run = Run(**{**facts, "settings": Settings(**facts["settings"])})
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise CheckpointError(
             f"{path} is damaged or is not a checkpoint ({error!r}); restore it or start a new run"
         ) from error
+    if not _are_finite(tensors):
+        raise CheckpointError(
+            f"the run in {folder} diverged, and its weights are not finite; "
+            f"start a new run with a lower --learning_rate"
+        )
     groups: dict[str, dict[str, torch.Tensor]] = collections.defaultdict(dict)
     for name, tensor in tensors.items():
         group, _, key = name.partition("/")

@@ -1,8 +1,9 @@
 """Masked PPO, with one network playing every seat."""
 
 import copy
+import math
 import time
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -10,10 +11,18 @@ from torch import Tensor
 
 from open_spiel_vec import Batch, BatchEnv
 from open_spiel_vec.selfplay import _network, _positions
+from open_spiel_vec.selfplay._errors import DivergenceError
 from open_spiel_vec.selfplay._rollout import RolloutBuffer, decisions
 from open_spiel_vec.selfplay._settings import Settings, reward_scale
 
 _CHUNK = 1024
+_PROBED_ROWS = 128
+_LARGEST_LOGIT = 1e6  # Beyond this, float32 can no longer tell probabilities apart.
+
+
+def _require_sound(logits: Tensor, values: Tensor) -> None:
+    if not (logits.abs().max() < _LARGEST_LOGIT and values.isfinite().all()):
+        raise DivergenceError("the network's outputs blew up")
 
 
 class Learner:
@@ -21,15 +30,11 @@ class Learner:
         spec = env.spec
         self.env, self.settings, self.device = env, settings, device
         self.sizes = _network.Sizes(spec.info_state_shape, spec.num_players, spec.num_actions)
-        with torch.random.fork_rng([]):
-            torch.manual_seed(seed)
-            self.network = _network.build(settings.network, self.sizes, settings.width).to(device)
+        self.network = _network.build(settings.network, self.sizes, settings.width, seed).to(device)
         self.policy = copy.deepcopy(self.network)
         """What is saved for play: the network, or the mean of its recent weights."""
         self.magnet = copy.deepcopy(self.network)
-        self.optimizer = torch.optim.Adam(
-            self.network.parameters(), eps=1e-5, fused=device == "cpu"
-        )
+        self.optimizer = _network.adam(self.network)
         self.counters = {"steps": 0, "averaged": 0, "magnet_round": 0}
         self._generator = torch.Generator(device).manual_seed(seed)
         self._average = _positions.AveragePolicy()
@@ -42,22 +47,27 @@ class Learner:
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
-    def iterate(self, progress: float, steps: int) -> dict[str, float]:
-        """Plays about `steps` steps and learns from them. `progress` runs from 0 to 1."""
-        metrics = self._play(steps)
+    def iterate(self, progress: float, steps: int, deadline: float = math.inf) -> dict[str, float]:
+        """Plays about `steps` steps and learns from them. `progress` runs from 0 to 1.
+
+        Both are cut short once `time.perf_counter()` passes `deadline`.
+        """
+        metrics = self._play(steps, deadline)
         if len(self._buffer):
-            metrics |= self._learn(self._buffer.take(), progress)
+            metrics |= self._learn(self._buffer.take(), progress, deadline)
         self._follow_network(progress)
         return metrics
 
     @torch.no_grad()
-    def _play(self, steps: int) -> dict[str, float]:
+    def _play(self, steps: int, deadline: float) -> dict[str, float]:
         env_seconds, returns, lengths = 0.0, [], []
         for _ in range(-(-steps // len(self.env))):
             turn = decisions(self._batch)
             logits, values = self.network(self._tensor(turn.info_state), self._tensor(turn.players))
+            if len(logits):
+                _require_sound(logits, values)
             log_policy = _network.log_policy(logits, self._tensor(turn.legal_mask))
-            chosen = self._sample(log_policy)
+            chosen = _network.sample(log_policy, self._generator)
             self._buffer.add_decisions(
                 turn.env_ids,
                 turn.players,
@@ -76,16 +86,13 @@ class Learner:
             returns.append(batch.episode_returns[ended, 0])
             lengths.append(batch.episode_lengths[ended])
             self.counters["steps"] += len(self.env)
+            if time.perf_counter() > deadline:
+                break
         metrics = {"env_seconds": env_seconds, "episodes": sum(map(len, lengths))}
         if metrics["episodes"]:
             metrics["first_seat_return"] = float(np.concatenate(returns).mean())
             metrics["episode_length"] = float(np.concatenate(lengths).mean())
         return metrics
-
-    def _sample(self, log_policy: Tensor) -> Tensor:
-        totals = log_policy.exp().cumsum(dim=1)
-        drawn = 1 - torch.rand(len(totals), 1, generator=self._generator, device=self.device)
-        return torch.searchsorted(totals, drawn * totals[:, -1:])
 
     def _final_values(self, batch: Batch) -> np.ndarray | None:
         if not batch.truncated.any():
@@ -95,7 +102,9 @@ class Learner:
         values = self.network(self._tensor(batch.final_info_state.reshape(-1, size)), seats)[1]
         return np.asarray(values.cpu()).reshape(count, players) * self._scale
 
-    def _learn(self, rollout: dict[str, np.ndarray], progress: float) -> dict[str, float]:
+    def _learn(
+        self, rollout: dict[str, np.ndarray], progress: float, deadline: float
+    ) -> dict[str, float]:
         settings = self.settings
         data = {name: self._tensor(array) for name, array in rollout.items()}
         views, seats, count = data.pop("views"), data["players"].long(), len(data["players"])
@@ -111,7 +120,7 @@ class Learner:
         if distinct and len(distinct[0]) >= count // settings.minibatches:
             distinct = None
 
-        def outputs(network: Any, rows: Tensor) -> tuple[Tensor, Tensor]:
+        def outputs(network: torch.nn.Module, rows: Tensor) -> tuple[Tensor, Tensor]:
             if distinct is None:
                 return network(views[rows], seats[rows])
             logits, values = network(views[distinct[0]], seats[distinct[0]])
@@ -128,17 +137,26 @@ class Learner:
         self.optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - progress)
         entropy_weight = np.interp(progress, [0, 1], [settings.entropy_start, settings.entropy_end])
         records = []
-        for _ in range(settings.epochs):
-            order = torch.randperm(count, generator=self._generator, device=self.device)
-            for rows in order.chunk(settings.minibatches):
-                loss, record = self._loss(*outputs(self.network, rows), data, rows, entropy_weight)
-                self.optimizer.zero_grad()
-                loss.backward()
-                torch.nn.utils.clip_grad_norm_(self.network.parameters(), 0.5, foreach=True)
-                self.optimizer.step()
-                records.append(record)
+        for rows in self._minibatches(count):
+            loss, record = self._loss(*outputs(self.network, rows), data, rows, entropy_weight)
+            self.optimizer.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 0.5)
+            self.optimizer.step()
+            records.append(record)
+            if time.perf_counter() > deadline:
+                break
+        with torch.no_grad():  # Before this update can be saved.
+            _require_sound(*self.network(views[-_PROBED_ROWS:], seats[-_PROBED_ROWS:]))
         means = torch.stack(records).mean(dim=0).tolist()
+        if not all(map(math.isfinite, means)):
+            raise DivergenceError("the loss is not finite")
         return dict(zip(("policy_loss", "value_loss", "entropy"), means, strict=True))
+
+    def _minibatches(self, count: int) -> Iterator[Tensor]:
+        for _ in range(self.settings.epochs):
+            order = torch.randperm(count, generator=self._generator, device=self.device)
+            yield from order.chunk(self.settings.minibatches)
 
     def _loss(
         self,
@@ -178,8 +196,8 @@ class Learner:
         for mean, latest in zip(self.policy.parameters(), self.network.parameters(), strict=True):
             mean.lerp_(latest, 1 / max(1, counters["averaged"]))
 
-    def finish(self) -> None:
-        self._average.teach(self.policy)
+    def finish(self, seconds: float) -> None:
+        self._average.teach(self.policy, seconds)
 
     def _networks(self) -> dict[str, torch.nn.Module]:
         return {"network": self.network, "policy": self.policy, "magnet": self.magnet}

@@ -2,13 +2,14 @@
 
 import csv
 import io
+import itertools
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 
+from open_spiel_vec.selfplay import _sheet
 from open_spiel_vec.selfplay._checkpoint import write_atomically
-from open_spiel_vec.selfplay._settings import CheckpointError
+from open_spiel_vec.selfplay._errors import CheckpointError
 
 FILE_NAME = "metrics.csv"
 FORMAT_VERSION = 1
@@ -18,36 +19,67 @@ _COLUMNS = (
     *_CURVES,
     *("policy_loss", "format_version"),  # Last, so that a row cut short by a kill lacks it.
 )
+_VERSION_AT = len(_COLUMNS) - 1
+_ERRORS = "surrogateescape"  # The user's own cells pass through, whatever their encoding.
+
+
+def _as_csv(rows: list[_sheet.Row]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode(errors=_ERRORS)
+
+
+def _whole(cell: str) -> str:
+    if not _sheet.is_number(cell) or not float(cell).is_integer():
+        raise ValueError(f"{cell!r} stands where a whole number belongs")
+    return str(int(float(cell)))
+
+
+def _read(data: bytes, steps: int) -> tuple[_sheet.Row, list[_sheet.Row]]:
+    text = data.decode("utf-8-sig", _ERRORS)
+    if not text.strip():
+        return list(_COLUMNS), []
+    header, rows = _sheet.read(text, _COLUMNS, {"format_version": "1"})
+    # The others were cut short by a kill, or are the user's own: gaps, remarks and totals.
+    rows = [row for row in rows if row[0][:1].isdigit() and row[_VERSION_AT].strip()]
+    for row in rows:
+        row[0], row[_VERSION_AT] = _whole(row[0]), _whole(row[_VERSION_AT])
+    rows = [row for row in rows if int(row[0]) <= steps]
+    if any(int(row[_VERSION_AT]) > FORMAT_VERSION for row in rows):
+        raise ValueError("it comes from a newer release")
+    return header, rows
 
 
 class Metrics:
-    """Opening drops the rows past `steps`: their work was lost with the killed run."""
+    """Opening drops the rows past `steps`, whose work was lost, and restores our own layout."""
 
     def __init__(self, folder: Path, steps: int) -> None:
         self._path = folder / FILE_NAME
-        self._rows: list[dict[str, Any]] = []
+        found = self._path.read_bytes() if self._path.exists() else b""
         try:
-            text = self._path.read_text() if self._path.exists() else ""
-            rows = [row for row in csv.DictReader(io.StringIO(text)) if row["format_version"]]
-            if any(int(row["format_version"]) > FORMAT_VERSION for row in rows):
-                raise ValueError("it comes from a newer release")
-            self._rows = [row for row in rows if int(row["steps"]) <= steps]
-            whole = ",".join(_COLUMNS) + "\n" + self._as_csv(self._rows)
-        except (csv.Error, KeyError, ValueError) as error:
-            raise CheckpointError(f"cannot read {self._path} ({error!r}); move it away") from error
-        write_atomically(self._path, whole.encode())
+            self._header, self._rows = _read(found, steps)
+        except (csv.Error, ValueError) as error:
+            raise CheckpointError(
+                f"cannot read {self._path}: {error}. Save it as CSV in UTF-8, or move it away."
+            ) from error
+        whole = _as_csv([self._header, *self._rows])
+        if found and not self._is_ours(found, whole):
+            copies = (folder / f"metrics.edited-{n}.csv" for n in itertools.count(1))
+            write_atomically(next(path for path in copies if not path.exists()), found)
+        write_atomically(self._path, whole)
 
     @staticmethod
-    def _as_csv(rows: list[dict[str, Any]]) -> str:
-        text = io.StringIO()
-        csv.DictWriter(text, _COLUMNS, lineterminator="\n").writerows(rows)
-        return text.getvalue()
+    def _is_ours(found: bytes, whole: bytes) -> bool:
+        """Whether rewriting drops nothing but rows of numbers from the end."""
+        return found.startswith(whole) and not found[len(whole) :].strip(b"0123456789+-.,e\n")
 
     def add(self, values: dict[str, float]) -> None:
-        row = {name: f"{x:.6g}" if isinstance(x, float) else x for name, x in values.items()}
-        self._rows.append({**row, "format_version": FORMAT_VERSION})
-        with self._path.open("a", newline="") as file:
-            file.write(self._as_csv(self._rows[-1:]))
+        values = {**values, "format_version": FORMAT_VERSION}
+        cells = {name: f"{x:.6g}" if isinstance(x, float) else str(x) for name, x in values.items()}
+        row = [cells.get(name, "") for name in _COLUMNS]
+        self._rows.append(row + [""] * (len(self._header) - len(row)))
+        with self._path.open("ab") as file:
+            file.write(_as_csv(self._rows[-1:]))
 
     def plot(self, title: str) -> None:
         figure = Figure(figsize=(11, 6), layout="constrained")
@@ -55,8 +87,11 @@ class Metrics:
         for name, axes in zip(
             (*_CURVES, "steps_per_second"), figure.subplots(2, 3).flat, strict=True
         ):
-            rows = [row for row in self._rows if row.get(name)]
-            axes.plot([int(row["steps"]) for row in rows], [float(row[name]) for row in rows])
+            at = _COLUMNS.index(name)
+            points = sorted(
+                (int(r[0]), float(r[at])) for r in self._rows if _sheet.is_number(r[at])
+            )
+            axes.plot([x for x, _ in points], [y for _, y in points])
             axes.set(title=name.replace("_", " "), xlabel="steps")
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=90)

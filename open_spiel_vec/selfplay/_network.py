@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from open_spiel_vec import UsageError
 
-_ILLEGAL_LOGIT = -1e9  # Finite, so that 0 * log 0 is 0.
+_ILLEGAL_LOG_PROBABILITY = -1e9  # Finite, so that 0 * log 0 is 0.
 
 
 class Sizes(NamedTuple):
@@ -78,9 +78,30 @@ class ConvNet(nn.Module):
         return torch.cat([self.cell_logits(features).flatten(1), outputs[:, 1:]], 1), outputs[:, 0]
 
 
-def build(kind: str, sizes: Sizes, width: int) -> nn.Module:
-    return ConvNet(sizes, width) if kind == "conv" else Mlp(sizes, width)
+KINDS: dict[str, type[Mlp | ConvNet]] = {"mlp": Mlp, "conv": ConvNet}
+
+
+def build(kind: str, sizes: Sizes, width: int, seed: int) -> nn.Module:
+    """On the CPU, leaving the caller's generators alone: `torch.manual_seed` seeds every GPU."""
+    with torch.random.fork_rng([]), torch.device("cpu"):
+        torch.default_generator.manual_seed(seed)
+        return KINDS[kind](sizes, width)
+
+
+def adam(network: nn.Module) -> torch.optim.Adam:
+    """`fused=False` would also turn off `foreach`, which torch picks where that is supported."""
+    on_cpu = next(network.parameters()).device.type == "cpu"
+    return torch.optim.Adam(network.parameters(), eps=1e-5, fused=on_cpu or None)
 
 
 def log_policy(logits: Tensor, legal_mask: Tensor) -> Tensor:
-    return torch.where(legal_mask, logits, _ILLEGAL_LOGIT).log_softmax(dim=1)
+    logs = torch.where(legal_mask, logits, -math.inf).log_softmax(dim=1)
+    return torch.where(legal_mask, logs, _ILLEGAL_LOG_PROBABILITY)
+
+
+def sample(log_policy: Tensor, generator: torch.Generator) -> Tensor:
+    """[B, 1]. An action without weight is never picked, however the sums are rounded."""
+    weights = log_policy.exp()
+    totals = weights.cumsum(dim=1) * (weights > 0)
+    drawn = 1 - torch.rand(len(totals), 1, generator=generator, device=totals.device)
+    return (totals >= drawn * totals.amax(dim=1, keepdim=True)).max(dim=1, keepdim=True).indices

@@ -2,18 +2,23 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pyspiel
 import torch
 from open_spiel.python import policy
 
 from open_spiel_vec.selfplay import _checkpoint, _network
-from open_spiel_vec.selfplay._settings import CheckpointError, load_game
+from open_spiel_vec.selfplay._errors import CheckpointError
+from open_spiel_vec.selfplay._settings import load_game
 
 
 class NetworkPolicy(policy.Policy):
-    def __init__(self, game: Any, network: torch.nn.Module, observation_type: str, greedy: bool):
+    """Plays every seat. With `greedy`, all weight is on the likeliest action."""
+
+    def __init__(
+        self, game: pyspiel.Game, network: torch.nn.Module, observation_type: str, greedy: bool
+    ) -> None:
         super().__init__(game, list(range(game.num_players())))
         self.observation_type = observation_type
         self.greedy = greedy
@@ -31,7 +36,10 @@ class NetworkPolicy(policy.Policy):
             )
         return log_policy.exp().numpy()
 
-    def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
+    def action_probabilities(
+        self, state: pyspiel.State, player_id: int | None = None
+    ) -> dict[int, float]:
+        """Each legal action's probability. A joint move needs `player_id`, or raises ValueError."""
         player = state.current_player() if player_id is None else player_id
         if player < 0:
             raise ValueError("no one player moves in this state; pass player_id")
@@ -45,22 +53,39 @@ class NetworkPolicy(policy.Policy):
         return {action: float(row[action]) for action in legal}
 
 
-def require_same_game(run: _checkpoint.Run, folder: Path, game: Any) -> None:
+def require_same_game(run: _checkpoint.Run, folder: Path, game: pyspiel.Game) -> None:
     own = load_game(run.game)
     is_namesake = own.get_type().short_name == game.get_type().short_name
     if not is_namesake or own.get_parameters() != game.get_parameters():
         raise CheckpointError(f"the run in {folder} is of another game: {run.game}, not {game}")
 
 
-def load_policy(folder: str | os.PathLike[str], *, greedy: bool = False) -> policy.Policy:
-    """The run's policy for every seat. With `greedy`, it always plays its likeliest action."""
-    run, groups = _checkpoint.load(Path(folder))
+def open_run(folder: Path) -> tuple[_checkpoint.Run, NetworkPolicy]:
+    run, groups = _checkpoint.load(folder)
     game = load_game(run.game)
     shape = tuple(getattr(game, f"{run.observation_type}_tensor_shape")())
     sizes = _network.Sizes(shape, game.num_players(), game.num_distinct_actions())
-    network = _network.build(run.settings.network, sizes, run.settings.width)
+    network = _network.build(run.settings.network, sizes, run.settings.width, seed=0)
     try:
         network.load_state_dict(groups["policy"])
     except RuntimeError as error:
         raise CheckpointError(f"the run in {folder} does not fit {run.game}: {error}") from error
-    return NetworkPolicy(game, network, run.observation_type, greedy)
+    return run, NetworkPolicy(game, network, run.observation_type, greedy=False)
+
+
+def load_policy(folder: str | os.PathLike[str], *, greedy: bool = False) -> policy.Policy:
+    """Loads a run for play.
+
+    Args:
+        folder: The run.
+        greedy: Whether it always plays its likeliest action.
+
+    Returns:
+        An OpenSpiel policy for every seat.
+
+    Raises:
+        CheckpointError: The folder holds no sound run.
+    """
+    loaded = open_run(Path(folder))[1]
+    loaded.greedy = greedy
+    return loaded

@@ -1,11 +1,14 @@
 """What a small game allows, because it keeps repeating the same few positions."""
 
+import time
+
 import torch
 from torch import Tensor, nn
 
 from open_spiel_vec.selfplay._network import log_policy
 
 _MOST_POSITIONS = 4096
+_MOST_VALUES = 2**21  # In the views and masks of all positions.
 _FITTING_STEPS = 600
 
 
@@ -38,7 +41,7 @@ class AveragePolicy:
             for name, rows in fresh.items()
         }
         rows, places = distinct(both["views"], both["seats"])
-        if len(rows) > _MOST_POSITIONS:
+        if len(rows) > min(_MOST_POSITIONS, _MOST_VALUES // (views.shape[1] + masks.shape[1])):
             self.table = {"too_large": torch.ones(1)}
             return
         table = self.table = {name: column[rows] for name, column in both.items()}
@@ -46,7 +49,8 @@ class AveragePolicy:
         policy = log_policy(network(table["views"], table["seats"])[0], table["masks"]).exp()
         table["totals"] = (visits[:, None] * policy).index_add_(0, places, both["totals"])
 
-    def teach(self, network: nn.Module) -> None:
+    def teach(self, network: nn.Module, seconds: float) -> None:
+        """Fits the network to the average, in fewer steps if that would take over `seconds`."""
         if "totals" not in self.table:
             return
         device = next(network.parameters()).device
@@ -55,8 +59,12 @@ class AveragePolicy:
         # The root keeps rare positions in the fit, since a best response will seek them out.
         targets = table["totals"] / visits.sqrt() / visits.sqrt().sum()
         optimizer = torch.optim.Adam(network.parameters())
+        started = time.perf_counter()
         for step in range(_FITTING_STEPS):
-            optimizer.param_groups[0]["lr"] = 2e-3 * (1 - step / _FITTING_STEPS)
+            progress = max(step / _FITTING_STEPS, (time.perf_counter() - started) / seconds)
+            if progress >= 1:
+                break
+            optimizer.param_groups[0]["lr"] = 2e-3 * (1 - progress)
             logits = network(table["views"], table["seats"])[0]
             optimizer.zero_grad()
             (-targets * log_policy(logits, table["masks"])).sum().backward()

@@ -1,9 +1,10 @@
 """Gives each player's decisions their own rewards, and computes GAE along them."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from open_spiel_vec import Batch, UsageError
 
@@ -24,7 +25,16 @@ _RESULTS = ("env_ids", "players", "values", "rewards", "advantages", "returns")
 
 
 class Decisions(NamedTuple):
-    """One entry for each seat of a Batch that has to act."""
+    """One entry for each seat of a Batch that has to act.
+
+    Attributes:
+        rows: [N], each entry's row in the Batch.
+        env_ids: [N].
+        players: [N].
+        info_state: [N, D], that player's view.
+        legal_mask: [N, A].
+        action_shape: The shape of the actions that `step` takes.
+    """
 
     rows: np.ndarray
     env_ids: np.ndarray
@@ -33,15 +43,29 @@ class Decisions(NamedTuple):
     legal_mask: np.ndarray
     action_shape: tuple[int, ...]
 
-    def as_actions(self, chosen: Any) -> np.ndarray:
-        """Lays one action for each entry out as `step` takes them."""
+    def as_actions(self, chosen: ArrayLike) -> np.ndarray:
+        """Lays one action for each entry out as `step` takes them.
+
+        Args:
+            chosen: [N] integers.
+
+        Returns:
+            int64 of `action_shape`, with -1 for seats that do not act.
+        """
         actions = np.full(self.action_shape, -1, np.int64)
         actions[(self.rows, self.players)[: actions.ndim]] = chosen
         return actions
 
 
 def decisions(batch: Batch) -> Decisions:
-    """Who has to act, and on what, in a turn-based or a simultaneous game."""
+    """Who has to act, and on what, in a turn-based or a simultaneous game.
+
+    Args:
+        batch: The result of a reset or a step.
+
+    Returns:
+        An entry for each seat that has a legal action. Its arrays may be the batch's own.
+    """
     views, masks = batch.info_state, batch.legal_mask
     if masks.ndim == 3:
         rows, players = np.nonzero(masks.any(axis=2))
@@ -60,7 +84,16 @@ class RolloutBuffer:
     """Collects decisions from envs that may advance in any order.
 
     A decision earns its player's rewards until that player decides again in that env, or the
-    episode ends. `gamma` and `gae_lambda` apply once for each of the player's own decisions.
+    episode ends.
+
+    Args:
+        num_envs: Env ids lie below this.
+        num_players: Player ids lie below this.
+        gamma: The discount, applied once for each of the player's own decisions.
+        gae_lambda: GAE's decay, applied likewise.
+
+    Raises:
+        UsageError: `gamma` or `gae_lambda` lies outside [0, 1].
     """
 
     def __init__(
@@ -79,8 +112,21 @@ class RolloutBuffer:
         """How many decisions `take` would return."""
         return self._num_closed
 
-    def add_decisions(self, env_ids: Any, players: Any, values: Any, **fields: Any) -> None:
-        """Records a decision for each (env, player). `fields` are copied, for `take` to return."""
+    def add_decisions(
+        self, env_ids: ArrayLike, players: ArrayLike, values: ArrayLike, **fields: ArrayLike
+    ) -> None:
+        """Records a decision for each (env, player).
+
+        Args:
+            env_ids: [N].
+            players: [N].
+            values: [N], the critic's estimates.
+            **fields: Arrays of N rows, with the same names in every call. They are copied, for
+                `take` to return.
+
+        Raises:
+            UsageError: The lengths or names do not fit, or a seat is unknown or repeated.
+        """
         env_ids, players, values = map(np.asarray, (env_ids, players, values))
         copied = {name: np.array(field) for name, field in fields.items()}
         self._check_decisions(env_ids, players, values, copied)
@@ -95,7 +141,11 @@ class RolloutBuffer:
         self._fields.append(copied)
 
     def _check_decisions(
-        self, env_ids: np.ndarray, players: np.ndarray, values: np.ndarray, fields: dict[str, Any]
+        self,
+        env_ids: np.ndarray,
+        players: np.ndarray,
+        values: np.ndarray,
+        fields: dict[str, np.ndarray],
     ) -> None:
         shapes = {
             env_ids.shape,
@@ -118,7 +168,9 @@ class RolloutBuffer:
         if len(seats) and np.bincount(seats).max() > 1:
             raise UsageError("a player of one env appears twice in this call")
 
-    def _close(self, places: np.ndarray, next_values: np.ndarray, successors: Any) -> None:
+    def _close(
+        self, places: np.ndarray, next_values: np.ndarray, successors: np.ndarray | int
+    ) -> None:
         is_open = places != _NONE
         places = places[is_open]
         self._ledger["next_value"][places] = next_values[is_open]
@@ -126,16 +178,21 @@ class RolloutBuffer:
         self._ledger["closed"][places] = True
         self._num_closed += len(places)
 
-    def add_outcomes(self, batch: Batch, final_values: Any = None) -> None:
+    def add_outcomes(self, batch: Batch, final_values: ArrayLike | None = None) -> None:
         """Records a step's rewards and endings. Call it before adding that batch's decisions.
 
-        `final_values`, [K, P], are the values of `batch.final_info_state`. Truncated episodes
-        bootstrap from them, so they are needed only if the batch has one.
+        Args:
+            batch: The step's result.
+            final_values: [K, P], the values of `batch.final_info_state`. Only truncated episodes
+                need them, to bootstrap from.
+
+        Raises:
+            UsageError: An episode was truncated, and `final_values` is missing or misshapen.
         """
         ended = batch.terminated | batch.truncated
         next_values = np.zeros((np.count_nonzero(ended), self._open.shape[1]))
         if batch.truncated.any():
-            if np.shape(final_values) != next_values.shape:
+            if final_values is None or np.shape(final_values) != next_values.shape:
                 raise UsageError(
                     f"an episode was truncated, so final_values of shape {next_values.shape} are "
                     f"needed: the value of each player's view in batch.final_info_state"
@@ -150,7 +207,8 @@ class RolloutBuffer:
     def take(self) -> dict[str, np.ndarray]:
         """Removes and returns the decisions whose outcome is known. The others stay.
 
-        The keys are the fields, and env_ids, players, values, rewards, advantages and returns.
+        Returns:
+            The fields, and env_ids, players, values, rewards, advantages and returns.
         """
         ledger = self._ledger[: self._edges[-1]]
         closed = ledger["closed"].copy()
@@ -161,8 +219,12 @@ class RolloutBuffer:
             advantages[start:stop] += self._gamma * self._gae_lambda * later
         done, waiting, advantages = ledger[closed], ledger[~closed], advantages[:-1][closed]
         numbers = done["value"], done["reward"], advantages, advantages + done["value"]
-        columns = done["env_id"].copy(), done["player"].copy(), *map(np.float32, numbers)
-        result: dict[str, Any] = dict(zip(_RESULTS, columns, strict=True))
+        columns = (
+            done["env_id"].copy(),
+            done["player"].copy(),
+            *(x.astype(np.float32) for x in numbers),
+        )
+        result = dict(zip(_RESULTS, columns, strict=True))
 
         kept = {}
         for name in self._fields[0] if self._fields else ():

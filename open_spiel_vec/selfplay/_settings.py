@@ -3,22 +3,23 @@
 import dataclasses
 import math
 import numbers
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Literal
 
 import pyspiel
 
-from open_spiel_vec import Spec, UsageError, VecError, make
+from open_spiel_vec import Spec, UsageError, make
 
-
-class CheckpointError(VecError):
-    """A run's folder cannot be used as asked."""
+_MOST_BATCH_VALUES = 2**25  # In the views and logits of one update.
+_SHARES = ("gamma", "gae_lambda", "average_from")
+Changes = Mapping[str, float | str]
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
     """Coefficients apply to rewards scaled so that a typical best result is 1."""
 
-    network: str = "mlp"
+    network: Literal["mlp", "conv"] = "mlp"
     width: int = 128
     num_envs: int = 1024
     batch_steps: int = 8192
@@ -45,23 +46,23 @@ class Settings:
             raise UsageError(f"network must be 'mlp' or 'conv', not {self.network!r}")
         for field in dataclasses.fields(self)[1:]:
             value, least = getattr(self, field.name), int(field.type is int)
-            kinds: Any = (int, float) if field.type is float else field.type
+            kinds = {int: (int,), float: (int, float)}.get(type(field.default), (bool,))
             if not isinstance(value, kinds) or not least <= value < math.inf:
                 kind = getattr(field.type, "__name__", "")
                 raise UsageError(f"{field.name} must be a {kind} of {least} or more, not {value!r}")
 
 
-def require_count(name: str, value: Any, least: int) -> None:
+def require_count(name: str, value: object, least: int) -> None:
     if not isinstance(value, numbers.Integral) or int(value) < least:
         raise UsageError(f"{name} must be a whole number, {least} or more; got {value!r}")
 
 
-def load_game(name: str) -> Any:
+def load_game(name: str) -> pyspiel.Game:
     make(name).close()  # It finds OpenSpiel's Python games too, and explains any refusal.
     return pyspiel.load_game(name)
 
 
-def has_hidden_information(game: Any) -> bool:
+def has_hidden_information(game: pyspiel.Game) -> bool:
     """Whether good play may have to be random."""
     kind = game.get_type()
     return bool(
@@ -70,7 +71,7 @@ def has_hidden_information(game: Any) -> bool:
     )
 
 
-def _for_board_game(game: Any) -> dict[str, Any]:
+def _for_board_game(game: pyspiel.Game) -> Changes:
     """Short games get more entropy: a player who only meets good moves cannot punish bad ones."""
     length = max(40, game.max_game_length())
     entropy = max(0.02, 20 / length)
@@ -83,7 +84,7 @@ def _for_board_game(game: Any) -> dict[str, Any]:
     }
 
 
-def _for_bluffing(game: Any, settings: Settings) -> dict[str, Any]:
+def _for_bluffing(game: pyspiel.Game, settings: Settings) -> Changes:
     """The last policy cycles round the equilibrium, so it is held back and averaged."""
     # A deeper tree needs a higher barrier, to keep its rare lines in play.
     depth = min(max(game.max_game_length(), 2), 8) / 8
@@ -104,20 +105,35 @@ _COOPERATIVE = {"normalize_advantages": True, "gamma": 0.99, "num_envs": 256}
 _TINY_BOARD = {"entropy_start": 0.4, "entropy_end": 0.3, "minibatches": 8, "learning_rate": 3e-3}
 
 
-def defaults(game: Any, spec: Spec) -> Settings:
+def defaults(game: pyspiel.Game, spec: Spec) -> Settings:
     shape = spec.info_state_shape
     settings = _CONV if len(shape) == 3 and min(shape[1:]) >= 5 else Settings()
-    changes: dict[str, Any]
+    changes: Changes
     if spec.num_players == 1 or game.get_type().utility == pyspiel.GameType.Utility.IDENTICAL:
         changes = _COOPERATIVE
     elif has_hidden_information(game):
         changes = _for_bluffing(game, settings)
     else:
         changes = _TINY_BOARD if game.max_game_length() < 20 else _for_board_game(game)
-    return dataclasses.replace(settings, **changes)
+    return _sized(with_changes(settings, changes), spec)
 
 
-def with_changes(settings: Settings, changes: dict[str, Any]) -> Settings:
+def _sized(settings: Settings, spec: Spec) -> Settings:
+    """An update's time and memory grow with the tensor and the actions, so wide games get less."""
+    steps, envs = settings.batch_steps, settings.num_envs
+    while steps * (spec.info_state_size + spec.num_actions) > _MOST_BATCH_VALUES and steps > 64:
+        steps, envs = steps // 2, max(envs // 2, 8)
+    return dataclasses.replace(settings, batch_steps=steps, num_envs=envs)
+
+
+def require_shares(settings: Settings) -> None:
+    """Only of a new run: a stored one may hold more, and must still open."""
+    for name in _SHARES:
+        if (value := getattr(settings, name)) > 1:
+            raise UsageError(f"{name} is a share from 0 to 1, not {value}")
+
+
+def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     known = [field.name for field in dataclasses.fields(Settings)]
     if unknown := sorted(set(changes) - set(known)):
         raise UsageError(f"unknown setting {unknown[0]!r}; the settings are {known}")

@@ -5,11 +5,11 @@ import dataclasses
 import math
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyspiel
@@ -17,40 +17,59 @@ import torch
 from tqdm import tqdm
 
 import open_spiel_vec as osv
-from open_spiel_vec.selfplay import _checkpoint, _evaluation, _metrics, _policy, _settings
+from open_spiel_vec.selfplay import (
+    _checkpoint,
+    _matches,
+    _memory,
+    _metrics,
+    _network,
+    _policy,
+    _settings,
+)
 from open_spiel_vec.selfplay._checkpoint import Run
+from open_spiel_vec.selfplay._errors import CheckpointError, DivergenceError
 from open_spiel_vec.selfplay._learner import Learner
-from open_spiel_vec.selfplay._settings import CheckpointError
+from open_spiel_vec.selfplay._settings import Changes
 
 _DEFAULT_STEPS = 1_000_000
 _CHECKPOINT_SECONDS = 15
 _EVALUATIONS = 10
 _EVALUATION_EPISODES = 64
+_SIDE_SHARE = 0.1  # Of a time limit: the most that one evaluation, or the last fit, may take.
 
 
-def _new_run(game: str, folder: Path, seed: int | None, changes: dict[str, Any]) -> Run:
+def _new_run(game: str, seed: int | None, steps: int | None, changes: Changes) -> Run:
+    with osv.make(game) as probe:
+        spec = probe.spec
+    settings = _settings.with_changes(_settings.defaults(pyspiel.load_game(game), spec), changes)
+    _settings.require_shares(settings)
+    shape = spec.info_state_shape
+    _memory.check(settings, _network.Sizes(shape, spec.num_players, spec.num_actions), steps)
+    return Run(
+        game, int(seed or 0), settings, list(shape), spec.observation_type, _DEFAULT_STEPS, None
+    )
+
+
+def _require_no_run(folder: Path) -> None:
     if any((folder / name).exists() for name in (_checkpoint.FILE_NAME, _metrics.FILE_NAME)):
         raise CheckpointError(
             f"{folder} already holds a run. Carry it on with --resume, or choose another --out."
         )
-    with osv.make(game) as probe:
-        spec = probe.spec
-    settings = _settings.with_changes(_settings.defaults(pyspiel.load_game(game), spec), changes)
-    shape = list(spec.info_state_shape)
-    return Run(game, int(seed or 0), settings, shape, spec.observation_type, _DEFAULT_STEPS, None)
 
 
-def _check_resumable(
-    run: Run, game: str, folder: Path, seed: int | None, changes: dict[str, Any]
-) -> None:
+def _resumed_settings(
+    run: Run, game: str, folder: Path, seed: int | None, changes: Changes
+) -> _settings.Settings:
+    """Only the learning rate may change, so that a run can get past a divergence."""
     _policy.require_same_game(run, folder, _settings.load_game(game))
-    asked = dataclasses.asdict(_settings.with_changes(run.settings, changes))
-    stored = {**dataclasses.asdict(run.settings), "seed": run.seed}
-    for name, value in {**asked, "seed": run.seed if seed is None else seed}.items():
-        if value != stored[name]:
+    settings = _settings.with_changes(run.settings, changes)
+    asked = {**dataclasses.asdict(settings), "seed": run.seed if seed is None else seed}
+    for name, value in {**dataclasses.asdict(run.settings), "seed": run.seed}.items():
+        if value != asked[name] and name != "learning_rate":
             raise CheckpointError(
-                f"the run in {folder} has {name}={stored[name]}, and resuming cannot change that"
+                f"the run in {folder} has {name}={value}, and resuming cannot change that"
             )
+    return settings
 
 
 def _check_device(device: str) -> None:
@@ -68,7 +87,7 @@ def _interrupt_noted() -> Iterator[threading.Event]:
         yield event
         return
 
-    def note(*unused: Any) -> None:
+    def note(*unused: object) -> None:
         event.set()
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -80,58 +99,107 @@ def _interrupt_noted() -> Iterator[threading.Event]:
 
 
 def _progress(run: Run) -> float:
-    by_steps = run.counters["steps"] / (run.target_steps or math.inf)
+    by_steps = run.counters.get("steps", 0) / (run.target_steps or math.inf)
     return min(1.0, max(by_steps, run.seconds / (run.target_seconds or math.inf)))
 
 
-def _return_vs_random(run: Run, learner: Learner) -> float:
+def _side_seconds(run: Run) -> float:
+    return _SIDE_SHARE * (run.target_seconds or math.inf)
+
+
+def _return_vs_random(run: Run, learner: Learner, run_ends: float) -> float | None:
+    """None if the matches take too long for the run's time limit."""
+    deadline = min(time.perf_counter(), run_ends) + _side_seconds(run)
+    if time.perf_counter() > deadline:
+        return None
     game = pyspiel.load_game(run.game)
-    greedy = not _settings.has_hidden_information(game)
+    greedy, rng = not _settings.has_hidden_information(game), np.random.default_rng(run.seed)
     policy = _policy.NetworkPolicy(game, learner.policy, run.observation_type, greedy)
-    limit = run.settings.max_episode_steps
-    seats = _evaluation.play_matches(policy, None, _EVALUATION_EPISODES, run.seed, limit)
-    return float(np.mean([seat.mean_return.mean for seat in seats]))
+    ours = _matches.policy_player(policy, rng)
+    seats = _matches.play(run, ours, None, _EVALUATION_EPISODES, rng, run.seed, deadline)
+    return float(np.mean([seat.mean_return.mean for seat in seats])) if seats else None
 
 
-def _iterate(run: Run, learner: Learner) -> dict[str, float]:
-    started, steps, progress = time.perf_counter(), run.counters["steps"], _progress(run)
-    wanted = min(run.settings.batch_steps, (run.target_steps or math.inf) - steps)
-    row = learner.iterate(progress, int(wanted))
-    seconds = time.perf_counter() - started
-    row["env_share"] = row.pop("env_seconds") / seconds
-    row["steps_per_second"] = (run.counters["steps"] - steps) / seconds
-    if int(_progress(run) * _EVALUATIONS) > run.counters.get("evaluations", 0) or not steps:
-        run.counters["evaluations"] = int(_progress(run) * _EVALUATIONS)
-        row["return_vs_random"] = _return_vs_random(run, learner)
-    run.seconds += time.perf_counter() - started
-    return {**row, "steps": run.counters["steps"], "seconds": run.seconds}
+def _updates(run: Run, learner: Learner) -> Iterator[dict[str, float]]:
+    """Makes one update for each row of metrics, until the run has reached a limit."""
+    can_evaluate = True
+    while (progress := _progress(run)) < 1:
+        started, steps = time.perf_counter(), run.counters["steps"]
+        wanted = min(run.settings.batch_steps, (run.target_steps or math.inf) - steps)
+        deadline = started + (run.target_seconds or math.inf) - run.seconds
+        row = learner.iterate(progress, int(wanted), deadline)
+        seconds = time.perf_counter() - started
+        row["env_share"] = row.pop("env_seconds") / seconds
+        row["steps_per_second"] = (run.counters["steps"] - steps) / seconds
+        due = int(_progress(run) * _EVALUATIONS)
+        if can_evaluate and (due > run.counters.get("evaluations", 0) or not steps):
+            run.counters["evaluations"] = due
+            if (score := _return_vs_random(run, learner, deadline)) is None:
+                can_evaluate = False
+            else:
+                row["return_vs_random"] = score
+        run.seconds += time.perf_counter() - started
+        yield {**row, "steps": run.counters["steps"], "seconds": run.seconds}
 
 
 def _run_to_end(run: Run, learner: Learner, folder: Path, show_progress: bool) -> None:
     _checkpoint.save(folder, run, learner.state())
-    metrics, saved_at = _metrics.Metrics(folder, run.counters["steps"]), run.seconds
-    counted: dict[str, Any] = {
-        "total": run.target_steps,
-        "initial": run.counters["steps"],
-        "unit": " steps",
-    }
+    saved_steps, saved_at = run.counters["steps"], run.seconds
+    metrics = _metrics.Metrics(folder, saved_steps)
     with (
         _interrupt_noted() as interrupt,
-        tqdm(desc=run.game, unit_scale=True, disable=not show_progress, **counted) as bar,
+        tqdm(
+            desc=run.game,
+            total=run.target_steps,
+            initial=saved_steps,
+            unit=" steps",
+            unit_scale=True,
+            disable=not show_progress,
+        ) as bar,
     ):
-        while _progress(run) < 1 and not interrupt.is_set():
-            metrics.add(row := _iterate(run, learner))
-            bar.set_postfix_str(f"{row['env_share']:.0%} of time in envs", refresh=False)
-            bar.update(run.counters["steps"] - bar.n)
-            if run.seconds - saved_at > _CHECKPOINT_SECONDS:
-                saved_at = run.seconds
-                _checkpoint.save(folder, run, learner.state())
-        if run.counters["steps"] > counted["initial"]:
-            learner.finish()
-        _checkpoint.save(folder, run, learner.state())
-        metrics.plot(run.game)
+        try:
+            for row in _updates(run, learner):
+                metrics.add(row)
+                bar.set_postfix_str(f"{row['env_share']:.0%} of time in envs", refresh=False)
+                bar.update(run.counters["steps"] - bar.n)
+                if interrupt.is_set():
+                    break
+                # A checkpoint that has reached the limit must be a finished one.
+                if run.seconds - saved_at > _CHECKPOINT_SECONDS and _progress(run) < 1:
+                    _checkpoint.save(folder, run, learner.state())
+                    saved_steps, saved_at = run.counters["steps"], run.seconds
+            learner.finish(_side_seconds(run))
+            _checkpoint.save(folder, run, learner.state())
+        except DivergenceError as error:
+            raise DivergenceError(
+                f"training diverged by step {run.counters['steps']:,}: {error}. {folder} keeps the "
+                f"checkpoint of step {saved_steps:,}. Carry on with --resume and a "
+                f"--learning_rate below {run.settings.learning_rate:g}."
+            ) from None
+        finally:
+            metrics.plot(run.game)
     if interrupt.is_set():
         raise KeyboardInterrupt
+
+
+def _train(
+    run: Run,
+    stored: dict[str, dict[str, torch.Tensor]],
+    folder: Path,
+    device: str,
+    show_progress: bool,
+) -> None:
+    # A resumed run must not deal its first games again.
+    stream = int(np.random.default_rng([run.seed, run.counters.get("steps", 0)]).integers(2**62))
+    limit, kind = run.settings.max_episode_steps, run.observation_type
+    with osv.make(
+        run.game, run.settings.num_envs, seed=stream, observation_type=kind, max_episode_steps=limit
+    ) as env:
+        learner = Learner(env, run.settings, stream, device)
+        if stored:
+            learner.restore(stored)
+        run.counters = learner.counters = learner.counters | run.counters
+        _run_to_end(run, learner, folder, show_progress)
 
 
 def train(
@@ -144,12 +212,31 @@ def train(
     resume: bool = False,
     device: str = "cpu",
     show_progress: bool = True,
-    **settings: Any,
-) -> None:
-    """Trains one network for all seats with masked PPO, into the folder `out`.
+    **settings: float | str,
+) -> int:
+    """Trains one network for all seats with masked PPO.
 
-    It stops at `steps` env steps or after `minutes`, both counted from the run's first start.
-    docs/selfplay.md lists the `settings`.
+    Args:
+        game: A game string.
+        out: The folder for the checkpoint and the metrics.
+        steps: Stop at this many env steps, counted from the run's first start. With no limit
+            given, a new run takes 1,000,000.
+        minutes: Stop after this much training time, counted likewise.
+        seed: 0 by default.
+        resume: Carry on the run in `out`. Of its settings, only `learning_rate` may change.
+        device: The torch device of the network.
+        show_progress: Whether to report on standard error.
+        **settings: Those that docs/selfplay.md lists. Their defaults depend on the game.
+
+    Returns:
+        The steps that this call trained: 0 if the run had already reached its limit.
+
+    Raises:
+        UsageError: An argument is out of range, or would not fit in memory.
+        UnsupportedGameError: `make` refuses the game.
+        CheckpointError: `out` is in use, holds a run without `resume`, or cannot be resumed.
+        DivergenceError: The network blew up. The last good checkpoint is kept.
+        KeyboardInterrupt: After Ctrl-C, once the run is saved.
     """
     folder = Path(out)
     if not isinstance(game, str):
@@ -159,22 +246,26 @@ def train(
     if minutes is not None and not minutes > 0:
         raise osv.UsageError(f"minutes must be above zero, not {minutes}")
     _check_device(device)
-    run, stored = (
-        _checkpoint.load(folder) if resume else (_new_run(game, folder, seed, settings), {})
-    )
     if resume:
-        _check_resumable(run, game, folder, seed, settings)
-    if steps or minutes:
-        run.target_steps, run.target_seconds = steps and int(steps), minutes and 60 * minutes
-    # A resumed run must not deal its first games again.
-    stream = int(np.random.default_rng([run.seed, run.counters.get("steps", 0)]).integers(2**62))
-    limit, kind = run.settings.max_episode_steps, run.observation_type
-    with osv.make(
-        run.game, run.settings.num_envs, seed=stream, observation_type=kind, max_episode_steps=limit
-    ) as env:
-        learner = Learner(env, run.settings, stream, device)
+        _checkpoint.require_run(folder)
+    else:  # Before the lock, so that a mistake leaves no folder behind.
+        run = _new_run(game, seed, steps, settings)
+    with _checkpoint.locked(folder):
         if resume:
-            learner.restore(stored)
-        run.counters = learner.counters = learner.counters | run.counters
-        folder.mkdir(parents=True, exist_ok=True)
-        _run_to_end(run, learner, folder, show_progress)
+            run, stored = _checkpoint.load(folder)
+            run.settings = _resumed_settings(run, game, folder, seed, settings)
+        else:
+            _require_no_run(folder)
+            stored = {}
+        if steps or minutes:
+            run.target_steps, run.target_seconds = steps and int(steps), minutes and 60 * minutes
+        before = run.counters.get("steps", 0)
+        if _progress(run) < 1:
+            _train(run, stored, folder, device, show_progress)
+        elif show_progress:
+            print(
+                f"The run in {folder} has already reached its limit, with {before:,} steps in "
+                f"{run.seconds / 60:.3g} minutes. Give a larger --steps or --minutes to extend it.",
+                file=sys.stderr,
+            )
+        return run.counters["steps"] - before

@@ -16,16 +16,12 @@ from open_spiel_vec.cli import main
 
 torch = pytest.importorskip("torch")
 safetensors = pytest.importorskip("safetensors.torch")
+torch.set_num_threads(1)  # Tests run side by side, where torch's threads fight for cores.
 TINY = {"num_envs": 8, "batch_steps": 64, "width": 8, "show_progress": False}
 
 
-@pytest.fixture(autouse=True, scope="module")
-def one_thread():
-    torch.set_num_threads(1)  # Tests run side by side, where torch's threads fight for cores.
-
-
 @pytest.fixture(scope="module")
-def kuhn(tmp_path_factory, one_thread):
+def kuhn(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kuhn")
     main(["train", "kuhn_poker", "--steps=500000", "--seed=1", f"--out={folder}"])
     return folder
@@ -89,15 +85,21 @@ def test_a_seed_repeats_a_run(tmp_path):
 
 @needs_linux
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
-def test_a_stopped_run_resumes(tmp_path, stop):
+def test_a_running_run_is_left_alone_and_a_stopped_one_resumes(tmp_path, stop):
     command = [sys.executable, "-m", "open_spiel_vec", "train", "kuhn_poker", f"--out={tmp_path}"]
     with subprocess.Popen(
-        [*command, "--steps=100000000", "--batch_steps=8192"], stderr=subprocess.DEVNULL
+        [*command, "--steps=100000000", "--batch_steps=8192"],
+        stderr=subprocess.DEVNULL,
+        # A background job inherits an ignored SIGINT, unlike a terminal's command.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as child:
         try:
             assert wait_until(
                 lambda: (tmp_path / "metrics.csv").exists() and logged_steps(tmp_path), 60
             )
+            for resume in (False, True):
+                with pytest.raises(selfplay.CheckpointError, match="another run is training"):
+                    selfplay.train("kuhn_poker", tmp_path, steps=64, resume=resume)
             child.send_signal(getattr(signal, stop))
             assert child.wait(60) == (130 if stop == "SIGINT" else -9)
         finally:
