@@ -14,7 +14,7 @@ import report
 from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
-from open_spiel_vec import _machine
+from open_spiel_vec._system import machine
 from open_spiel_vec.cli._timing import Stepper
 
 Policy = Callable[[osv.Batch], np.ndarray]
@@ -109,7 +109,7 @@ def overlap(out: report.Report) -> None:
 
     for engine in ("kernel", "bridge"):
         options: dict[str, Any] = {"engine": engine, "backend": "thread", "copy": False}
-        spare_cores = max(1, _machine.usable_cores() - 1)  # The model needs a core of its own.
+        spare_cores = max(1, machine.usable_cores() - 1)  # The model needs a core of its own.
         contenders = {
             "lock-step": stepping("chess", 512, 0, policy, **options),
             "first-ready": stepping("chess", 512, 256, policy, num_workers=spare_cores, **options),

@@ -17,7 +17,7 @@ import numpy as np
 import report
 from absl import flags
 
-from open_spiel_vec import _machine
+from open_spiel_vec._system import machine
 from open_spiel_vec.cli import _timing
 from open_spiel_vec.cli._timing import Stepper
 
@@ -53,7 +53,7 @@ def envpool_envs(game: str, count: int) -> Iterator[Stepper]:
     import envpool
 
     envs = envpool.make_gymnasium(
-        GAMES[game][0], num_envs=count, num_threads=_machine.usable_cores()
+        GAMES[game][0], num_envs=count, num_threads=machine.usable_cores()
     )
     (views, info), rng = envs.reset(), np.random.default_rng(0)
 
@@ -149,7 +149,7 @@ def best_size(game: str, name: str, contender: Callable[..., Any], sizes: list[i
 
 
 def benchmark(out: report.Report, games: list[str]) -> None:
-    sizes, cores = list(map(int, SIZES.value)), _machine.usable_cores()
+    sizes, cores = list(map(int, SIZES.value)), machine.usable_cores()
     libraries: dict[str, tuple[Callable[..., Any], list[int]]] = {
         "open_spiel_vec": (functools.partial(_timing.arrays, time_sampling=False), sizes),
         "EnvPool": (envpool_envs, sizes),

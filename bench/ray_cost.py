@@ -7,7 +7,7 @@ import ray
 import report
 
 import open_spiel_vec as osv
-from open_spiel_vec._table import SMALL_FIELDS
+from open_spiel_vec._core.fields import FIELDS, PIPED
 from open_spiel_vec.cli._timing import arrays
 
 
@@ -20,7 +20,7 @@ def benchmark(out: report.Report, unused: list[str]) -> None:
     out.print_table("Ray over local processes. With one env, a step is one round trip")
     for game in ("tic_tac_toe", "chess", "go", "backgammon"):
         layout = osv.make(game)._pool.table.layout
-        out.add(game=game, bytes_a_step=12 + layout.nbytes("info_state", *SMALL_FIELDS))
+        out.add(game=game, bytes_a_step=12 + layout.nbytes(FIELDS[0], *PIPED))
     out.print_table("Bytes that cross the network for each env step, final views aside")
 
 

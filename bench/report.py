@@ -9,7 +9,7 @@ from typing import Any
 
 from absl import app, flags, logging
 
-from open_spiel_vec import _headers, _machine
+from open_spiel_vec._system import headers, machine
 from open_spiel_vec.cli import _timing
 
 SECONDS = flags.DEFINE_float("seconds", 0.5, "The length of one timed round.")
@@ -48,18 +48,18 @@ class Report:
 def run(benchmark: Callable[[Report, list[str]], None]) -> None:
     def main(argv: list[str]) -> None:
         logging.set_verbosity(logging.WARNING)  # OpenSpiel logs every Environment that is built.
-        machine = {
+        setting = {
             "system": f"{platform.system()} {platform.machine()}",
-            "cores": _machine.usable_cores(),
+            "cores": machine.usable_cores(),
             "python": platform.python_version(),
-            "open_spiel": _headers.version(),
+            "open_spiel": headers.version(),
         }
-        print(", ".join(f"{name} {value}" for name, value in machine.items()))
+        print(", ".join(f"{name} {value}" for name, value in setting.items()))
         report = Report()
         benchmark(report, argv[1:])
         if JSON.value:
             Path(JSON.value).write_text(
-                json.dumps({**machine, "results": report.records}, indent=1)
+                json.dumps({**setting, "results": report.records}, indent=1)
             )
 
     app.run(main)

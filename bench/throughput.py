@@ -13,7 +13,7 @@ import report
 from absl import flags
 
 import open_spiel_vec as osv
-from open_spiel_vec import _machine
+from open_spiel_vec._system import machine
 from open_spiel_vec.cli._timing import arrays, lean_loop, time_steps
 
 ENVS = flags.DEFINE_list("envs", ["16", "1024"], "Env counts to compare with SyncVectorEnv.")
@@ -55,7 +55,7 @@ def benchmark(out: report.Report, games: list[str]) -> None:
     if not SCALING.value:
         return
 
-    workers = sorted({1, 2, _machine.usable_cores()})
+    workers = sorted({1, 2, machine.usable_cores()})
     for game in games:
         for count in map(int, SCALING.value):
             contenders = {f"num_workers={n}": arrays(game, count, num_workers=n) for n in workers}

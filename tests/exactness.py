@@ -1,4 +1,4 @@
-"""Plays kernels beside pyspiel, and compares every ply.
+"""Plays kernels beside pyspiel, and compares every move.
 
 python tests/exactness.py --plies=20000000 chess go
 """
@@ -11,57 +11,84 @@ from absl import app, flags
 from open_spiel.python import observation
 
 import open_spiel_vec as osv
+from open_spiel_vec._core.calls import PlayedBy
+from open_spiel_vec._spiel import seeding
 
 
-def compare(game_string, plies, num_envs=256, seed=0):
-    """Returns how often player 0 got each return. For games without chance."""
+def played_by(env):
+    """Whose rules play each env's present episode."""
+    return list(env._pool.call(PlayedBy(), None).values())
+
+
+def compare(game_string, plies, num_envs=256, seed=0, choose=None, packed=False):
+    """Returns how often player 0 got each return.
+
+    pyspiel deals for itself, from the streams that the seed gives every engine. `choose(state, rng)`
+    sees each pyspiel state before its move. It returns an action, or None for a random one.
+    """
     game, rng = pyspiel.load_game(game_string), np.random.default_rng(seed)
     observer, endings = observation.make_observation(game), collections.Counter()
-    states = [game.new_initial_state() for _ in range(num_envs)]
+    samplers = list(map(seeding.StreamSampler, seeding.env_keys(seed, range(num_envs))))
 
-    def view(state, player):
-        observer.set_from(state, player)
-        return observer.tensor.tobytes()
+    def dealt(i, state):
+        while state.is_chance_node():
+            state.apply_action(samplers[i](state))
+        return state
 
-    with osv.make(game, num_envs, engine="kernel", observation_type="observation") as env:
+    def views(state):
+        seen = []
+        for player in range(game.num_players()):
+            observer.set_from(state, player)
+            seen.append(observer.tensor.tobytes())
+        return b"".join(seen)
+
+    states = [dealt(i, game.new_initial_state()) for i in range(num_envs)]
+    options = {"players": "all", "observation_type": "observation", "record": True}
+    with osv.make(game, num_envs, engine="kernel", seed=seed, packed=packed, **options) as env:
+        unpack = env.spec.unpack if packed else np.asarray
+        unpack_mask = env.spec.unpack_mask if packed else np.asarray
         batch = env.reset()
         for _ in range(-(-plies // num_envs)):
-            mask = np.zeros_like(batch.legal_mask)
+            ours, our_mask = unpack(batch.info_state), unpack_mask(batch.legal_mask)
+            mask, actions = np.zeros_like(our_mask), batch.sample_actions(rng)
             for i, state in enumerate(states):
-                player = state.current_player()
-                assert batch.current_player[i] == player, state.history()
-                assert batch.info_state[i].tobytes() == view(state, player), state.history()
+                assert batch.current_player[i] == state.current_player(), state.history()
+                assert ours[i].tobytes() == views(state), state.history()
                 mask[i, state.legal_actions()] = True
-            wrong = np.flatnonzero((mask != batch.legal_mask).any(axis=1))
+                if choose and (chosen := choose(state, rng)) is not None:
+                    actions[i] = chosen
+            wrong = np.flatnonzero((mask != our_mask).any(axis=1))
             assert not wrong.size, states[wrong[0]].history()
-            assert not batch.truncated.any()
-            actions = batch.sample_actions(rng)
             batch = env.step(actions)
-            finals = iter(batch.final_info_state)
+            assert not batch.truncated.any()
+            finals = zip(unpack(batch.final_info_state), batch.final_histories, strict=True)
             rows = zip(
                 states, actions.tolist(), batch.rewards.tolist(), batch.terminated, strict=True
             )
             for i, (state, action, rewards, terminated) in enumerate(rows):
                 state.apply_action(action)
-                assert (rewards, terminated) == (state.rewards(), state.is_terminal()), (
-                    state.history()
-                )
+                outcome = dealt(i, state).rewards(), state.is_terminal()
+                assert (rewards, terminated) == outcome, state.history()
                 if terminated:
-                    assert next(finals).tobytes() == view(state, 0) + view(state, 1), (
-                        state.history()
-                    )
-                    endings[rewards[0]] += 1
-                    states[i] = game.new_initial_state()
+                    final_views, history = next(finals)
+                    assert history == state.history()
+                    assert final_views.tobytes() == views(state), history
+                    endings[state.returns()[0]] += 1
+                    states[i] = dealt(i, game.new_initial_state())
+        assert set(played_by(env)) == {"kernel"}
     return endings
 
 
 def main(argv):
+    given = flags.FLAGS
     for game in argv[1:] or ["chess", "go"]:
-        endings = compare(game, flags.FLAGS.plies, seed=flags.FLAGS.seed)
-        print(f"{game}: no difference in {flags.FLAGS.plies:,} plies; returns {dict(endings)}")
+        endings = compare(game, given.plies, seed=given.seed, packed=given.packed)
+        common = dict(endings.most_common(5))
+        print(f"{game}: no difference in {given.plies:,} plies; commonest returns {common}")
 
 
 if __name__ == "__main__":
-    flags.DEFINE_integer("plies", 20_000_000, "How many plies of each game to compare.")
-    flags.DEFINE_integer("seed", 0, "Seeds the random moves.")
+    flags.DEFINE_integer("plies", 20_000_000, "How many moves of each game to compare.")
+    flags.DEFINE_integer("seed", 0, "Seeds the deals and the random moves.")
+    flags.DEFINE_bool("packed", False, "Compares packed rows.")
     app.run(main)

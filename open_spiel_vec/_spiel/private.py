@@ -93,4 +93,4 @@ def unwatch(env: Environment) -> Callable[[], None]:
     if type(env) is not _Watched:
         return lambda: None
     object.__setattr__(env, "__class__", rl_environment.Environment)
-    return vars(env).pop("_bring_up_to_date")
+    return env.__dict__.pop("_bring_up_to_date")

@@ -13,6 +13,7 @@ from open_spiel_vec._spiel import facts, known_games, pickling
 
 
 def _subclasses(cls: type) -> Iterator[type]:
+    subclass: type
     for subclass in cls.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

@@ -89,12 +89,12 @@ def sampler_at(stream: Stream, present: Sampler | None) -> Sampler:
     """A sampler that goes on from `stream`: the `present` one, if it can."""
     if isinstance(stream, int):
         return StreamSampler(stream)
-    if type(present) is not ChanceEventSampler:
+    if present is None or type(present) is not ChanceEventSampler:
         ours = StreamSampler(0)
         ours.reseeded = sampler_at(stream, ChanceEventSampler(0))
         return ours
-    words = np.frombuffer(stream, "<u4")
-    private.generator(present).set_state(("MT19937", words[:-1], int(words[-1])))
+    words = np.frombuffer(stream, "<u4").astype(np.uint32)
+    private.generator(present).set_state(("MT19937", words[:-1], int(words[-1]), 0, 0.0))
     return present
 
 

@@ -148,7 +148,7 @@ class Packing:
     def _pieces(self, library: _NumPy, rows: Any) -> Iterator[Any]:
         at = {"bit": 0, "byte": -(-self._stored("bit") // 8)}
         at["float"] = at["byte"] + self._stored("byte")
-        bits = library.bits(rows[..., : at["byte"]]) if at["byte"] else None
+        bits = library.bits(rows[..., : at["byte"]])
         for run in self.runs:
             start = at[run.kind]
             at[run.kind] += run.length * (4 if run.kind == "float" else 1)

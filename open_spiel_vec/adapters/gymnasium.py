@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from open_spiel_vec import Spec, UsageError
-from open_spiel_vec._extras import needs_extra
+from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.adapters._opponents import OpponentArgument
 from open_spiel_vec.adapters._streams import Seed
 from open_spiel_vec.adapters._versus import GameArgument, Seat, Versus

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from open_spiel_vec import UsageError
-from open_spiel_vec._extras import needs_extra
+from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.adapters._opponents import OpponentArgument
 from open_spiel_vec.adapters._versus import GameArgument, Seat, Versus
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from absl import flags
 
 from open_spiel_vec import selfplay
-from open_spiel_vec._extras import needs_extra
+from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.cli import _timing
 from open_spiel_vec.cli._flags import define
 

@@ -9,7 +9,7 @@ import pyspiel
 from absl import flags
 
 import open_spiel_vec as osv
-from open_spiel_vec import _catalog
+from open_spiel_vec._spiel import loading
 
 ARGUMENT_COUNTS = range(sys.maxsize)
 
@@ -33,7 +33,7 @@ def _stderr_silenced() -> Iterator[None]:
 
 def run(names: list[str], options: flags.FlagValues) -> None:
     osv.make("tic_tac_toe")  # Warns once, aloud, if the compiled engines are missing.
-    _catalog.import_bundled_games()
+    loading.import_bundled_games()
     names = names or sorted(pyspiel.registered_names())
     line = f"{{:{max(4, *map(len, names))}}}  {{:>7}}  {{:>7}}  {{:>7}}  {{:12}}  {{}}"
     print(line.format("game", "players", "actions", "tensor", "moves", "engine"))

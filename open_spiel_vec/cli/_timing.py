@@ -15,7 +15,7 @@ import pyspiel
 from open_spiel.python import observation, rl_agent, rl_environment, vector_env
 
 import open_spiel_vec as osv
-from open_spiel_vec import _catalog
+from open_spiel_vec._spiel import loading
 
 
 class Stepper(NamedTuple):
@@ -112,7 +112,7 @@ def arrays(
 @contextlib.contextmanager
 def time_steps(game: str, num_envs: int, *, sync: bool, **options: Any) -> Iterator[Stepper]:
     """SyncVectorEnv or AsyncVectorEnv, driven as OpenSpiel's PPO example drives them."""
-    loaded, choose = _catalog.load(game), random.Random(0).choice
+    loaded, choose = loading.load(game), random.Random(0).choice
     envs = [rl_environment.Environment(loaded) for _ in range(num_envs)]
     vector = vector_env.SyncVectorEnv(envs) if sync else osv.AsyncVectorEnv(envs, **options)
     current = vector.reset()
@@ -141,7 +141,7 @@ def time_steps(game: str, num_envs: int, *, sync: bool, **options: Any) -> Itera
 @contextlib.contextmanager
 def lean_loop(game: str, num_envs: int) -> Iterator[Stepper]:
     """The serial loop over states that a careful user would write, for a turn-based game."""
-    loaded, rng = _catalog.load(game), random.Random(0)
+    loaded, rng = loading.load(game), random.Random(0)
     recall = loaded.get_type().provides_information_state_tensor
     observer = observation.make_observation(
         loaded, observation.INFO_STATE_OBS_TYPE if recall else None

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from open_spiel_vec._extras import needs_extra
+from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.selfplay._errors import CheckpointError, DivergenceError
 from open_spiel_vec.selfplay._rollout import Decisions, RolloutBuffer, decisions
 

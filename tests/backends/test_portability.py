@@ -6,10 +6,10 @@ import sys
 import numpy as np
 import pytest
 from helpers import ROOT, followed, needs_build, needs_linux, run, run_of
+from open_spiel_vec.engines import recipes
 
 import open_spiel_vec as osv
 from open_spiel_vec import _headers, _native
-from open_spiel_vec.engines import recipes
 
 
 @pytest.fixture

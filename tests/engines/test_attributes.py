@@ -1,11 +1,14 @@
 """get_attr, set_attr and env_method."""
 
+import pickle
 import threading
 
 import numpy as np
 import pyspiel
 import pytest
-from helpers import Scripted, needs_build
+from beside_sync import seeded
+from exactness import played_by
+from helpers import Scripted, followed, needs_build
 from open_spiel.python import rl_environment
 from oracle import Episode, Oracle
 
@@ -70,9 +73,37 @@ def test_only_the_chosen_envs_are_reached_and_errors_leave_the_pool_alive(front,
 
 
 @needs_build
-def test_a_compiled_engine_points_to_the_python_one():
-    with pytest.raises(osv.UsageError, match='engine="python"'):
-        osv.make("chess").get_attr("name")
+@pytest.mark.parametrize("backend", ["inline", "thread", "process"])
+def test_a_changed_env_leaves_its_compiled_engine_for_one_episode(backend):
+    env, oracle = followed("tic_tac_toe", 3, backend=backend, num_workers=2)
+    with env:
+        oracle.play(2)
+        assert [state.history() for state in env.get_attr("get_state")] == [
+            episode.state.history() for episode in oracle.episodes.values()
+        ]
+        assert played_by(env) == ["kernel"] * 3
+        position = GAME.new_initial_state().child(8)
+        env.env_method("set_state", position, indices=1)
+        oracle.episodes[1] = Episode(position.clone())
+        assert played_by(env) == ["kernel", "python", "kernel"]
+        rng = np.random.default_rng(0)
+        for _ in range(12):
+            oracle.send([oracle.legal_actions(i, rng) for i in range(3)], range(3))
+            oracle.recv(3)
+        assert played_by(env) == ["kernel"] * 3
+
+
+def test_on_the_inline_backend_the_callers_own_objects_move():
+    ours, theirs = (seeded(lambda: rl_environment.Environment("leduc_poker"), 2) for _ in range(2))
+    with osv.make(ours, backend="inline") as env:
+        for _ in range(3):
+            env.reset(), env.step([1, 2])
+            for action, own, reference in zip([1, 2], ours, theirs, strict=True):
+                reference.reset(), reference.step([action])
+                assert own.get_state.history() == reference.get_state.history()
+            ours[0].seed(9), theirs[0].seed(9)
+        env.reset(), theirs[1].reset()
+    assert pickle.loads(pickle.dumps(ours[1])).get_state.history() == theirs[1].get_state.history()
 
 
 def test_a_subclass_starts_from_a_position():

@@ -1,7 +1,7 @@
 import numpy as np
 import pyspiel
 import pytest
-from helpers import followed, needs_build
+from helpers import Scripted, followed, needs_build
 from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
@@ -27,7 +27,7 @@ Environment = rl_environment.Environment
         ("chess", {"engine": "python", "backend": "thread"}, "GIL"),
         pytest.param("hearts", {"engine": "kernel"}, "no kernel", marks=needs_build),
         pytest.param("kriegspiel", {"backend": "thread"}, "across threads", marks=needs_build),
-        ([Environment("chess")], {"engine": "bridge"}, "list of Environments"),
+        ([Scripted()], {"engine": "bridge"}, "env 0 needs Python, as it is a Scripted"),
         ([Environment("chess"), Environment("go")], {"backend": "process"}, "same sizes"),
     ],
 )
