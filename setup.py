@@ -1,5 +1,6 @@
-"""Builds the optional compiled engines through CMakeLists.txt."""
+"""Builds the optional compiled modules through CMakeLists.txt."""
 
+import importlib.util
 import os
 import shlex
 import subprocess
@@ -11,29 +12,41 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
+# A venv that is not activated has its CMake off the PATH.
+CMAKE = [sys.executable, "-m", "cmake"] if importlib.util.find_spec("cmake") else ["cmake"]
+
 
 class CMakeBuild(build_ext):
+    def build_extensions(self) -> None:
+        with tempfile.TemporaryDirectory() as self.cmake_folder:
+            super().build_extensions()
+
     def build_extension(self, ext: Extension) -> None:
+        """Each module is built alone, so that the kernels survive a bridge that fails to build."""
         output = Path(self.get_ext_fullpath(ext.name)).resolve()
         output.unlink(missing_ok=True)  # A failed build must not ship an earlier one's module.
         jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(os.cpu_count() or 1)
-        with tempfile.TemporaryDirectory() as build:
-            configure = [
-                *("cmake", "-S", str(Path(__file__).resolve().parent), "-B", build),
-                f"-DPython_EXECUTABLE={sys.executable}",
-                f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={output.parent}",
-                *shlex.split(os.environ.get("CMAKE_ARGS", "")),
-            ]
-            try:
-                subprocess.run(configure, check=True)
-                subprocess.run(["cmake", "--build", build, "--parallel", jobs], check=True)
-            except (OSError, subprocess.CalledProcessError) as error:
-                raise CompileError(f"only the Python engine will be available: {error}") from error
+        configure = [
+            *("-S", str(Path(__file__).resolve().parent), "-B", self.cmake_folder),
+            f"-DPython_EXECUTABLE={sys.executable}",
+            f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={output.parent}",
+            "-DOSV_TESTS=OFF",
+            *shlex.split(os.environ.get("CMAKE_ARGS", "")),
+        ]
+        target = ext.name.rpartition(".")[2]
+        build = ["--build", self.cmake_folder, "--parallel", jobs, "--target", target]
+        try:
+            subprocess.run([*CMAKE, *configure], check=True)
+            subprocess.run([*CMAKE, *build], check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise CompileError(f"slower engines will serve without {ext.name}: {error}") from error
 
 
-compiled = Extension(
-    "open_spiel_vec._compiled",
-    sources=[],
-    optional=os.environ.get("OPEN_SPIEL_VEC_REQUIRE_COMPILED") != "1",
+is_optional = os.environ.get("OPEN_SPIEL_VEC_REQUIRE_COMPILED") != "1"
+setup(
+    ext_modules=[
+        Extension(f"open_spiel_vec.{name}", sources=[], optional=is_optional)
+        for name in ("_compiled", "_bridge")
+    ],
+    cmdclass={"build_ext": CMakeBuild},
 )
-setup(ext_modules=[compiled], cmdclass={"build_ext": CMakeBuild})

@@ -23,8 +23,8 @@ def played_by(env):
 def compare(game_string, plies, num_envs=256, seed=0, choose=None, packed=False):
     """Returns how often player 0 got each return.
 
-    pyspiel deals for itself, from the streams that the seed gives every engine. `choose(state, rng)`
-    sees each pyspiel state before its move. It returns an action, or None for a random one.
+    pyspiel deals for itself, from the streams that the seed gives every engine.
+    `choose(state, rng)` sees each state before its move, and returns an action or None for any.
     """
     game, rng = pyspiel.load_game(game_string), np.random.default_rng(seed)
     observer, endings = observation.make_observation(game), collections.Counter()

@@ -22,11 +22,20 @@ ROOT = Path(__file__).parent.parent
 needs_build = pytest.mark.skipif(not native.bridge(), reason="the C++ engines are not built")
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals or limits")
 ENGINES = ["python", *(pytest.param(name, marks=needs_build) for name in ("bridge", "kernel"))]
+
+
+def _marks(engine, backend):
+    if engine == "python":
+        return [pytest.mark.portable] * (backend == "process")
+    in_process = [pytest.mark.sanitized] * (backend != "process")
+    return [needs_build, *in_process, *[pytest.mark.threaded] * (backend == "thread")]
+
+
 PAIRINGS = [
     pytest.param(
         {"engine": engine, "backend": backend, "num_workers": 2},
         id=f"{engine}-{backend}",
-        marks=[] if engine == "python" else needs_build,
+        marks=_marks(engine, backend),
     )
     for engine in ("python", "bridge", "kernel")
     for backend in ("inline", "thread", "process")
@@ -40,7 +49,8 @@ SPINNING_GAME = "universal_poker(blind=100 100,stack=100 100)"
 def followed(game, num_envs, **options):
     """A pool and the oracle that follows it."""
     env = osv.make(game, num_envs, **options)
-    known = {k: options[k] for k in ("autoreset", "max_episode_steps", "players") if k in options}
+    names = "autoreset", "max_episode_steps", "players", "record"
+    known = {name: options[name] for name in names if name in options}
     return env, Oracle(env, game, **known)
 
 
@@ -59,6 +69,15 @@ def run_of(env, steps=30):
     for _ in range(steps):
         batches.append(env.step(batches[-1].sample_actions(rng)))
     return list(map(as_bytes, batches))
+
+
+def play(env, batch, steps, seed=0):
+    """Every row of so many random steps on from `batch`, as bytes."""
+    rng, rows = np.random.default_rng(seed), []
+    for _ in range(steps):
+        batch = env.step(batch.sample_actions(rng))
+        rows.append(as_bytes(batch))
+    return rows, batch
 
 
 def is_gone(pid):

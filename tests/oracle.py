@@ -1,9 +1,12 @@
 """Follows a pool in plain pyspiel, and checks every row that it returns."""
 
+import dataclasses
+
 import numpy as np
 import pyspiel
 
 TERMINAL = -4
+HIDDEN_GENERATORS = ("negotiation", "stones_and_gems", "uncontested", "random_start_player")
 
 
 def tensor(state, player, spec):
@@ -33,12 +36,15 @@ class Episode:
 class Oracle:
     """Chance outcomes are the one thing that it takes from the pool, by `get_states`."""
 
-    def __init__(self, env, game, autoreset="same_step", max_episode_steps=None, players=None):
+    def __init__(
+        self, env, game, autoreset="same_step", max_episode_steps=None, players=None, record=False
+    ):
         self.env, self.spec = env, env.spec
         self.game = pyspiel.load_game(game) if isinstance(game, str) else game
         self.autoreset, self.limit = autoreset, max_episode_steps
         self.all_views = players == "all" or self.spec.is_simultaneous
         self.episodes, self.sent = {}, {}
+        self.record = record
         self.lost = set()
         self.endings = 0
 
@@ -52,7 +58,7 @@ class Oracle:
 
     def _begin(self, i, start=None):
         game = self.game
-        if start is None and "rng_seed" in str(game.get_parameters()):
+        if start is None and any(name in str(game) for name in HIDDEN_GENERATORS):
             game = pyspiel.load_game(str(self.env.get_states([i])[0].get_game()))
         state = game.new_initial_state() if start is None else start.clone()
         self._resolve_chance(i, state)
@@ -68,7 +74,8 @@ class Oracle:
         return [-1 if over else rng.choice(state.legal_actions(p) or [-1]) for p in players]
 
     def reset(self, env_ids=None, states=None, **kwargs):
-        batch = self.env.reset(env_ids, states=states, **kwargs)
+        given = self.env.reset(env_ids, states=states, **kwargs)
+        batch = self._unpacked(given)
         ids = list(range(len(self.env)) if env_ids is None else env_ids)
         assert batch.env_ids.tolist() == ids
         for row, i in enumerate(ids):
@@ -76,7 +83,7 @@ class Oracle:
             self._check_outcome(batch, row, self.episodes[i], 0, False, False)
             self._check_position(batch, row, self.episodes[i])
         assert len(batch.final_info_state) == 0
-        return batch
+        return given
 
     def step(self, actions):
         batch = self.env.step(actions)
@@ -93,14 +100,26 @@ class Oracle:
     def recv(self, *args, **kwargs):
         return self.check(self.env.recv(*args, **kwargs))
 
-    def check(self, batch):
-        finals = []
+    def _unpacked(self, batch):
+        if batch.info_state.dtype != np.uint8:
+            return batch
+        assert batch.info_state.shape[-1] == self.spec.packed_size
+        return dataclasses.replace(
+            batch,
+            info_state=self.spec.unpack(batch.info_state),
+            final_info_state=self.spec.unpack(batch.final_info_state),
+            legal_mask=self.spec.unpack_mask(batch.legal_mask),
+        )
+
+    def check(self, given):
+        batch, finals, self._histories = self._unpacked(given), [], []
         for row, i in enumerate(batch.env_ids.tolist()):
             finals += self._advance(batch, row, i, self.sent.pop(i))
             self._check_position(batch, row, self.episodes[i])
         shape = (-1, self.spec.num_players, self.spec.info_state_size)
         assert same_bytes(batch.final_info_state, np.array(finals, np.float32).reshape(shape))
-        return batch
+        assert not self.record or batch.final_histories == self._histories
+        return given
 
     def _advance(self, batch, row, i, action):
         episode = self.episodes[i]
@@ -130,6 +149,7 @@ class Oracle:
             if not (state.is_terminal() or cut):
                 return []
             final = all_tensors(state, self.spec)
+        self._histories.append(episode.state.history() if episode.state else [])
         episode.ended = True
         self.endings += 1
         if self.autoreset == "same_step":
@@ -147,6 +167,7 @@ class Oracle:
         over = episode.ended or state.is_terminal()
         player = TERMINAL if over else state.current_player()
         assert batch.current_player[row] == player
+        assert batch.is_first[row] == (not episode.ended and episode.length == 0)
         if state is None or (over and not self.all_views):
             assert not batch.info_state[row].any()
         else:

@@ -2,8 +2,12 @@
 
 import sys
 
+import numpy as np
+import pyspiel
 import pytest
 from helpers import ROOT, run
+
+import open_spiel_vec as osv
 
 
 def output_of(name, *arguments):
@@ -41,3 +45,18 @@ def test_selfplay():
 def test_maskable_ppo_learns_the_second_seat_within_100k_steps():
     pytest.importorskip("sb3_contrib")
     assert last_number(output_of("sb3_maskable_ppo.py")) > 0.6
+
+
+def test_the_dataset_replays_in_pyspiel(tmp_path):
+    assert last_number(output_of("write_dataset.py", tmp_path / "games.npz")) >= 500
+    data, game = np.load(tmp_path / "games.npz"), pyspiel.load_game("connect_four")
+    spec, rows = osv.make(game).spec, iter(data["views"])
+    assert data["layout"] == spec.packed_layout
+    for moves, returns in zip(
+        np.split(data["moves"], data["ends"][:-1]), data["returns"], strict=True
+    ):
+        state = game.new_initial_state()
+        for move in moves:
+            assert spec.unpack(next(rows)).tolist() == state.observation_tensor()
+            state.apply_action(move)
+        assert state.is_terminal() and state.returns() == returns.tolist()

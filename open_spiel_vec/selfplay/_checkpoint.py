@@ -18,7 +18,7 @@ from open_spiel_vec.selfplay._errors import CheckpointError, DivergenceError
 from open_spiel_vec.selfplay._settings import Settings
 
 FILE_NAME = "checkpoint.safetensors"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclasses.dataclass

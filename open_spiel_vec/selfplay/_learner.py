@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import Batch, BatchEnv
-from open_spiel_vec.selfplay import _network, _positions
+from open_spiel_vec.selfplay import _episodes, _network, _positions
 from open_spiel_vec.selfplay._errors import DivergenceError
 from open_spiel_vec.selfplay._rollout import RolloutBuffer, decisions
 from open_spiel_vec.selfplay._settings import Settings, reward_scale
@@ -32,7 +32,8 @@ class Learner:
         self.sizes = _network.Sizes(spec.info_state_shape, spec.num_players, spec.num_actions)
         self.network = _network.build(settings.network, self.sizes, settings.width, seed).to(device)
         self.policy = copy.deepcopy(self.network)
-        """What is saved for play: the network, or the mean of its recent weights."""
+        """What plays: the network, or the mean of its recent weights."""
+        self._fitted: torch.nn.Module | None = None
         self.magnet = copy.deepcopy(self.network)
         self.optimizer = _network.adam(self.network)
         self.counters = {"steps": 0, "averaged": 0, "magnet_round": 0}
@@ -46,6 +47,15 @@ class Learner:
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
+
+    def _views(self, array: np.ndarray) -> Tensor:
+        """Packed rows cross to the device as they are, and are unpacked there."""
+        rows = self._tensor(array)
+        return self.env.spec.unpack(rows) if rows.dtype == torch.uint8 else rows
+
+    def _masks(self, array: np.ndarray) -> Tensor:
+        rows = self._tensor(array)
+        return self.env.spec.unpack_mask(rows) if rows.dtype == torch.uint8 else rows
 
     def iterate(self, progress: float, steps: int, deadline: float = math.inf) -> dict[str, float]:
         """Plays about `steps` steps and learns from them. `progress` runs from 0 to 1.
@@ -63,10 +73,10 @@ class Learner:
         env_seconds, returns, lengths = 0.0, [], []
         for _ in range(-(-steps // len(self.env))):
             turn = decisions(self._batch)
-            logits, values = self.network(self._tensor(turn.info_state), self._tensor(turn.players))
+            logits, values = self.network(self._views(turn.info_state), self._tensor(turn.players))
             if len(logits):
                 _require_sound(logits, values)
-            log_policy = _network.log_policy(logits, self._tensor(turn.legal_mask))
+            log_policy = _network.log_policy(logits, self._masks(turn.legal_mask))
             chosen = _network.sample(log_policy, self._generator)
             self._buffer.add_decisions(
                 turn.env_ids,
@@ -99,15 +109,16 @@ class Learner:
             return None
         count, players, size = batch.final_info_state.shape
         seats = torch.arange(players, device=self.device).repeat(count)
-        values = self.network(self._tensor(batch.final_info_state.reshape(-1, size)), seats)[1]
+        values = self.network(self._views(batch.final_info_state.reshape(-1, size)), seats)[1]
         return np.asarray(values.cpu()).reshape(count, players) * self._scale
 
     def _learn(
         self, rollout: dict[str, np.ndarray], progress: float, deadline: float
     ) -> dict[str, float]:
         settings = self.settings
-        data = {name: self._tensor(array) for name, array in rollout.items()}
-        views, seats, count = data.pop("views"), data["players"].long(), len(data["players"])
+        views, masks = self._views(rollout.pop("views")), self._masks(rollout.pop("masks"))
+        data = {"masks": masks} | {name: self._tensor(array) for name, array in rollout.items()}
+        seats, count = data["players"].long(), len(data["players"])
         data["returns"] /= self._scale
         data["advantages"] /= self._scale
         if settings.normalize_advantages and count > 1:
@@ -197,20 +208,31 @@ class Learner:
             mean.lerp_(latest, 1 / max(1, counters["averaged"]))
 
     def finish(self, seconds: float) -> None:
-        self._average.teach(self.policy, seconds)
-
-    def _networks(self) -> dict[str, torch.nn.Module]:
-        return {"network": self.network, "policy": self.policy, "magnet": self.magnet}
+        """Fits a copy, so that a run that is resumed goes on as if it had never stopped."""
+        self._fitted = copy.deepcopy(self.policy)
+        self._average.teach(self._fitted, seconds)
 
     def state(self) -> dict[str, Tensor]:
-        groups = {name: network.state_dict() for name, network in self._networks().items()}
-        groups["average"] = self._average.table
+        groups = {
+            "network": self.network.state_dict(),
+            "policy": (self._fitted or self.policy).state_dict(),
+            "magnet": self.magnet.state_dict(),
+            "average": self._average.table,
+            "random": {self._generator.device.type: self._generator.get_state()},
+            **_episodes.save(self.env, self._buffer),
+        }
+        if self._fitted and "totals" in self._average.table:
+            groups["unfitted"] = self.policy.state_dict()
         groups |= {f"adam{i}": each for i, each in self.optimizer.state_dict()["state"].items()}
         return {f"{group}/{key}": t for group, each in groups.items() for key, t in each.items()}
 
     def restore(self, groups: dict[str, dict[str, Tensor]]) -> None:
-        for name, network in self._networks().items():
-            network.load_state_dict(groups[name])
+        self.network.load_state_dict(groups["network"])
+        self.policy.load_state_dict(groups.get("unfitted") or groups["policy"])
+        self.magnet.load_state_dict(groups["magnet"])
         self._average.table = groups.get("average", {})
         moments = {int(name[4:]): each for name, each in groups.items() if name.startswith("adam")}
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
+        if (drawn := groups.get("random", {}).get(self._generator.device.type)) is not None:
+            self._generator.set_state(drawn)
+        self._batch = _episodes.restore(self.env, self._buffer, groups) or self._batch

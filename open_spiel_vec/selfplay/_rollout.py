@@ -236,3 +236,17 @@ class RolloutBuffer:
         self._open[waiting["env_id"], waiting["player"]] = np.arange(len(waiting))
         self._edges, self._num_closed = [0, len(waiting)], 0
         return result
+
+    def _waiting(self) -> dict[str, np.ndarray]:
+        """All that a buffer holds when `take` would return nothing. It may be empty."""
+        ledger = self._ledger[: self._edges[-1]]
+        if not len(ledger):
+            return {}
+        fields = {name: np.concatenate([f[name] for f in self._fields]) for name in self._fields[0]}
+        columns = ledger["env_id"], ledger["player"], ledger["value"], ledger["reward"]
+        return fields | dict(zip(_RESULTS, map(np.array, columns), strict=False))
+
+    def _resume(self, waiting: dict[str, np.ndarray]) -> None:
+        rewards = waiting.pop("rewards")
+        self.add_decisions(**waiting)
+        self._ledger["reward"][: len(rewards)] = rewards

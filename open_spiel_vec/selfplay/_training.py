@@ -189,11 +189,16 @@ def _train(
     device: str,
     show_progress: bool,
 ) -> None:
-    # A resumed run must not deal its first games again.
+    # A run that cannot carry on its episodes must not deal its first games again.
     stream = int(np.random.default_rng([run.seed, run.counters.get("steps", 0)]).integers(2**62))
     limit, kind = run.settings.max_episode_steps, run.observation_type
     with osv.make(
-        run.game, run.settings.num_envs, seed=stream, observation_type=kind, max_episode_steps=limit
+        run.game,
+        run.settings.num_envs,
+        seed=stream,
+        observation_type=kind,
+        max_episode_steps=limit,
+        packed=True,
     ) as env:
         learner = Learner(env, run.settings, stream, device)
         if stored:

@@ -25,7 +25,12 @@ def cluster():
 def test_a_seed_gives_the_same_run_as_inline(cluster, game, engine):
     with osv.make(game, 5, seed=0, engine=engine, backend="ray") as env:
         assert run_of(env) == run_of(osv.make(game, 5, seed=0, backend="inline"))
-        pids = env.worker_pids
+        pids, snapshot = env.worker_pids, env.snapshot()
+    options = {"packed": True, "record": True, "autoreset": "next_step"}
+    env, oracle = followed(game, 5, engine=engine, backend="ray", **options)
+    with env:
+        env.restore(snapshot)
+        oracle.play(15)
     assert len(pids) == 2 and wait_until(lambda: all(map(is_gone, pids)))
 
 

@@ -61,6 +61,7 @@ def test_a_killed_worker_is_reported_while_another_is_stuck(front, when):
 @needs_linux
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("call", ["reset", "step"])
+@pytest.mark.portable
 def test_a_fault_is_named(front, fault, call):
     env = front([Scripted] * 2, num_workers=2, step_timeout=1)
     env.reset()
@@ -119,6 +120,7 @@ def test_a_restart_truncates_that_workers_envs_alone(engine, autoreset, caplog):
 
 @needs_linux
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.portable
 def test_every_fault_can_be_survived_in_first_ready_stepping(fault):
     with osv.make([Scripted] * 4, num_workers=2, step_timeout=1, max_restarts=1) as env:
         oracle = Oracle(env, "tic_tac_toe")

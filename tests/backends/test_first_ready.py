@@ -19,6 +19,7 @@ def test_results_come_oldest_first_even_when_asked_for_late():
         assert env.recv().env_ids.tolist() == [0]
 
 
+@pytest.mark.portable
 def test_a_late_result_arrives_exactly_once():
     with osv.make([Scripted(), Scripted(delay=1)], num_workers=2) as env:
         oracle = Oracle(env, "tic_tac_toe")
@@ -47,6 +48,7 @@ def test_a_run_does_not_depend_on_the_order_of_arrival(pairing):
         assert runs(env, 1) == runs(osv.make("leduc_poker", 6, seed=0, backend="inline"), 6)
 
 
+@pytest.mark.portable
 def test_messages_larger_than_the_pipes_never_deadlock():
     count = 60_000
     with osv.make("tic_tac_toe", count, backend="process", num_workers=1) as env:

@@ -56,6 +56,7 @@ def script_with_pool(tmp_path, front, ending, method=None):
 
 
 @pytest.mark.parametrize("front", FRONTS)
+@pytest.mark.portable
 def test_close_from_another_thread_ends_a_stuck_step(front):
     env = getattr(osv, front)([Scripted(delay=600) for _ in range(2)])
     env.reset()
@@ -94,6 +95,7 @@ def test_dropping_a_pool_frees_its_workers_and_descriptors(front):
 
 @pytest.mark.parametrize("front", FRONTS)
 @pytest.mark.parametrize("ending", ["pass", "raise KeyError"])
+@pytest.mark.portable
 def test_the_interpreter_exits_cleanly_without_close(tmp_path, front, ending):
     send = "env.send([0, 0])" if front == "make" else "env.step_async([0, 0])"
     with script_with_pool(tmp_path, front, f"{send}; {ending}") as (child, pids):
@@ -237,3 +239,50 @@ def test_small_shared_memory_works_or_is_refused(tmp_path):
     done = run(["unshare", "-rm", "sh", "-c", shrink, "sh", *script_command(tmp_path, source)])
     large, refusal, small = done.stdout.splitlines()
     assert (large, small) == ("2000", "20") and "40.1 MB" in refusal and "--shm-size" in refusal
+
+
+@pytest.mark.parametrize(
+    ("game", "backend", "loop"),
+    [
+        pytest.param("chess", "inline", "step", marks=needs_build),
+        pytest.param("chess", "thread", "step", marks=needs_build),
+        pytest.param("hearts", "thread", "send", marks=needs_build),
+        ("chess", "process", "step"),
+        ("python_tic_tac_toe", "inline", "step"),
+    ],
+)
+def test_a_program_may_end_while_a_daemon_thread_steps(tmp_path, game, backend, loop):
+    source = f"""
+        import threading, open_spiel_vec as osv
+        env, running = osv.make({game!r}, 1024, backend={backend!r}), threading.Event()
+        def step(actions):
+            return env.step(actions)
+        def send(actions):
+            return env.send(actions) or env.recv(1024)
+        def play():
+            batch = env.reset()
+            while True:
+                batch = {loop}(batch.sample_actions())
+                running.set()
+        threading.Thread(target=play, daemon=True).start()
+        running.wait()
+    """
+    for _ in range(3):
+        assert run(script_command(tmp_path, source)).stderr == ""
+
+
+@needs_linux
+@pytest.mark.parametrize("front", FRONTS)
+def test_close_frees_the_shared_memory_of_a_pool_that_is_still_held(front):
+    def held():
+        maps = psutil.Process().memory_maps(grouped=False)
+        return psutil.Process().num_fds(), sum("memfd:open_spiel_vec" in each.path for each in maps)
+
+    getattr(osv, front)("chess", 2, backend="process").close()
+    gc.collect()
+    before = held()
+    env = getattr(osv, front)("chess", 2, backend="process")
+    kept = env.reset(), env.step([2426] * 2)
+    assert held()[1] == before[1] + 1
+    env.close()
+    assert held() == before and kept

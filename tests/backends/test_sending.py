@@ -2,6 +2,7 @@
 
 import multiprocessing
 import sys
+from multiprocessing import synchronize
 
 import pyspiel
 import pytest
@@ -30,6 +31,7 @@ class Talker(rl_environment.Environment):
 
 
 @pytest.mark.parametrize("method", [*START_METHODS, None])
+@pytest.mark.portable
 def test_envs_share_what_their_factory_captured(method):
     context = multiprocessing.get_context(method)
     (ours, theirs), queue = context.Pipe(), context.Queue()
@@ -139,3 +141,18 @@ def test_parameters_arrive_unrounded():
 def test_two_twixt_boards_get_their_own_processes():
     with osv.make("twixt") as usual, osv.make("twixt(board_size=5)") as small:
         assert [env.reset().info_state.shape[1] for env in (usual, small)] == [576, 180]
+
+
+@pytest.mark.skipif("fork" not in START_METHODS, reason="needs fork")
+def test_a_lock_of_the_fork_context_never_reaches_a_spawned_worker(monkeypatch):
+    """Python before 3.11.5 pickles one without complaint, as here, and the worker then crashes."""
+
+    def unchecked(lock):
+        held = lock._semlock
+        return held.handle, held.kind, held.maxvalue, held.name
+
+    monkeypatch.setattr(synchronize.SemLock, "__getstate__", unchecked)
+    env = rl_environment.Environment("tic_tac_toe")
+    env.queue = multiprocessing.get_context("fork").Queue()
+    with osv.make([env], backend="process") as pool:
+        assert pool.backend == "process" and pool.reset().is_first.all()

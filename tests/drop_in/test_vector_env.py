@@ -1,17 +1,22 @@
 """AsyncVectorEnv as a drop-in for SyncVectorEnv."""
 
+import random
 import warnings
 
 import numpy as np
 import pyspiel
 import pytest
-from beside_sync import assert_same, play_beside_sync, seeded
+from beside_sync import assert_same, choose, play_beside_sync, seeded
+from exactness import played_by
 from helpers import Scripted, needs_build
 from open_spiel.python import rl_agent, rl_environment
+from open_spiel.python.algorithms import tabular_qlearner
 from open_spiel.python.environments import catch
+from open_spiel.python.games import kuhn_poker as python_kuhn
 from open_spiel.python.vector_env import SyncVectorEnv
 
 import open_spiel_vec as osv
+from open_spiel_vec._system import native
 
 Environment = rl_environment.Environment
 
@@ -44,6 +49,20 @@ class Counting:
         return self._mark(self.wrapped.step(actions))
 
 
+class ReversedState(python_kuhn.KuhnPokerState):
+    last_info = "kept"
+
+    def _legal_actions(self, player):
+        return super()._legal_actions(player)[::-1]
+
+
+class Reversed(python_kuhn.KuhnPokerGame):
+    """A user's own game, with what rows cannot hold."""
+
+    def new_initial_state(self):
+        return ReversedState(self)
+
+
 class LastOutcome:
     def seed(self, seed):
         pass
@@ -65,6 +84,12 @@ BUILDERS = {
     "own-sampler": lambda: Environment("leduc_poker", chance_event_sampler=LastOutcome()),
     "subclass": lambda: Shaped("kuhn_poker"),
     "wrapper": Counting,
+    "python": lambda: Environment(python_kuhn.KuhnPokerGame()),
+    "own-python": lambda: Environment(Reversed()),
+}
+ON_COMPILED_ENGINES = {
+    **dict.fromkeys(["chess", "leduc", "observation"], "kernel"),
+    **dict.fromkeys(["doubles", "simultaneous"], "bridge"),
 }
 
 
@@ -72,7 +97,70 @@ BUILDERS = {
 def test_every_value_matches_sync_vector_env(kind):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert play_beside_sync(BUILDERS[kind], 5, 60, num_workers=2).backend == "process"
+        warnings.filterwarnings("ignore", "Using the slower")
+        envs = play_beside_sync(BUILDERS[kind], 5, 60, num_workers=2)
+    engine = ON_COMPILED_ENGINES.get(kind, "python") if native.bridge() else "python"
+    assert (envs.engine, envs.backend) == (engine, "process")
+
+
+@needs_build
+@pytest.mark.parametrize("backend", ["inline", "thread"])
+@pytest.mark.parametrize("game", ["2048", "hanabi", "pig(winscore=8)"])
+def test_seeded_samplers_deal_as_in_sync_past_the_end_of_their_words(game, backend):
+    assert play_beside_sync(lambda: Environment(game), 2, 400, backend=backend).engine != "python"
+
+
+@pytest.mark.parametrize("backend", ["inline", "process"])
+def test_an_env_that_is_reached_in_mid_episode_is_in_the_right_state(backend):
+    sync, rng = SyncVectorEnv(seeded(BUILDERS["leduc"], 3)), random.Random(0)
+    with osv.AsyncVectorEnv(seeded(BUILDERS["leduc"], 3), backend=backend) as envs:
+        envs.reset()
+        current = sync.reset()
+        for step in range(40):
+            ours, theirs = envs.envs[step % 3], sync.envs[step % 3]
+            if step % 4 == 0:
+                assert ours.get_state.history() == theirs.get_state.history()
+            elif step % 7 == 0:
+                ours.seed(step), theirs.seed(step)
+            elif step == 18:
+                ours._discounts = theirs._discounts = [0.5, 0.25]
+            elif step == 25:
+                ours._chance_event_sampler = theirs._chance_event_sampler = LastOutcome()
+            outputs = [rl_agent.StepOutput(choose(each, rng, False), None) for each in current]
+            expected = sync.step(outputs, True)
+            result, current = envs.step(outputs, True), expected[0]
+            assert_same(result[0], current), assert_same(result[3], expected[3])
+        assert not hasattr(envs.envs[0], "absent")
+        assert played_by(envs) == [envs.engine, "python", envs.engine]
+
+
+@pytest.mark.parametrize("as_lists", [False, True])
+def test_the_two_lists_of_a_step_share_nothing_that_can_change(as_lists):
+    sync = SyncVectorEnv([Environment("tic_tac_toe")])
+    with osv.AsyncVectorEnv("tic_tac_toe", 1, as_lists=as_lists, backend="inline") as envs:
+        envs.reset(), sync.reset()
+        after, _, _, (before,) = envs.step([4], reset_if_done=True)
+    before.observations["info_state"][0][0] = 7
+    before.observations["legal_actions"][1].clear()
+    before.observations["serialized_state"].append(1)
+    before.observations["mine"], before.rewards[0], before.discounts[0] = 1, 5, 5
+    assert_same(after, [sync.envs[0].step([4])])
+
+
+@pytest.mark.parametrize("build", [Environment, Shaped])
+def test_openspiels_q_learner_builds_the_same_table(build):
+    def keys(envs):
+        np.random.seed(0)
+        agents = [tabular_qlearner.QLearner(player, 121) for player in range(2)]
+        (time_step,) = envs.reset()
+        for _ in range(40):
+            (time_step,) = envs.step([agents[time_step.current_player()].step(time_step)])[0]
+        return list(agents[0]._q_values)
+
+    with osv.AsyncVectorEnv([build("hex")], backend="inline") as envs:
+        ours, views = keys(envs), envs.reset()[0].observations["info_state"]
+    assert len(ours) == 20 and ours == keys(SyncVectorEnv([build("hex")]))
+    assert type(views + 1) is np.ndarray and type(views.sum()) is np.float32
 
 
 def test_an_env_with_no_game_inside():

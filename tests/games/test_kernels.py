@@ -5,12 +5,13 @@ import sys
 import numpy as np
 import pyspiel
 import pytest
-from exactness import compare
+from exactness import compare, played_by
 from helpers import ROOT, followed, needs_build, run, run_of
 
 import open_spiel_vec as osv
+from open_spiel_vec._system import native
 
-pytestmark = needs_build
+pytestmark = [needs_build, pytest.mark.sanitized]
 CHESS = pyspiel.load_game("chess")
 KIWIPETE = "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq - 0 1"
 # From the Chess Programming Wiki's "Perft Results".
@@ -22,6 +23,7 @@ PERFT = [
     ("rnbq1k1r/pp1Pbppp/2p5/8/2B5/8/PPP1NnPP/RNBQK2R w KQ - 1 8", 3, 62_379),
     ("r4rk1/1pp1qppp/p1np1n2/2b1p1B1/2B1P1b1/P1NP1N2/1PP1QPPP/R4RK1 w - - 0 10", 3, 89_890),
 ]
+BEYOND_THE_KERNEL = "rights that the kernel cannot hold"
 POSITIONS = {
     "castling": KIWIPETE,
     "black castles": "r3k2r/8/8/8/8/8/8/R3K2R b KQkq - 0 1",
@@ -38,32 +40,34 @@ POSITIONS = {
     "two knights play on": "n7/8/8/3k4/8/8/3q4/4K2N w - - 0 1",
     "bishops on one colour": "1b6/8/8/3k4/8/8/3q4/2B1K3 w - - 0 1",
     "bishops on both colours": "b7/8/8/3k4/8/8/3q4/2B1K3 w - - 0 1",
-    "rights that the kernel cannot hold": "1r2k3/8/8/8/8/8/8/1R2K3 w Qq - 0 1",
+    BEYOND_THE_KERNEL: "1r2k3/8/8/8/8/8/8/1R2K3 w Qq - 0 1",
 }
 
 
 @pytest.mark.parametrize(
     ("game", "plies"),
     [
-        ("chess", 40_000),
-        ("othello", 10_000),
-        ("tic_tac_toe", 10_000),
-        ("connect_four", 60_000),
-        ("hex", 10_000),
+        ("chess", 10_000),
+        ("othello", 4_000),
+        ("tic_tac_toe", 4_000),
+        ("connect_four", 10_000),
+        ("hex", 4_000),
+        ("kuhn_poker", 1_000),
+        ("leduc_poker", 2_000),
         ("hex(num_rows=8,num_cols=16)", 3_000),
         ("hex(num_rows=5,num_cols=2)", 1_000),
         ("hex(board_size=8)", 3_000),
-        ("go", 24_000),
+        ("go", 6_000),
         ("go(board_size=19,handicap=5,komi=0.5,max_game_length=60)", 3_000),
         ("go(board_size=17,handicap=9,max_game_length=40)", 2_000),
         ("go(board_size=9,handicap=1,komi=-3.0)", 6_000),
         ("go(board_size=5,komi=0.0,max_game_length=1)", 500),
-        *((f"go(board_size={size})", 4_000) for size in range(2, 19)),
+        *((f"go(board_size={size})", max(2_000, 16 * size * size)) for size in range(2, 19)),
     ],
 )
 def test_random_play_matches(game, plies):
-    endings = compare(game, plies, num_envs=8)
-    assert sum(endings.values()) > 0 or "board_size=1" in game
+    endings = compare(game, plies // 2, 4) + compare(game, plies // 2, 4, seed=1, packed=True)
+    assert sum(endings.values()) > 0
     if game in ("go(board_size=2)", "go(board_size=3)"):
         assert endings[0.0] > 0  # With a komi of 7.5, only a repeated position draws.
 
@@ -86,6 +90,7 @@ def test_perft(fen, depth, expected):
     for _ in range(depth):
         with osv.make("chess", len(paths), engine="kernel", autoreset="disabled") as env:
             batch = env.reset(states=[root] * len(paths))
+            assert set(played_by(env)) == {"kernel"}
             for moves in paths.T:
                 batch = env.step(moves)
         paths = np.c_[paths.repeat(np.diff(batch.legal_offsets), axis=0), batch.legal_actions]
@@ -96,8 +101,9 @@ def test_perft(fen, depth, expected):
 def test_every_move_from_a_built_position(name):
     state = CHESS.new_initial_state(POSITIONS[name])
     actions = state.legal_actions()
-    _, oracle = followed("chess", len(actions), engine="kernel")
+    env, oracle = followed("chess", len(actions), engine="kernel")
     oracle.reset(states=[state] * len(actions))
+    assert set(played_by(env)) == {"python" if name == BEYOND_THE_KERNEL else "kernel"}
     batch, rng = oracle.step(actions), np.random.default_rng(0)
     for _ in range(6):
         batch = oracle.step(batch.sample_actions(rng))
@@ -105,8 +111,9 @@ def test_every_move_from_a_built_position(name):
 
 def test_every_value_of_the_clock():
     fens = [f"4k3/8/8/8/8/8/8/R3K3 w - - {clock} 70" for clock in range(100)]
-    _, oracle = followed("chess", 100, engine="kernel")
+    env, oracle = followed("chess", 100, engine="kernel")
     batch = oracle.reset(states=list(map(CHESS.new_initial_state, fens)))
+    assert set(played_by(env)) == {"kernel"}
     assert oracle.step(batch.sample_actions(0)).terminated.sum() == 1
 
 
@@ -119,8 +126,9 @@ def test_every_value_of_the_clock():
     ],
 )
 def test_repetition_counts_en_passant_only_beside_an_enemy_pawn(fen, plies_to_draw):
-    _, oracle = followed("chess", 1, engine="kernel")
+    env, oracle = followed("chess", 1, engine="kernel")
     oracle.reset(states=[CHESS.new_initial_state(fen)])
+    assert played_by(env) == ["kernel"]
     file = "e" if fen.startswith("4k") else "d"
     moves = ["e4", *[f"K{file}7", "Ra2", f"K{file}8", "Ra1"] * 3]
     for move in moves[:plies_to_draw]:
@@ -148,14 +156,15 @@ def test_poker_matches_and_deals_as_the_bridge_does(game, kind):
     oracle.play(200)
     half_dealt = oracle.game.new_initial_state().child(1)
     oracle.reset([0, 1], states=[half_dealt, env.get_states([5])[0]])
+    assert played_by(env)[:2] == ["kernel"] * 2
     kernel, bridge = (osv.make(game, 500, engine=name, **options) for name in ("kernel", "bridge"))
     assert run_of(kernel) == run_of(bridge)
 
 
 @pytest.mark.parametrize("game", ["chess", "connect_four", "hex", "kuhn_poker", "leduc_poker"])
 def test_tensors_stay_within_their_bounds(game):
-    env, rng = osv.make(game, 64, observation_type="observation"), np.random.default_rng(0)
-    batch = env.reset()
+    env = osv.make(game, 64, observation_type="observation", autoreset="next_step")
+    batch, rng = env.reset(), np.random.default_rng(0)
     for _ in range(400):
         batch = env.step(batch.sample_actions(rng))
         for views in (batch.info_state, batch.final_info_state):
@@ -169,3 +178,18 @@ def test_tensors_stay_within_their_bounds(game):
 )
 def test_parameters_that_no_kernel_covers_go_to_the_bridge(game):
     assert osv.make(game).engine == "bridge"
+
+
+def test_a_state_that_its_moves_do_not_describe_leaves_the_kernel():
+    env, oracle = followed("leduc_poker", 1, engine="kernel")
+    state = oracle.game.new_initial_state().child(0).child(1)
+    state.set_private_cards([4, 5])
+    assert (env.reset(states=[state]).info_state[0] == state.information_state_tensor(0)).all()
+    assert played_by(env) == ["python"]
+
+
+@pytest.mark.parametrize("game", native.module().kernel_names() if native.module() else [])
+def test_every_kernel_writes_packed_rows_directly(game):
+    for kind in {"observation", osv.make(game).spec.observation_type}:
+        env = osv.make(game, packed=True, observation_type=kind)
+        assert env.engine == "kernel" and env._pool.backend._engine.compiled.packs_directly

@@ -116,3 +116,20 @@ for use in [*uses, lambda: osv.make("go", backend="ray")]:
     lines = run([sys.executable, "-c", source]).stdout.splitlines()
     for line, extra in zip(lines, ["train", "gymnasium", "sb3", "ray"], strict=True):
         assert f"open_spiel_vec[{extra}]" in line
+
+
+@pytest.mark.parametrize("game", ["leduc_poker", "oshi_zumo(coins=3)"])
+def test_packed_rows_give_the_same_decisions(game):
+    def rollout(packed):
+        env, rng = osv.make(game, 6, seed=0, packed=packed), np.random.default_rng(0)
+        batch, buffer = env.reset(), RolloutBuffer(6, 2)
+        for _ in range(12):
+            turn = decisions(batch)
+            fields = {"views": turn.info_state, "masks": turn.legal_mask}
+            buffer.add_decisions(turn.env_ids, turn.players, rng.random(len(turn.rows)), **fields)
+            buffer.add_outcomes(batch := env.step(batch.sample_actions(rng)))
+        return buffer.take(), env.spec
+
+    (floats, spec), (packed, _) = rollout(False), rollout(True)
+    packed |= {"views": spec.unpack(packed["views"]), "masks": spec.unpack_mask(packed["masks"])}
+    assert len(floats["views"]) > 30 and all(np.array_equal(floats[k], packed[k]) for k in floats)

@@ -15,6 +15,7 @@ from open_spiel_vec import selfplay
 from open_spiel_vec.cli import main
 
 torch = pytest.importorskip("torch")
+_learner = pytest.importorskip("open_spiel_vec.selfplay._learner")
 safetensors = pytest.importorskip("safetensors.torch")
 torch.set_num_threads(1)  # Tests run side by side, where torch's threads fight for cores.
 TINY = {"num_envs": 8, "batch_steps": 64, "width": 8, "show_progress": False}
@@ -83,6 +84,30 @@ def test_a_seed_repeats_a_run(tmp_path):
     assert not torch.equal(weights("c", 1), weights("d", 2))
 
 
+@pytest.mark.parametrize("game", ["leduc_poker", "go(board_size=5)", "goofspiel", "negotiation"])
+def test_a_run_that_was_stopped_ends_with_the_same_weights(game, tmp_path, monkeypatch):
+    options = {"steps": 64 * 6, "seed": 3, **TINY}
+    selfplay.train(game, tmp_path / "whole", **options)
+    iterate = _learner.Learner.iterate
+
+    def interrupted(learner, *arguments):
+        if learner.counters["steps"] in (64, 64 * 3):
+            signal.raise_signal(signal.SIGINT)
+        return iterate(learner, *arguments)
+
+    monkeypatch.setattr(_learner.Learner, "iterate", interrupted)
+    for resume in (False, True):
+        with pytest.raises(KeyboardInterrupt):
+            selfplay.train(game, tmp_path / "stopped", resume=resume, **options)
+    assert selfplay.train(game, tmp_path / "stopped", resume=True, **options) == 64 * 2
+    whole, stopped = (
+        safetensors.load_file(tmp_path / name / "checkpoint.safetensors")
+        for name in ("whole", "stopped")
+    )
+    assert whole.keys() == stopped.keys()
+    assert [name for name in whole if not torch.equal(whole[name], stopped[name])] == []
+
+
 @needs_linux
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
 def test_a_running_run_is_left_alone_and_a_stopped_one_resumes(tmp_path, stop):
@@ -129,7 +154,7 @@ def test_a_run_is_never_overwritten_or_misread(kuhn, tmp_path):
         (whole[:-9], "damaged"),
         (whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:], "checksum"),
         (b"", "damaged"),
-        (whole.replace(b'"format_version":"1"', b'"format_version":"9"'), "upgrade"),
+        (whole.replace(b'"format_version":"2"', b'"format_version":"9"'), "upgrade"),
     ]:
         (tmp_path / "checkpoint.safetensors").write_bytes(data)
         with pytest.raises(selfplay.CheckpointError, match=words):

@@ -28,7 +28,16 @@ def test_chance_follows_its_probabilities(engine, game):
 
 
 @pytest.mark.parametrize("engine", ENGINES[:2])
-@pytest.mark.parametrize("game", ["negotiation", "misere(game=negotiation(rng_seed=1))", "hearts"])
+@pytest.mark.parametrize(
+    "game",
+    [
+        "hearts",
+        "negotiation",
+        "misere(game=negotiation())",
+        "zerosum(game=misere(game=negotiation(rng_seed=1)))",
+        "restricted_nash_response(game=negotiation())",
+    ],
+)
 def test_each_env_has_its_own_deals_and_a_seed_repeats_them(engine, game):
     first = deals(game, 8, seed=5, engine=engine, backend="process", num_workers=2)
     assert len(set(first)) == 8

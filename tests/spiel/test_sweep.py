@@ -1,11 +1,13 @@
 """Every registered game either matches pyspiel or is refused with a reason."""
 
+import pickle
+
 import open_spiel.python.games
 import open_spiel.python.mfg.games  # noqa: F401
 import pyspiel
 import pytest
 from beside_sync import play_beside_sync
-from helpers import ENGINES, followed, needs_build, run_of
+from helpers import ENGINES, followed, needs_build, play, run_of
 from open_spiel.python import rl_environment
 from open_spiel.python.mfg.algorithms import distribution
 from open_spiel.python.policy import UniformRandomPolicy
@@ -21,10 +23,12 @@ WRAPPED_OR_TUNED = [
     "coop_to_1p(game=tiny_hanabi())",
     "goofspiel(players=3,num_cards=4,imp_info=true)",
     "kuhn_poker(players=4)",
-    "misere(game=negotiation(rng_seed=7))",
+    "hanabi(random_start_player=true)",
+    "misere(game=negotiation())",
     "misere(game=tic_tac_toe())",
     "oh_hell(players=4,num_cards_per_suit=5)",
     "repeated_game(stage_game=matrix_rps(),num_repetitions=4)",
+    "restricted_nash_response(game=kuhn_poker(),p=0.3)",
     "start_at(game=tic_tac_toe(),history=0;3)",
     "turn_based_simultaneous_game(game=goofspiel(num_cards=4))",
     "turn_based_simultaneous_game(game=python_iterated_prisoners_dilemma())",
@@ -34,6 +38,10 @@ WRAPPED_OR_TUNED = [
 GAMES = [*pyspiel.registered_names(), *WRAPPED_OR_TUNED]
 # rl_environment starts these, but what it returns breaks their own metadata.
 LYING = {"chat_game", "crossword", "python_dynamic_routing"}
+NOT_FOR_THREADS = [
+    *("add_noise", "bridge_uncontested", "cached_tree", "colored_trails", "gomoku", "kriegspiel"),
+    *("negotiation", "random_start_player", "stones_and_gems", "twixt"),
+]
 SLOW_STEPS = {"bridge_uncontested_bidding": 4, "bridge": 25}
 
 
@@ -51,7 +59,14 @@ def test_game_matches_or_is_refused(game, engine):
     engine = "auto" if "python_" in game else engine
     try:
         env, oracle = followed(
-            game, 1, engine=engine, backend="inline", autoreset="next_step", players="all", seed=0
+            game,
+            1,
+            engine=engine,
+            backend="inline",
+            autoreset="next_step",
+            players="all",
+            seed=0,
+            record=True,
         )
     except osv.UnsupportedGameError as refusal:
         assert game.partition("(")[0] in str(refusal)
@@ -59,6 +74,23 @@ def test_game_matches_or_is_refused(game, engine):
         return
     with env:
         oracle.play(SLOW_STEPS.get(game, 120))
+
+
+@pytest.mark.parametrize("game", sorted(set(GAMES) - LYING))
+def test_packed_rows_and_snapshots_lose_nothing(game):
+    if not plays_in_rl_environment(game):
+        pytest.skip("rl_environment cannot play it")
+    steps, provided = SLOW_STEPS.get(game, 100) // 4, pyspiel.load_game(game).get_type()
+    options = {"backend": "inline", "players": "all", "autoreset": "next_step"}
+    for kind in ("observation", "information_state"):
+        if not getattr(provided, f"provides_{kind}_tensor"):
+            continue
+        env, oracle = followed(game, 1, packed=True, observation_type=kind, seed=0, **options)
+        batch = oracle.play(2 * steps)
+        other = osv.make(game, packed=True, observation_type=kind, engine="python", **options)
+        restored = other.restore(pickle.loads(pickle.dumps(env.snapshot())))
+        assert restored.info_state.tobytes() == batch.info_state.tobytes()
+        assert play(other, restored, steps)[0] == play(env, batch, steps)[0]
 
 
 @pytest.mark.parametrize("game", sorted(set(GAMES) - LYING))
@@ -90,10 +122,14 @@ def test_states_survive_sending_and_serve_as_start_positions(game):
 @needs_build
 @pytest.mark.parametrize("game", sorted(set(GAMES) - LYING))
 def test_threads_change_nothing(game):
-    try:
-        threaded = osv.make(game, 48, seed=0, engine="bridge", backend="thread", num_workers=3)
-    except osv.UnsupportedGameError as refusal:
-        pytest.skip(str(refusal))
+    if not plays_in_rl_environment(game):
+        pytest.skip("rl_environment cannot play it")
+    options = {"seed": 0, "engine": "bridge", "backend": "thread", "num_workers": 3}
+    if game == "bridge" or "python_" in game or any(name in game for name in NOT_FOR_THREADS):
+        with pytest.raises(osv.UnsupportedGameError, match=r"across threads|written in Python"):
+            osv.make(game, 48, **options)
+        return
+    threaded = osv.make(game, 48, **options)
     with threaded:
         inline = osv.make(game, 48, seed=0, engine="bridge", backend="inline")
         assert run_of(threaded, 12) == run_of(inline, 12)

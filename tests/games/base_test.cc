@@ -1,0 +1,84 @@
+// The parallel-for, the random streams and packing.
+#include <atomic>
+#include <random>
+
+#include "base/parallel_for.h"
+#include "base/random.h"
+#include "base/tensor.h"
+#include "check.h"
+
+namespace osv {
+namespace {
+
+void EveryItemRunsOnce() {
+  ParallelFor threads(3);
+  for (size_t count : {0, 1, 2, 1000}) {
+    std::vector<std::atomic<int>> runs(count);
+    std::atomic<size_t> sent = 0;
+    threads.Run(count, [&](size_t begin, size_t end) {
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+      while (begin < end) ++runs[begin++];
+    });
+    threads.Send(count, [&](size_t begin, size_t end) { sent += end - begin; });
+    while (sent < count) std::this_thread::yield();
+    for (const auto& each : runs) CHECK(each == 1);
+  }
+  CHECK(threads.Stop(Seconds(5)));
+}
+
+void AFailureReachesTheCallerAndTheThreadsGoOn() {
+  ParallelFor threads(2);
+  std::atomic<size_t> done = 0;
+  try {
+    threads.Run(64, [](size_t, size_t end) {
+      if (end == 64) throw std::out_of_range("the last");
+    });
+  } catch (const std::out_of_range&) {
+    threads.Run(64, [&](size_t begin, size_t end) { done += end - begin; });
+  }
+  CHECK(done == 64);
+}
+
+void TheTwisterIsTheStandardOne() {
+  Twister ours{{5489}};
+  for (uint32_t i = 1; i < Twister::kWords; ++i) {
+    ours.state.push_back(1812433253 * (ours.state.back() ^ ours.state.back() >> 30) + i);
+  }
+  ours.state.push_back(Twister::kWords);
+  std::mt19937 standard;
+  for (int i = 0; i < 2000; ++i) CHECK(ours.Next() == standard());
+}
+
+void PackingFloatsGivesWhatWritingPackedDoes() {
+  for (int lead = 1; lead <= 64; ++lead) {
+    const auto write = [&](auto&& out) {
+      const uint64_t words[2] = {0x0123456789abcdef, ~uint64_t{0}};
+      out.Bits(0xdeadbeefcafef00d, lead);
+      out.Level(37, 5, 101);
+      out.Plane(words, 70);
+      out.Float(-0.25f);
+      out.Flag(true, 9);
+      out.Small(255);
+    };
+    LayoutWriter layout;
+    write(layout);
+    const Packing packing(layout.runs);
+    CHECK(packing.size == (lead + 71 + 7) / 8 + 2 + 4u);
+    std::vector<float> floats(layout.size);
+    std::vector<uint8_t> direct(packing.size, 0x55), from_floats(packing.size, 0xaa);
+    write(FloatWriter<Portable>(floats.data()));
+    write(PackedWriter(packing, direct.data()));
+    Pack(packing, floats.data(), from_floats.data());
+    CHECK(direct == from_floats);
+  }
+}
+
+}  // namespace
+}  // namespace osv
+
+int main() {
+  osv::EveryItemRunsOnce();
+  osv::AFailureReachesTheCallerAndTheThreadsGoOn();
+  osv::TheTwisterIsTheStandardOne();
+  osv::PackingFloatsGivesWhatWritingPackedDoes();
+}

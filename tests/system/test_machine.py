@@ -1,0 +1,46 @@
+import re
+
+import pytest
+from helpers import needs_build, needs_linux, run, script_command
+
+from open_spiel_vec._system import machine
+
+
+@pytest.mark.parametrize(
+    ("limit_file", "stat"),
+    [
+        ("memory.max", "anon 300\nfile 900\nshmem 200"),
+        ("memory.limit_in_bytes", "rss 1\nshmem 2\ntotal_rss 300\ntotal_shmem 200"),
+    ],
+)
+def test_a_cgroups_memory_counts_its_descendants_shared_memory(
+    tmp_path, monkeypatch, limit_file, stat
+):
+    (tmp_path / limit_file).write_text("1200")
+    (tmp_path / "memory.stat").write_text(stat)
+    monkeypatch.setattr(machine, "_cgroup_folders", lambda controller: [tmp_path])
+    assert machine.available_memory() == 700
+
+
+@needs_linux
+@needs_build
+@pytest.mark.parametrize("game", ["gin_rummy", "add_noise(epsilon=1.0,seed=1,game=kuhn_poker())"])
+def test_the_memory_estimate_is_near_what_a_pool_takes(tmp_path, game):
+    source = f"""
+        import psutil, open_spiel_vec as osv
+        options = dict(engine="bridge", backend="inline")
+        osv.make({game!r}, **options).reset()
+        before = psutil.Process().memory_info().rss
+        env = osv.make({game!r}, 1500, **options)
+        batch = env.reset()
+        for _ in range(3):
+            batch = env.step(batch.sample_actions(0))
+        print((psutil.Process().memory_info().rss - before) / 1500)
+        try:
+            osv.make({game!r}, 10**9, **options)
+        except osv.UnsupportedGameError as error:
+            print(error)
+    """
+    measured, refusal = run(script_command(tmp_path, source)).stdout.splitlines()
+    estimate = 1000 * float(re.search(r"need ([\d.]+) TB", refusal)[1])
+    assert 0.75 < estimate / float(measured) < 2
