@@ -3,34 +3,33 @@
 python bench/engines.py [kernels] [backends] [safety]
 """
 
-import contextlib
-from collections.abc import Iterator
-
-import numpy as np
 import report
 
-import open_spiel_vec as osv
-from open_spiel_vec.cli._timing import Stepper, arrays
+from open_spiel_vec.cli._timing import arrays
 
-
-@contextlib.contextmanager
-def filling(game: str, num_envs: int) -> Iterator[Stepper]:
-    """Only writes as many bytes as a step returns: no engine can beat this on one core."""
-    batch = osv.make(game).reset()
-    size = batch.info_state.nbytes + batch.legal_mask.nbytes
-    output = np.zeros(num_envs * size, np.uint8)
-    yield Stepper(lambda: output.fill(1), num_envs, size)
+KERNELS = (
+    "chess",
+    "go",
+    "go(board_size=9)",
+    "othello",
+    "hanabi",
+    "backgammon",
+    "gin_rummy",
+    "2048",
+)
 
 
 def kernels(out: report.Report) -> None:
-    for game in ("chess", "go", "go(board_size=9)", "othello"):
+    for game in KERNELS:
         contenders = {
             engine: arrays(
                 game, 256, engine=engine, backend="inline", copy=False, time_sampling=False
             )
             for engine in ("bridge", "kernel")
         }
-        out.race({**contenders, "filling the output": filling(game, 256)}, game=game, envs=256)
+        out.race(
+            {**contenders, "filling the output": report.filling(game, 256)}, game=game, envs=256
+        )
     out.print_table("Kernel over bridge: one core, copy=False, stepping alone")
     contenders = {
         f"num_workers={n}": arrays("chess", 1024, num_workers=n, time_sampling=False)

@@ -1,14 +1,17 @@
 """The flags and the output that every benchmark shares."""
 
+import contextlib
 import dataclasses
 import json
 import platform
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from absl import app, flags, logging
 
+import open_spiel_vec as osv
 from open_spiel_vec._system import headers, machine
 from open_spiel_vec.cli import _timing
 
@@ -16,6 +19,15 @@ SECONDS = flags.DEFINE_float("seconds", 0.5, "The length of one timed round.")
 REPEATS = flags.DEFINE_integer("repeats", 5, "Timed rounds for each contender.", lower_bound=1)
 JSON = flags.DEFINE_string("json", None, "Also write every figure to this file.")
 CHART = flags.DEFINE_string("chart", None, "Write the benchmark's chart, if any, to this PNG.")
+
+
+@contextlib.contextmanager
+def filling(game: str, num_envs: int, packed: bool = False) -> Iterator[_timing.Stepper]:
+    """Only writes as many bytes as a step returns: no engine can beat this on one core."""
+    batch = osv.make(game, packed=packed).reset()
+    size = batch.info_state.nbytes + batch.legal_mask.nbytes
+    output = np.zeros(num_envs * size, np.uint8)
+    yield _timing.Stepper(lambda: output.fill(1), num_envs, size)
 
 
 class Report:

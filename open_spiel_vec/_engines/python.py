@@ -250,8 +250,9 @@ class PythonEngine(Engine):
     def restore(
         self, table: Table, ids: np.ndarray, episodes: Sequence[Episode], picks: np.ndarray
     ) -> None:
-        for i, pick in zip(ids.tolist(), picks.tolist(), strict=True):
-            self.load(i, episodes[pick])
+        chosen = [episodes[pick] for pick in picks.tolist()]  # This may refuse.
+        for i, episode in zip(ids.tolist(), chosen, strict=True):
+            self.load(i, episode)
         self.show_at_rest(table, ids)
 
     def get_state(self, env: int) -> State | UnbuiltState | None:

@@ -93,6 +93,16 @@ def of(game: Game) -> Facts:
     )
 
 
+def wrapper_without_joint_moves(game: Game) -> str | None:
+    """The name of one that holds a simultaneous game all the same."""
+    for level in loading.levels(loading.parameters(game)):
+        if _record(level).turn_based_only and is_simultaneous(
+            loading.from_parameters(level["game"])
+        ):
+            return str(level["name"])
+    return None
+
+
 def check_globals(game: Game) -> None:
     """Refuses a game whose states would corrupt those of other games in this process."""
     for level in map(with_defaults, loading.levels(loading.parameters(game))):

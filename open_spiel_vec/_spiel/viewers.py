@@ -32,8 +32,10 @@ def _through_observer(game: Game, kind: TensorKind, size: int) -> Viewer | None:
     if known.has_observer("none") or (known.own.is_cpp and not known.is_all_cpp):
         return None  # A wrapper's observer would ask the Python game's state all the same.
     game = states.scratch_copy(game)
-    recall = () if kind == "observation" else (pyspiel.IIGObservationType(perfect_recall=True),)
-    set_from, tensor = private.observation(game, game.make_observer(*recall, {}))
+    recall = pyspiel.IIGObservationType(perfect_recall=kind == "information_state")
+    # These are the observers that the state's own methods use.
+    named = () if kind == "observation" and known.is_all_cpp else (recall,)
+    set_from, tensor = private.observation(game, game.make_observer(*named, {}))
     if tensor.size != size:
         return None
     if known.is_all_cpp:

@@ -131,6 +131,7 @@ def test_an_env_that_is_reached_in_mid_episode_is_in_the_right_state(backend):
             result, current = envs.step(outputs, True), expected[0]
             assert_same(result[0], current), assert_same(result[3], expected[3])
         assert not hasattr(envs.envs[0], "absent")
+        envs.reset()
         assert played_by(envs) == [envs.engine, "python", envs.engine]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import open_spiel.python.games  # noqa: F401
 import pyspiel
 import pytest
-from helpers import ENGINES, run, run_of, script_command
+from helpers import ENGINES, followed, run, run_of, script_command
 from open_spiel.python import rl_environment
 from oracle import all_tensors
 
@@ -117,9 +117,17 @@ def test_games_built_from_data_are_told_apart():
     assert env.spec.max_utility == 7 and env.step([[0, 0]] * 2).rewards[:, 0].tolist() == [2, 7]
 
     data = pyspiel.get_kuhn_poker_efg_data()
-    poker, other = map(pyspiel.load_efg_game, (data, data.replace("-1", "-0.5", 1)))
+    poker, other = map(pyspiel.load_efg_game, (data, data.replace("-1.0 1.0", "-0.5 0.5", 1)))
     with pytest.raises(osv.UsageError, match="another game"):
         osv.make(poker).reset(states=[other.new_initial_state()])
+
+
+@pytest.mark.parametrize("name", ["python_tic_tac_toe", "python_liars_poker"])
+def test_a_python_games_tensors_are_read_without_building_states(name, monkeypatch):
+    env, oracle = followed(name, 2, backend="inline", autoreset="disabled")
+    batch = oracle.play(1)
+    monkeypatch.setattr(type(oracle.game), "new_initial_state", None)
+    assert env.step(batch.sample_actions(0)).info_state.any()
 
 
 @pytest.mark.parametrize("workers", [1, 2])
