@@ -33,8 +33,8 @@ def check_needs_no_environment(game: Game) -> None:
 
 
 def _first_fault(game: Game, game_spec: Spec) -> str:
-    if name := facts.wrapper_without_joint_moves(game):
-        return f"{name} has no joint moves; wrap the game in turn_based_simultaneous_game first"
+    if loading.can_load_again(game) and (reason := facts.why_badly_wrapped(game)):
+        return reason
     state = game.new_initial_state()
     if state.is_terminal():
         return "it is over before anyone has moved"

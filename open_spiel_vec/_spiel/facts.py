@@ -93,14 +93,12 @@ def of(game: Game) -> Facts:
     )
 
 
-def wrapper_without_joint_moves(game: Game) -> str | None:
-    """The name of one that holds a simultaneous game all the same."""
+def why_badly_wrapped(game: Game) -> str:
     for level in loading.levels(loading.parameters(game)):
-        if _record(level).turn_based_only and is_simultaneous(
-            loading.from_parameters(level["game"])
-        ):
-            return str(level["name"])
-    return None
+        check, inner = _record(level).why_cannot_wrap, level.get("game")
+        if check and inner and (reason := check(loading.from_parameters(inner))):
+            return f"{level['name']} {reason}"
+    return ""
 
 
 def check_globals(game: Game) -> None:

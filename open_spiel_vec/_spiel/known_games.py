@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pyspiel
 
 from open_spiel_vec._core.options import TensorKind
 from open_spiel_vec._core.protocols import Game, Parameters
@@ -43,6 +44,20 @@ def _stakes_up_to(highest: int) -> Bounds:
     return bounds
 
 
+def _unless_turn_based(inner: Game) -> str:
+    is_joint = inner.get_type().dynamics == pyspiel.GameType.Dynamics.SIMULTANEOUS
+    return "has no joint moves; put turn_based_simultaneous_game inside it" if is_joint else ""
+
+
+def _unless_dealt_to_each(inner: Game) -> str:
+    state = inner.new_initial_state()
+    for _ in range(inner.num_players()):
+        if not state.is_chance_node():
+            return "needs a game that begins with one chance event for each player"
+        state.apply_action(state.legal_actions()[0])
+    return ""
+
+
 class Record(NamedTuple):
     """The defaults are the careful answers, which an unknown game gets."""
 
@@ -69,8 +84,8 @@ class Record(NamedTuple):
     """Its states point into a global table, which moves when a larger board is first used."""
     from_data: bool = False
     """Games with other rules can have the same name and parameters."""
-    turn_based_only: bool = False
-    """It loads around a simultaneous game, and then cannot play it."""
+    why_cannot_wrap: Callable[[Game], str] | None = None
+    """For a wrapper that loads around any game, and then fails or crashes on some."""
     alternates: bool = False
     """Two players take turns, with no chance between."""
 
@@ -96,7 +111,7 @@ RECORDS = {
     "breakthrough": _threaded(bits),
     "bridge": _cpp(bits, bits),
     "bridge_uncontested_bidding": _cpp(information_state=bits, seed=_rng_seed),
-    "cached_tree": _cpp(wraps=True, turn_based_only=True),
+    "cached_tree": _cpp(wraps=True, why_cannot_wrap=_unless_turn_based),
     "capture_the_flag": _threaded(bits),
     "catch": _threaded(bits),
     "checkers": _threaded(bits),
@@ -108,7 +123,7 @@ RECORDS = {
     "colored_trails": _cpp(bits, bits),
     "connect_four": _threaded(bits, bounds=_zero_to_one),
     "coop_box_pushing": _threaded(bits),
-    "coop_to_1p": _threaded(bits),
+    "coop_to_1p": _threaded(bits, why_cannot_wrap=_unless_dealt_to_each),
     "coordinated_mp": _threaded(),
     "crazy_eights": _threaded(bits),
     "crazyhouse": _threaded(layouts.crazyhouse),

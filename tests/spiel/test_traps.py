@@ -146,7 +146,11 @@ def test_an_observer_that_keeps_values_shows_no_env_anothers(workers):
 
 @pytest.mark.parametrize(
     ("game", "words"),
-    [("cached_tree(game=matrix_pd())", "joint moves"), ("havannah(board_size=92)", "loses cells")],
+    [
+        ("cached_tree(game=matrix_pd())", "joint moves"),
+        ("havannah(board_size=92)", "loses cells"),
+        ("coop_to_1p(game=negotiation())", "one chance event for each player"),
+    ],
 )
 def test_what_openspiel_cannot_play_is_refused_at_construction(game, words):
     with pytest.raises(osv.UnsupportedGameError, match=words):
