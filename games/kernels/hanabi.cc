@@ -58,7 +58,8 @@ std::optional<Hanabi::Config> Hanabi::Configure(const Parameters& parameters) {
   }
   for (int seats = 1; seats < players; ++seats) {
     for (int rank = 0; rank < ranks; ++rank) {
-      config.hints.push_back({seats, true, Bit(cards + colors + rank), config.lowest_cards << rank});
+      const uint64_t trait = Bit(cards + colors + rank);
+      config.hints.push_back({seats, true, trait, config.lowest_cards << rank});
     }
   }
   return config;

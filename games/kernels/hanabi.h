@@ -53,7 +53,7 @@ class Hanabi {
   using Hand = std::array<Slot, kMaxHand>;
   // All zeros before the first move.
   struct LastMove {
-    uint8_t mover, kind, target;  // One bit each, or none.
+    uint8_t mover, kind, target;  // One bit in each; no target unless it was a hint.
     uint64_t details;             // As a view shows them.
   };
 

@@ -43,7 +43,7 @@ class TwentyFortyEight {
 
   std::array<int, 16> tiles_ = {};
   Config config_;
-  int moves_left_;  // Chance's count too.
+  int moves_left_;  // Each new tile counts as a move too.
   int reward_ = 0;
   uint16_t empty_ = 0xffff;
   uint16_t merged_ = 0;  // The tiles that the last slide made.
