@@ -70,10 +70,14 @@ file(GLOB base_sources CONFIGURE_DEPENDS games/base/*.cc)
 add_library(base STATIC ${base_sources})
 
 # No OpenSpiel header is on this module's include path, so the kernels cannot come to need one.
-file(GLOB sources CONFIGURE_DEPENDS games/kernels/*.cc games/python/*.cc)
-list(FILTER sources EXCLUDE REGEX "bridge_module")
-pybind11_add_module(_compiled NO_EXTRAS ${sources})
+file(GLOB kernels CONFIGURE_DEPENDS games/kernels/*.cc)
+file(GLOB bindings CONFIGURE_DEPENDS games/python/*.cc)
+list(FILTER bindings EXCLUDE REGEX "bridge_module")
+pybind11_add_module(_compiled NO_EXTRAS ${bindings} ${kernels})
 target_link_libraries(_compiled PRIVATE base)
+# pybind11's headers take longer to compile than the bindings do, so those share one unit.
+set_target_properties(_compiled PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 pybind11_add_module(_bridge NO_EXTRAS games/bridge/bridge.cc games/python/bridge_module.cc)
 target_include_directories(_bridge SYSTEM PRIVATE

@@ -192,3 +192,18 @@ def test_an_episode_that_chance_alone_ends_is_reported_by_the_next_step(pairing)
         batch = oracle.step([-1, -1])
         assert batch.terminated.all() and batch.rewards.any()
         oracle.step([-1, -1])
+
+
+@pytest.mark.parametrize("pairing", [each for each in PAIRINGS if "python" not in each.id])
+@pytest.mark.parametrize("game", ["chess", "go"])
+def test_rows_that_are_written_past_the_caches_are_the_same(pairing, game):
+    """Masks of 4,674 bytes begin at 32 places in a cache line, and every one is in the first 40."""
+    with osv.make(game, 1400, **pairing) as large:
+        small, batch = osv.make(game, 40, engine="python", backend="inline"), large.reset()
+        small.reset()
+        for step in range(6):
+            actions = batch.sample_actions(step)
+            batch, expected = large.step(actions), small.step(actions[:40])
+            assert np.array_equal(batch.info_state[:40], expected.info_state)
+            assert np.array_equal(batch.legal_mask[:40], expected.legal_mask)
+        assert batch.legal_mask.sum() == len(batch.legal_actions)

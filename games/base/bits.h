@@ -45,20 +45,45 @@ inline int NthBit(Portable, uint64_t word, int n) {
 }
 #endif
 
-// The action `fraction` of the way through the legal ones, or -1. `totals` has room for one
-// running count a word; searching it needs no branch on the data.
+// The place of the last of `size` running totals that is at most `rank`, with no branch on the
+// data.
+inline int32_t LastAtMost(const int32_t* totals, size_t size, int32_t rank) {
+  int32_t place = -1;
+  for (size_t i = 0; i < size; ++i) place += totals[i] <= rank;
+  return place;
+}
+
+inline constexpr size_t kWordsPerGroup = 8;
+
+// The action `fraction` of the way through the legal ones, or -1. It finds the group of words
+// first, and `totals` has room for one running count a group.
 template <class Simd>
 int64_t Pick(LegalSet legal, double fraction, int32_t* totals) {
-  int32_t count = 0;
-  for (size_t i = 0; i < legal.size(); ++i) {
-    totals[i] = count;
-    count += std::popcount(legal[i]);
+  if (legal.size() == 1) {
+    const int count = std::popcount(legal[0]);
+    return count ? NthBit(Simd{}, legal[0], std::clamp(int(fraction * count), 0, count - 1)) : -1;
   }
+  int32_t count = 0;
+  size_t groups = 0;
+  for (; (groups + 1) * kWordsPerGroup < legal.size(); ++groups) {
+    totals[groups] = count;
+    count += Count(legal.subspan(groups * kWordsPerGroup, kWordsPerGroup));
+  }
+  totals[groups] = count;
+  count += Count(legal.subspan(groups * kWordsPerGroup));
   if (!count) return -1;
-  const int32_t rank = std::clamp(static_cast<int32_t>(fraction * count), 0, count - 1);
-  int32_t word = -1;
-  for (size_t i = 0; i < legal.size(); ++i) word += totals[i] <= rank;
-  return int64_t{word} * 64 + NthBit(Simd{}, legal[word], rank - totals[word]);
+  int32_t rank = std::clamp(static_cast<int32_t>(fraction * count), 0, count - 1);
+  const int32_t group = LastAtMost(totals, groups + 1, rank);
+  rank -= totals[group];
+  // Words past the end count as the last one, which the rank never passes.
+  const size_t first = group * kWordsPerGroup, last = legal.size() - 1;
+  int32_t passed = 0, before = 0, running = 0;
+  for (size_t i = 0; i + 1 < kWordsPerGroup; ++i) {
+    running += std::popcount(legal[std::min(first + i, last)]);
+    before = running <= rank ? running : before;
+    passed += running <= rank;
+  }
+  return 64 * (first + passed) + NthBit(Simd{}, legal[first + passed], rank - before);
 }
 
 }  // namespace osv

@@ -63,7 +63,8 @@ struct Dice {
 
   template <class Position>
   int Draw(const Position& position) {
-    if (!twister.state.empty()) [[unlikely]] return DrawAsNumpy(position);
+    if (!twister.state.empty()) [[unlikely]]
+      return DrawAsNumpy(position);
     double left = random.Uniform();
     int chosen = -1;
     // No early exit: a mispredicted branch costs more than the rest of a short list.

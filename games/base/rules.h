@@ -56,6 +56,10 @@ concept LoadsRoots = requires(R position, const Root& root) {
 template <class R>
 concept HasFixedPlayers = requires { R::kPlayers; };
 
+// A large position can say what `Apply(action)` will touch. The action may be any integer.
+template <class R>
+concept Prefetches = requires(const R seen) { seen.Prefetch(int64_t{}); };
+
 // Its `Observe` names the kind of each value, so it can write a packed row with no floats between.
 template <class R>
 concept WritesPacked = requires(const R seen, PackedWriter& tensor) { seen.Observe(0, tensor); };

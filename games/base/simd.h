@@ -66,16 +66,18 @@ struct Avx2 : Portable {
       _mm256_storeu_ps(out + i, _mm256_and_ps(set, _mm256_set1_ps(1)));
     }
   }
-  [[OSV_AVX2]] static void Bytes(uint8_t* out, uint64_t bits, int n) {
+  // The low 32 bits, as bytes.
+  [[OSV_AVX2]] static __m256i Spread(uint64_t bits) {
     constexpr int64_t kEach = 0x0101010101010101;
     const __m256i spread = _mm256_setr_epi64x(0, kEach, 2 * kEach, 3 * kEach);
     const __m256i lanes = _mm256_set1_epi64x(static_cast<int64_t>(0x8040201008040201));
+    const __m256i word = _mm256_set1_epi32(static_cast<int>(bits));
+    return _mm256_min_epu8(_mm256_shuffle_epi8(word, spread) & lanes, _mm256_set1_epi8(1));
+  }
+  [[OSV_AVX2]] static void Bytes(uint8_t* out, uint64_t bits, int n) {
     int i = 0;
     for (; i + 32 <= n; i += 32) {
-      const __m256i word = _mm256_set1_epi32(static_cast<int>(bits >> i));
-      const __m256i picked = _mm256_shuffle_epi8(word, spread) & lanes;
-      _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + i),
-                          _mm256_min_epu8(picked, _mm256_set1_epi8(1)));
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + i), Spread(bits >> i));
     }
     if (i < n) Portable::Bytes(out + i, bits >> i, n - i);
   }

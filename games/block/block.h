@@ -26,6 +26,8 @@ struct Setup {
   int64_t max_episode_steps = 0;
   // For games that hide a generator: turns a random draw into an episode's first position.
   std::function<Root(int env, uint64_t draw)> deal;
+  // The rows are too many to stay in the caches, so they are written past them.
+  bool streams = false;
 
   size_t seats() const { return simultaneous ? num_players : 1; }
   size_t views() const { return all_views ? num_players : 1; }
@@ -69,6 +71,7 @@ class Block {
   virtual ~Block() = default;
   const Setup& setup() const { return setup_; }
   void SetAutoreset(Autoreset autoreset) { setup_.autoreset = autoreset; }
+  void SetStreaming(bool streams) { setup_.streams = streams; }
   // Makes it write packed rows. True if the Rules write them with no floats between.
   virtual bool SetPacking(Packing packing) = 0;
 

@@ -2,6 +2,7 @@
 // open_spiel_vec/_engines/python.py has the same rules in Python.
 #pragma once
 
+#include "base/memory.h"
 #include "block/env.h"
 
 namespace osv {
@@ -14,7 +15,7 @@ struct Rows {
 
   uint8_t* info_state = columns.Get<uint8_t>("info_state", setup.views() * view_bytes);
   uint8_t* legal_mask = columns.Get<uint8_t>("legal_mask", setup.seats() * mask_bytes);
-  uint8_t* final_views = columns.Get<uint8_t>("final_info_state", setup.num_players * view_bytes);
+  uint8_t* final_views = columns.Get<uint8_t>("final_info_state", setup.num_players* view_bytes);
   uint64_t* legal_bits = columns.Get<uint64_t>("legal_bits", setup.seats() * setup.words());
   double* rewards = columns.Get<double>("rewards", setup.num_players);
   double* episode_returns = columns.Get<double>("episode_returns", setup.num_players);
@@ -40,7 +41,8 @@ class Loop final : public Block {
     bool fits = envs_[0].position.NumActions() == setup_.num_actions;
     fits &= Players() == static_cast<size_t>(setup_.num_players) && Seats() == setup_.seats();
     if constexpr (WritesPacked<R>) fits &= OwnLayout().size == setup_.tensor_size;
-    if (!fits) throw std::invalid_argument("the rules do not have the sizes that the game declares");
+    if (!fits)
+      throw std::invalid_argument("the rules do not have the sizes that the game declares");
   }
 
   bool SetPacking(Packing packing) override {
@@ -53,11 +55,14 @@ class Loop final : public Block {
     const Rows bound = Bind(columns);
     WithBestSimd([&]<class Simd>(Simd) {
       const Rows rows = bound;  // A local, so that byte stores cannot be thought to change it.
+      size_t at = 0;
       ForEach(ids, [&](int id) {
+        if (++at + 1 < ids.size()) LookAhead(rows, ids[at], actions[Seats()], ids[at + 1]);
         StepOne<Simd>(rows, id, actions);
         actions += Seats();
       });
     });
+    if (setup_.streams) FinishStreaming();
   }
 
   void Reset(const Columns& columns, Ids ids) override {
@@ -127,7 +132,9 @@ class Loop final : public Block {
   }
 
   Dice& GetDice(int id) override { return envs_[id].dice; }
-  Episode GetEpisode(int id) const override { return envs_[id].AsEpisode({Returns(id), Players()}); }
+  Episode GetEpisode(int id) const override {
+    return envs_[id].AsEpisode({Returns(id), Players()});
+  }
   std::vector<int64_t> FinalHistory(int id) const override {
     return {final_histories_.at(id).begin(), final_histories_.at(id).end()};
   }
@@ -142,6 +149,8 @@ class Loop final : public Block {
     return setup_.num_players;
   }
   size_t Seats() const { return MovesJointly<R> ? setup_.seats() : 1; }
+  // In a short row, too many bytes lie in cache lines that it shares with its neighbours.
+  bool Streams(size_t row_bytes) const { return setup_.streams && row_bytes >= 16 * kCacheLine; }
   size_t LegalWords() const { return Seats() * words_; }
   uint64_t* Legal(const Rows& rows, int id) const { return rows.legal_bits + id * LegalWords(); }
   double* Returns(int id) { return &returns_[id * Players()]; }
@@ -171,6 +180,18 @@ class Loop final : public Block {
       } catch (const std::exception& error) {
         throw EnvFailure(id, error.what());
       }
+    }
+  }
+
+  // An env's turn comes round only after all the others have pushed it out of the cache.
+  void LookAhead(const Rows& rows, int next, int64_t action, int after_next) const {
+    if constexpr (Prefetches<R>) {
+      Prefetch(&envs_[after_next], 5 * kCacheLine);
+      const Env<R>& env = envs_[next];
+      env.position.Prefetch(action);
+      Prefetch(env.history.data() + env.history.size());
+      Prefetch(Legal(rows, next), LegalWords() * sizeof(uint64_t));
+      if (packing_) Prefetch(rows.legal_mask + next * rows.mask_bytes, rows.mask_bytes);
     }
   }
 
@@ -240,6 +261,7 @@ class Loop final : public Block {
   void ShowAtRest(const Rows& rows, int id) {
     Report(rows, id, /*played=*/false);
     WithBestSimd([this, &rows, id]<class Simd>(Simd) { ShowPosition<Simd>(rows, id); });
+    if (setup_.streams) FinishStreaming();
   }
 
   template <class Simd>
@@ -256,6 +278,8 @@ class Loop final : public Block {
       uint8_t* mask = rows.legal_mask + (id * Seats() + seat) * rows.mask_bytes;
       if (packing_) {
         std::memcpy(mask, legal, rows.mask_bytes);
+      } else if (Streams(rows.mask_bytes)) {
+        StreamMask(Simd{}, mask, legal, rows.mask_bytes);
       } else {
         WriteMask<Simd>(mask, legal, setup_.num_actions);
       }
@@ -274,10 +298,15 @@ class Loop final : public Block {
           continue;
         }
       }
-      float* floats = packing_ ? Scratch() : reinterpret_cast<float*>(out);
+      const bool is_staged = packing_ || Streams(rows.view_bytes);
+      float* floats = is_staged ? Scratch() : reinterpret_cast<float*>(out);
       FloatWriter<Simd> writer(floats);
       env.position.Observe(player, writer);
-      if (packing_) Pack(*packing_, floats, out);
+      if (packing_) {
+        Pack(*packing_, floats, out);
+      } else if (is_staged) {
+        Stream(Simd{}, out, reinterpret_cast<uint8_t*>(floats), rows.view_bytes);
+      }
     }
   }
 
@@ -292,7 +321,7 @@ class Loop final : public Block {
   const size_t words_ = setup_.words();
   std::optional<Packing> packing_;
   bool packs_directly_ = false;
-  std::vector<Env<R>> envs_;
+  std::vector<Env<R>, HugePages<Env<R>>> envs_;
   std::vector<double> returns_;
   std::vector<std::vector<typename R::Move>> final_histories_;
 };

@@ -1,8 +1,8 @@
 // Standard chess on bitboards.
 #pragma once
 
-#include "kernels/kernel.h"
 #include "kernels/chess_moves.h"
+#include "kernels/kernel.h"
 
 namespace osv::chess {
 
@@ -18,6 +18,10 @@ class Chess {
   // False for a FEN that no standard game could reach in a way that matters to the move generator.
   bool Load(const Root& root);
   void Apply(int action);
+  void Prefetch(int64_t) const {
+    osv::Prefetch(keys_[!mover_]);
+    osv::Prefetch(keys_[!mover_] + num_keys_[!mover_]);
+  }
   int NumActions() const { return kFirstCastle + 2; }
   int Turn(uint64_t* legal) const;
   void Rewards(bool over, double* out) const { ZeroSum(over ? Outcome() : 0, out); }

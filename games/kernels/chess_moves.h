@@ -102,8 +102,8 @@ inline Squares Slide(int from, Line line, Squares occupied) {
 
 inline Squares RookReach(int from, Squares occupied) {
   const int row = from & 56;
-  return Slide(from, kFile, occupied) |
-         Squares{kRankReach[from & 7][occupied >> (row + 1) & 63]} << row;
+  return Slide(from, kFile, occupied) | Squares{kRankReach[from & 7][occupied >> (row + 1) & 63]}
+                                            << row;
 }
 
 inline Squares BishopReach(int from, Squares occupied) {
@@ -197,9 +197,10 @@ class MoveGenerator {
     const Squares through_king = occupied_ ^ Bit(king_);
     Squares danger =
         Sideways(Theirs(kPawn)) >> 8 | KnightReach(Theirs(kKnight)) | KingReach(Theirs(kKing));
-    ForEachBit(Theirs(kRook) | Theirs(kQueen), [&](int s) { danger |= RookReach(s, through_king); });
+    ForEachBit(Theirs(kRook) | Theirs(kQueen),
+               [&](int s) { danger |= RookReach(s, through_king); });
     ForEachBit(Theirs(kBishop) | Theirs(kQueen),
-            [&](int s) { danger |= BishopReach(s, through_king); });
+               [&](int s) { danger |= BishopReach(s, through_king); });
     const Squares to = KingReach(Bit(king_)) & ~(danger | position_.ours);
     AddAll(king_, StraightIds(king_, to) | DiagonalIds(king_, to));
     if (position_.castles & kQueenside && !((occupied_ & 0x0e) | (danger & 0x1c))) {
@@ -228,7 +229,7 @@ class MoveGenerator {
       AddAll(from, DiagonalIds(from, BishopReach(from, occupied_) & Allowed(from)));
     });
     ForEachBit(Ours(kKnight) & ~pinned_,
-            [&](int from) { AddAll(from, JumpIds(from, KnightReach(Bit(from)) & allowed_)); });
+               [&](int from) { AddAll(from, JumpIds(from, KnightReach(Bit(from)) & allowed_)); });
   }
 
   static constexpr int kPush = 7, kDoublePush = 8, kTakeRight = 35, kTakeLeft = 48;

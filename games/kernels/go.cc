@@ -120,6 +120,16 @@ void Go<kWords>::Apply(int action) {
   ++length_;
 }
 
+template <int kWords>
+void Go<kWords>::Prefetch(int64_t action) const {
+  if (action < 0 || action >= config_->points) return;
+  osv::Prefetch(&chains_[action]);
+  ForNeighbours(action, [&](int neighbour) { osv::Prefetch(&chains_[neighbour]); });
+  osv::Prefetch(past_keys_.data() + past_keys_.size());
+  const uint64_t key = key_ ^ config_->keys[action][mover_];  // Unless it captures.
+  osv::Prefetch(reinterpret_cast<const char*>(&maybe_seen_) + key % maybe_seen_.size() / 8);
+}
+
 // Records the position, and says whether it is new.
 template <int kWords>
 bool Go<kWords>::Remember() {

@@ -29,6 +29,7 @@ class Go {
   explicit Go(const Config& config) : config_(&config) {}
   void Reset();
   void Apply(int action);
+  void Prefetch(int64_t action) const;
   int NumActions() const { return config_->points + 1; }
   int Turn(uint64_t* legal) const;
   void Rewards(bool over, double* out) const { ZeroSum(over ? Outcome() : 0, out); }

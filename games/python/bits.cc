@@ -1,6 +1,7 @@
 // The compiled twins of the functions in open_spiel_vec/_system/bits.py.
 #include "base/bits.h"
 
+#include "base/memory.h"
 #include "python/common.h"
 
 namespace osv {
@@ -18,11 +19,18 @@ struct LegalSets {
 py::ssize_t FirstIllegal(const Array<uint64_t>& bits, const Array<int32_t>& ids,
                          Array<int64_t> actions) {
   const LegalSets sets(bits);
+  constexpr size_t kAhead = 24;  // Another core wrote these bits, so each read is a slow one.
   const size_t num_envs = bits.shape(0), seats = sets.count / num_envs;
   Require(Values(actions).size() == ids.size() * seats, "wrong number of actions");
   int64_t* const first = actions.mutable_data();
   int64_t* action = first;
-  for (size_t id : Values(ids)) {
+  const Block::Ids all = Values(ids);
+  for (size_t row = 0; row < all.size(); ++row) {
+    if (seats == 1 && sets.words > 1 && row + kAhead < all.size()) {
+      const size_t word = all[row + kAhead] * sets.words + static_cast<size_t>(action[kAhead]) / 64;
+      Prefetch</*kToWrite=*/false>(sets.all.data() + std::min(word, sets.all.size()));
+    }
+    const size_t id = all[row];
     Require(id < num_envs, "an env id is outside the pool");
     for (size_t seat = 0; seat < seats; ++seat, ++action) {
       if (Contains(sets[id * seats + seat], *action)) continue;
@@ -37,9 +45,14 @@ Array<int64_t> PickLegal(const Array<uint64_t>& bits, const Array<double>& fract
   const LegalSets sets(bits);
   Require(Values(fractions).size() == sets.count, "wrong number of fractions");
   Array<int64_t> actions(sets.count);
-  std::vector<int32_t> totals(sets.words);
+  std::vector<int32_t> totals(sets.words / kWordsPerGroup + 1);
   WithBestSimd([&, in = fractions.data(), out = actions.mutable_data()]<class Simd>(Simd) {
-    for (size_t i = 0; i < sets.count; ++i) out[i] = Pick<Simd>(sets[i], in[i], totals.data());
+    for (size_t i = 0; i < sets.count; ++i) {
+      if (sets.words > kWordsPerGroup && i + 4 < sets.count) {
+        Prefetch</*kToWrite=*/false>(sets[i + 4].data(), sizeof(uint64_t) * sets.words);
+      }
+      out[i] = Pick<Simd>(sets[i], in[i], totals.data());
+    }
   });
   return actions;
 }

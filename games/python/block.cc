@@ -28,8 +28,9 @@ Setup MakeSetup(size_t num_envs, int num_players, int num_actions, size_t tensor
                 bool simultaneous, bool all_views, bool record, const std::string& autoreset,
                 int64_t max_episode_steps, const py::object& deal) {
   Require(num_envs && num_players > 0 && num_actions > 0, "a block cannot be empty");
-  Setup setup{num_envs,  num_players, num_actions,            tensor_size,       simultaneous,
-              all_views, record,      ToAutoreset(autoreset), max_episode_steps, nullptr};
+  Setup setup{num_envs,          num_players, num_actions, tensor_size,
+              simultaneous,      all_views,   record,      ToAutoreset(autoreset),
+              max_episode_steps, nullptr};
   if (!deal.is_none()) {
     // Such games never run on other threads, so the block always dies with the GIL held.
     setup.deal = [deal](int env, uint64_t draw) {
@@ -147,9 +148,12 @@ void BindBlock(py::module_& module) {
   py::class_<Saved>(module, "Saved", py::module_local())
       .def("__len__", &Saved::size)
       .def("episode", &Saved::GetEpisode)
-      .def("stream", [](const Saved& saved, size_t index) { return ToStream(saved.GetDice(index)); });
+      .def("stream",
+           [](const Saved& saved, size_t index) { return ToStream(saved.GetDice(index)); });
   py::class_<Block, std::shared_ptr<Block>>(module, "Block", py::module_local())
-      .def("set_autoreset", [](Block& b, const std::string& to) { b.SetAutoreset(ToAutoreset(to)); })
+      .def("set_autoreset",
+           [](Block& b, const std::string& to) { b.SetAutoreset(ToAutoreset(to)); })
+      .def("set_streaming", &Block::SetStreaming)
       .def("set_packing", &SetPacking)
       .def("set_stream", &SetStream)
       .def("reset", &WriteRows<&Block::Reset>)

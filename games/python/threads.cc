@@ -66,7 +66,8 @@ class Threads {
     WithoutGil([&, &arrivals = *arrivals_] {
       std::unique_lock lock(arrivals.mutex);
       arrivals.wanted = wanted;
-      arrivals.enough.wait_for(lock, Seconds(timeout), [&] { return arrivals.ids.size() >= wanted; });
+      arrivals.enough.wait_for(lock, Seconds(timeout),
+                               [&] { return arrivals.ids.size() >= wanted; });
       if (arrivals.failure) throw *arrivals.failure;
       ids.swap(arrivals.ids);
     });

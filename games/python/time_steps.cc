@@ -78,7 +78,9 @@ class TimeStepBuilder {
       const bool ended = terminated[id] || truncated[id];
       const uint64_t* legal = all_legal + id * seats_ * words_;
       const py::handle discount = PyList_GET_ITEM(discounts.ptr(), id);
-      const auto seen = [&] { return Observations(views + at, Legal(legal, movers[id]), movers[id]); };
+      const auto seen = [&] {
+        return Observations(views + at, Legal(legal, movers[id]), movers[id]);
+      };
       py::object earned = none, step, after = none;
       if (ended || !is_first[id]) earned = Floats(all_rewards + id * players_, players_);
       if (ended) {
@@ -123,7 +125,8 @@ class TimeStepBuilder {
     py::object array = Checked(py::detail::npy_api::get().PyArray_NewFromDescr_(
         reinterpret_cast<PyTypeObject*>(views_type_.ptr()), float32_.inc_ref().ptr(), 2, shape,
         nullptr, nullptr, 0, nullptr));
-    std::memcpy(py::detail::array_proxy(array.ptr())->data, views, sizeof(float) * players_ * size_);
+    std::memcpy(py::detail::array_proxy(array.ptr())->data, views,
+                sizeof(float) * players_ * size_);
     return array;
   }
 
@@ -159,7 +162,8 @@ class TimeStepBuilder {
   py::object TimeStep(py::handle observations, py::handle rewards, py::handle discounts,
                       py::handle step_type) const {
     auto* type = reinterpret_cast<PyTypeObject*>(time_step_type_.ptr());
-    const py::tuple fields = py::make_tuple(py::make_tuple(observations, rewards, discounts, step_type));
+    const py::tuple fields =
+        py::make_tuple(py::make_tuple(observations, rewards, discounts, step_type));
     return Checked(PyTuple_Type.tp_new(type, fields.ptr(), nullptr));
   }
 
@@ -181,7 +185,8 @@ class TimeStepBuilder {
 // Each output's action, or None unless all of them are plain integers or have one as `.action`.
 py::object PlainActions(const py::list& outputs) {
   static PyObject* const name = PyUnicode_InternFromString("action");
-  static const py::handle numpy_integer = py::object(py::module_::import("numpy").attr("integer")).release();
+  static const py::handle numpy_integer =
+      py::object(py::module_::import("numpy").attr("integer")).release();
   Array<int64_t> actions(outputs.size());
   for (py::ssize_t i = 0; i < actions.size(); ++i) {
     py::object action = outputs[i];

@@ -1,5 +1,6 @@
 // Both ends of a step over a Pipe, with no Python between them. The messages are those of
-// open_spiel_vec/_backends/remote/messages.py, which also deals with all that is out of the ordinary.
+// open_spiel_vec/_backends/remote/messages.py, which also deals with all that is out of the
+// ordinary.
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -115,7 +116,8 @@ class StepServer {
     for (const auto& [name, data, row_bytes] : replied.all) {
       for (size_t begin = 0, end = 1; begin < count; begin = end++) {
         while (end < count && ids_[end] == ids_[end - 1] + 1) ++end;
-        Append(reply_, static_cast<char*>(data) + ids_[begin] * row_bytes, (end - begin) * row_bytes);
+        Append(reply_, static_cast<char*>(data) + ids_[begin] * row_bytes,
+               (end - begin) * row_bytes);
       }
     }
     const auto write = [&](char* data, size_t left) { return send(fd_, data, left, kQuietly); };

@@ -8,7 +8,7 @@ from typing import Any, overload
 import numpy as np
 
 from open_spiel_vec._core.contracts import NativeBlock, UnbuiltState
-from open_spiel_vec._core.fields import Layout
+from open_spiel_vec._core.fields import LENT, Layout
 from open_spiel_vec._core.options import EngineName, Options
 from open_spiel_vec._core.protocols import Game, State
 from open_spiel_vec._core.table import Table
@@ -19,6 +19,7 @@ from open_spiel_vec.errors import UsageError
 from open_spiel_vec.snapshot import Episode, Position, Stream
 from open_spiel_vec.spec import Spec
 
+_CACHE_BYTES = 2**24  # About what a pool can count on keeping in the last-level cache.
 Origin = Position | State
 """Where an episode began, if not at the usual start. A Position's history is left empty."""
 
@@ -103,7 +104,7 @@ class CompiledEnvs:
         self, game: Game, spec: Spec, name: EngineName, num_envs: int, options: Options
     ) -> None:
         self.game, self.spec = game, spec
-        self._is_kernel = name == "kernel"
+        self._is_kernel, self._copies = name == "kernel", options.copy
         self._hides_randomness = facts.of(game).hides_randomness
         self._origins: dict[int, Origin] = {}
         self._dealers: dict[int, Dealer] = {}
@@ -115,6 +116,8 @@ class CompiledEnvs:
         self.packs_directly = False
 
     def fit(self, layout: Layout) -> None:
+        sets_of_rows = 2 if self._copies else 1
+        self.block.set_streaming(sets_of_rows * layout.nbytes(*LENT) > _CACHE_BYTES)
         if layout.packing:
             runs = [(packing.KINDS.index(run.kind), *run[1:]) for run in layout.packing.runs]
             self.packs_directly = self.block.set_packing(runs)

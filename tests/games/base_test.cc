@@ -2,6 +2,8 @@
 #include <atomic>
 #include <random>
 
+#include "base/bits.h"
+#include "base/memory.h"
 #include "base/parallel_for.h"
 #include "base/random.h"
 #include "base/tensor.h"
@@ -73,6 +75,31 @@ void PackingFloatsGivesWhatWritingPackedDoes() {
   }
 }
 
+void StreamedMasksAndPicksHoldAtEverySizeAndAlignment() {
+  Random random{1};
+  for (size_t size = 64; size < 1200; size += 1 + size % 7) {
+    std::vector<uint64_t> bits((size + 63) / 64);
+    std::vector<int64_t> actions;
+    for (size_t action = 0; action < size; ++action) {
+      if (random.Next() % 16 && action + 1 < size) continue;
+      bits[action / 64] |= uint64_t{1} << action % 64;
+      actions.push_back(action);
+    }
+    WithBestSimd([&]<class Simd>(Simd simd) {
+      for (size_t offset = 0; offset < kCacheLine; ++offset) {
+        std::vector<uint8_t> streamed(offset + size), written(offset + size);
+        StreamMask(simd, &streamed[offset], bits.data(), size);
+        for (int64_t action : actions) written[offset + action] = 1;
+        CHECK(streamed == written);
+      }
+      for (size_t i = 0; i < actions.size(); ++i) {
+        int32_t totals[3];
+        CHECK(Pick<Simd>(bits, (i + 0.5) / actions.size(), totals) == actions[i]);
+      }
+    });
+  }
+}
+
 }  // namespace
 }  // namespace osv
 
@@ -81,4 +108,5 @@ int main() {
   osv::AFailureReachesTheCallerAndTheThreadsGoOn();
   osv::TheTwisterIsTheStandardOne();
   osv::PackingFloatsGivesWhatWritingPackedDoes();
+  osv::StreamedMasksAndPicksHoldAtEverySizeAndAlignment();
 }

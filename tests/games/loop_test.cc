@@ -17,7 +17,9 @@ class Guessing {
   explicit Guessing(const Config&) {}
   void Reset() { *this = Guessing(Config{}); }
   void Apply(int outcome) { coin_ = outcome; }
-  void ApplyJoint(std::span<const int64_t> guesses) { guesses_.assign(guesses.begin(), guesses.end()); }
+  void ApplyJoint(std::span<const int64_t> guesses) {
+    guesses_.assign(guesses.begin(), guesses.end());
+  }
   int NumActions() const { return 2; }
   template <class Visit>
   void ForEachOutcome(Visit visit) const {
