@@ -66,7 +66,7 @@ def learning(name: str, make_envs: Callable[[list[Any]], Any]) -> Iterator[Stepp
     game = pyspiel.load_game(name)
     samplers = map(rl_environment.ChanceEventSampler, range(PPO_ENVS))
     envs = make_envs([rl_environment.Environment(game, chance_event_sampler=x) for x in samplers])
-    sizes = game.observation_tensor_shape(), game.num_distinct_actions(), game.num_players()
+    sizes = envs.observation_spec()["info_state"], game.num_distinct_actions(), game.num_players()
     agent = ppo.PPO(*sizes, num_envs=PPO_ENVS, steps_per_batch=PPO_STEPS, agent_fn=ppo.PPOAgent)
     current = envs.reset()
 

@@ -2,6 +2,7 @@
 #include "bridge/bridge.h"
 
 #include "block/loop.h"
+#include "bridge/chess_replay.h"
 #include "open_spiel/spiel.h"
 
 namespace osv {
@@ -15,11 +16,6 @@ struct Mover : State {
     (state.*&Mover::DoApplyActions)({actions.begin(), actions.end()});
     int player = 0;
     for (auto action : actions) (state.*&Mover::history_).push_back({player++, action});
-    ++(state.*&Mover::move_number_);
-  }
-  static void PlayAs(State& state, int player, int64_t action) {
-    (state.*&Mover::DoApplyAction)(action);
-    (state.*&Mover::history_).push_back({player, action});
     ++(state.*&Mover::move_number_);
   }
 };
@@ -115,12 +111,8 @@ std::shared_ptr<Block> MakeBridgeBlock(const Setup& setup, const open_spiel::Gam
   return std::make_shared<Loop<Bridge>>(setup, std::move(config));
 }
 
-void PlayOn(State& state, std::span<const int64_t> moves, bool alternates) {
-  if (alternates) {
-    int player = state.CurrentPlayer();
-    for (int64_t move : moves) Mover::PlayAs(state, std::exchange(player, 1 - player), move);
-    return;
-  }
+void PlayOn(State& state, std::span<const int64_t> moves) {
+  if (PlayChessQuickly(state, moves)) return;
   while (!moves.empty()) {
     const bool is_joint = state.CurrentPlayer() == kSimultaneous;
     const size_t count = is_joint ? state.NumPlayers() : 1;

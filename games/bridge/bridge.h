@@ -15,8 +15,7 @@ namespace osv {
 std::shared_ptr<Block> MakeBridgeBlock(const Setup& setup, const open_spiel::Game& game,
                                        bool information_state);
 
-// Applies moves that are known to be legal. If `alternates`, the game is not asked whose turn it
-// is, which in chess costs ten times as much as the move.
-void PlayOn(open_spiel::State& state, std::span<const int64_t> moves, bool alternates);
+// Applies moves that are known to be legal.
+void PlayOn(open_spiel::State& state, std::span<const int64_t> moves);
 
 }  // namespace osv

@@ -54,8 +54,8 @@ PYBIND11_MODULE(_bridge, module) {
   module.def("address", [](py::handle state) {
     return py::capsule(static_cast<const void*>(UnwrapState(state)), kStateCapsule);
   });
-  module.def("play_on", [](py::handle state, const std::vector<int64_t>& moves, bool alternates) {
-    PlayOn(*UnwrapState(state), moves, alternates);
+  module.def("play_on", [](py::handle state, const std::vector<int64_t>& moves) {
+    PlayOn(*UnwrapState(state), moves);
   });
 }
 

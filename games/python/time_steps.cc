@@ -10,16 +10,24 @@ py::object Checked(PyObject* made) {
   return py::reinterpret_steal<py::object>(made);
 }
 
+// For what holds only numbers, or lists of them. Looking for cycles in those took the collector
+// two fifths of a small game's step. A cycle that a user makes through one is never freed.
+py::object Untracked(PyObject* made) {
+  py::object object = Checked(made);
+  if (PyObject_IS_GC(made)) PyObject_GC_UnTrack(made);
+  return object;
+}
+
 template <class Item>
 py::object List(size_t size, Item item) {
-  py::object list = Checked(PyList_New(size));
+  py::object list = Untracked(PyList_New(size));
   for (size_t i = 0; i < size; ++i) PyList_SET_ITEM(list.ptr(), i, item(i).release().ptr());
   return list;
 }
 
 py::object Copy(py::handle list) {
   Require(PyList_Check(list.ptr()), "expected a list");
-  return Checked(PyList_GetSlice(list.ptr(), 0, PY_SSIZE_T_MAX));
+  return Untracked(PyList_GetSlice(list.ptr(), 0, PY_SSIZE_T_MAX));
 }
 
 // Building a batch would set off many collections, none of which could free any of it.
@@ -122,7 +130,7 @@ class TimeStepBuilder {
       return List(players_, [&](size_t player) { return Floats(views + player * size_, size_); });
     }
     const Py_intptr_t shape[] = {Py_intptr_t(players_), Py_intptr_t(size_)};
-    py::object array = Checked(py::detail::npy_api::get().PyArray_NewFromDescr_(
+    py::object array = Untracked(py::detail::npy_api::get().PyArray_NewFromDescr_(
         reinterpret_cast<PyTypeObject*>(views_type_.ptr()), float32_.inc_ref().ptr(), 2, shape,
         nullptr, nullptr, 0, nullptr));
     std::memcpy(py::detail::array_proxy(array.ptr())->data, views,
@@ -155,16 +163,16 @@ class TimeStepBuilder {
     set(info_state_, Views(views));
     set(legal_actions_, legal);
     set(current_player_, py::int_(mover));
-    set(serialized_state_, py::list());
+    set(serialized_state_, Untracked(PyList_New(0)));
     return observations;
   }
 
   py::object TimeStep(py::handle observations, py::handle rewards, py::handle discounts,
                       py::handle step_type) const {
     auto* type = reinterpret_cast<PyTypeObject*>(time_step_type_.ptr());
-    const py::tuple fields =
+    const py::tuple arguments =
         py::make_tuple(py::make_tuple(observations, rewards, discounts, step_type));
-    return Checked(PyTuple_Type.tp_new(type, fields.ptr(), nullptr));
+    return Checked(PyTuple_Type.tp_new(type, arguments.ptr(), nullptr));
   }
 
   static py::object Key(const char* name) { return Checked(PyUnicode_InternFromString(name)); }

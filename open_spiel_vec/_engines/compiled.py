@@ -182,8 +182,8 @@ class CompiledEnvs:
             return bool(self.block.load(env, None, 0, None, *episode[1:4]))
         self._origins[env] = position._replace(history=())
         root: str | bytes | State = position.root
-        if not self._is_kernel and (root or self._hides_randomness):
-            root = states.first_state(game, position.root, position.seed)
+        if not self._is_kernel:  # The loop's own replay would list the legal actions at each move.
+            root = states.build(game, position)
         return not isinstance(root, bytes) and self._load(env, root, position.history, episode)
 
     def _episode(self, env: int, origin: Origin | None) -> Episode:

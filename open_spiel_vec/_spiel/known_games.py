@@ -86,8 +86,6 @@ class Record(NamedTuple):
     """Games with other rules can have the same name and parameters."""
     why_cannot_wrap: Callable[[Game], str] | None = None
     """For a wrapper that loads around any game, and then fails or crashes on some."""
-    alternates: bool = False
-    """Two players take turns, with no chance between."""
 
 
 _python = functools.partial(Record, observer="exact")
@@ -115,7 +113,7 @@ RECORDS = {
     "capture_the_flag": _threaded(bits),
     "catch": _threaded(bits),
     "checkers": _threaded(bits),
-    "chess": _threaded(layouts.chess, bounds=_chess_bounds, alternates=True),
+    "chess": _threaded(layouts.chess, bounds=_chess_bounds),
     "chinese_checkers": _threaded(bits),
     "cliff_walking": _threaded(bits, bits),
     "clobber": _threaded(bits),

@@ -39,7 +39,7 @@ def play_up_to(state: State, game: Game, history: Sequence[int]) -> State:
     """Applies the rest of a history that is known to be legal."""
     moves, known, bridge = history[len(state.history()) :], facts.of(game), native.bridge()
     if bridge and known.is_all_cpp and not facts.is_mean_field(game):
-        bridge.play_on(state, moves, known.own.alternates and not state.is_chance_node())
+        bridge.play_on(state, moves)
         return state
     return play_on(state, moves)
 
@@ -54,7 +54,7 @@ def scratch_copy(game: Game) -> Game:
     return seeded_copy(game, 0) if is_copied else game
 
 
-def first_state(game: Game, root: str | bytes, seed: int | None) -> State:
+def _first_state(game: Game, root: str | bytes, seed: int | None) -> State:
     if isinstance(root, bytes):
         return pickle.loads(root)
     if seed is not None:
@@ -68,7 +68,7 @@ def first_state(game: Game, root: str | bytes, seed: int | None) -> State:
 def build(game: Game, position: Position) -> State:
     if facts.of(game).wants_own_process:
         facts.check_globals(game)
-    return play_up_to(first_state(game, position.root, position.seed), game, position.history)
+    return play_up_to(_first_state(game, position.root, position.seed), game, position.history)
 
 
 def _appearance(state: State) -> list[object]:
@@ -117,7 +117,7 @@ def position_of(state: State, game: Game) -> Position | None:
     history = state.history()
     for root, seed in _candidates(state, game):
         with contextlib.suppress(Exception):  # Many ways of rebuilding a state fail in OpenSpiel.
-            first = first_state(game, root, seed)
+            first = _first_state(game, root, seed)
             if are_alike(state, play_on(first, history[len(first.history()) :], checked=True)):
                 return Position(history, root, seed)
     return None

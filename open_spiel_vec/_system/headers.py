@@ -24,9 +24,9 @@ def version() -> str:
 
 
 def fingerprint() -> str:
-    """Changes whenever the layout or the virtual methods of Game and State may have."""
+    """Changes whenever the layout or virtual methods of the classes that the bridge uses may."""
     digest = hashlib.sha256()
-    for header in sorted(directory().glob("*.h")):
+    for header in sorted([*directory().glob("*.h"), *directory().glob("games/chess/*.h")]):
         digest.update(header.read_bytes())
     return f"{version()}-{digest.hexdigest()[:16]}"
 

@@ -193,3 +193,19 @@ def test_every_kernel_writes_packed_rows_directly(game):
     for kind in {"observation", osv.make(game).spec.observation_type}:
         env = osv.make(game, packed=True, observation_type=kind)
         assert env.engine == "kernel" and env._pool.backend._engine.compiled.packs_directly
+
+
+@pytest.mark.parametrize("game", ["chess", "chess(chess960=true)"])
+def test_a_replayed_chess_state_is_the_one_that_pyspiel_reaches(game):
+    env, oracle = followed(game, 3, seed=0, autoreset="disabled")
+    oracle.play(150)
+    for ours, episode in zip(env.get_states(), oracle.episodes.values(), strict=True):
+        theirs = episode.state
+        assert (
+            ours.serialize() == theirs.serialize()
+            and ours.legal_actions() == theirs.legal_actions()
+        )
+        assert [each.player for each in ours.full_history()] == [
+            each.player for each in theirs.full_history()
+        ]
+        assert list(map(str, ours.moves_history())) == list(map(str, theirs.moves_history()))
