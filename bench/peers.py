@@ -2,7 +2,8 @@
 
 python bench/peers.py [GAME...]
 
-Every library is tried at several env counts and keeps its best. Only stepping is timed.
+Every library is tried at several env counts and keeps its best. Only stepping is timed, and
+the rates count whole moves.
 """
 
 import contextlib
@@ -17,6 +18,7 @@ import numpy as np
 import report
 from absl import flags
 
+import open_spiel_vec as osv
 from open_spiel_vec._system import machine
 from open_spiel_vec.cli import _timing
 from open_spiel_vec.cli._timing import Stepper
@@ -34,8 +36,8 @@ GAMES = {
     "kuhn_poker": ("KuhnPoker-v1", "kuhn_poker"),
     "leduc_poker": ("LeducHoldem-v1", "leduc_holdem"),
     "backgammon": ("Backgammon-v1", "backgammon"),
+    "2048": ("Play2048-v1", "2048"),
 }
-NOT_COMPARABLE = {"backgammon": "not comparable: a peer's step is one die, ours a whole move"}
 _TOO_SLOW_SECONDS = 0.15
 
 
@@ -48,6 +50,39 @@ def timed(call: Callable[[], Any]) -> tuple[Any, float]:
     return call(), time.perf_counter() - started
 
 
+class WholeMoves:
+    """Turns the time of a step into that of a whole move, which ends when the mover changes.
+
+    In backgammon a peer's step is one die, and OpenSpiel's is two. Elsewhere a step is a move.
+    """
+
+    def __init__(self, game: str) -> None:
+        self._is_counted = game == "backgammon"
+        self._movers, self._steps, self._moves = np.zeros(1), 0, 0
+
+    def seconds(self, seconds: float, movers: Callable[[], Any]) -> float:
+        if not self._is_counted:
+            return seconds
+        before, self._movers = self._movers, np.array(movers())
+        self._steps += self._movers.size
+        self._moves += np.count_nonzero(self._movers != before)
+        return seconds * self._steps / max(self._moves, 1)
+
+
+@contextlib.contextmanager
+def our_envs(game: str, count: int) -> Iterator[Stepper]:
+    with osv.make(game, count, seed=0) as env:
+        batch, rng, whole = env.reset(), np.random.default_rng(0), WholeMoves(game)
+
+        def step() -> float:
+            nonlocal batch
+            actions = batch.sample_actions(rng)
+            batch, seconds = timed(lambda: env.step(actions))
+            return whole.seconds(seconds, lambda: batch.current_player)
+
+        yield Stepper(step, count, (batch.info_state.nbytes + batch.legal_mask.nbytes) // count)
+
+
 @contextlib.contextmanager
 def envpool_envs(game: str, count: int) -> Iterator[Stepper]:
     import envpool
@@ -55,13 +90,13 @@ def envpool_envs(game: str, count: int) -> Iterator[Stepper]:
     envs = envpool.make_gymnasium(
         GAMES[game][0], num_envs=count, num_threads=machine.usable_cores()
     )
-    (views, info), rng = envs.reset(), np.random.default_rng(0)
+    (views, info), rng, whole = envs.reset(), np.random.default_rng(0), WholeMoves(game)
 
     def step() -> float:
         nonlocal info
         actions = random_legal(info["legal_action_mask"], rng)
         (*_, info), seconds = timed(lambda: envs.step(actions))
-        return seconds
+        return whole.seconds(seconds, lambda: info["current_player"])
 
     yield Stepper(step, count, (views.nbytes + info["legal_action_mask"].nbytes) // count)
     envs.close()
@@ -73,7 +108,7 @@ def pgx_envs(game: str, count: int) -> Iterator[Stepper]:
     import pgx
     from pgx.experimental import auto_reset
 
-    env, rng = pgx.make(GAMES[game][1]), np.random.default_rng(0)
+    env, rng, whole = pgx.make(GAMES[game][1]), np.random.default_rng(0), WholeMoves(game)
     compiled = jax.jit(jax.vmap(auto_reset(env.step, env.init)), donate_argnums=0)
     key = jax.random.PRNGKey(0)
     states = jax.jit(jax.vmap(env.init))(jax.random.split(key, count))
@@ -85,7 +120,7 @@ def pgx_envs(game: str, count: int) -> Iterator[Stepper]:
         actions = jax.device_put(random_legal(np.array(states.legal_action_mask), rng))
         inputs = jax.block_until_ready((actions, jax.random.split(fresh, count)))
         states, seconds = timed(lambda: jax.block_until_ready(compiled(states, *inputs)))
-        return seconds
+        return whole.seconds(seconds, lambda: states.current_player)
 
     step()  # Compiles.
     yield Stepper(step, count, size)
@@ -108,7 +143,11 @@ class AllSeats(gymnasium.Env):
 
     def _seen(self) -> tuple[Any, dict[str, Any]]:
         agent = self.inner.agent_selection
-        return self.inner.observe(agent), {"mask": self.inner.infos[agent]["action_mask"]}
+        mask, mover = (
+            self.inner.infos[agent]["action_mask"],
+            self.inner.possible_agents.index(agent),
+        )
+        return self.inner.observe(agent), {"mask": mask, "mover": mover}
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         self.inner.reset()
@@ -125,13 +164,13 @@ class AllSeats(gymnasium.Env):
 def shimmy_envs(game: str, count: int) -> Iterator[Stepper]:
     factories = [functools.partial(AllSeats, game)] * count
     envs = gymnasium.vector.AsyncVectorEnv(factories, copy=False, context="forkserver")
-    (views, info), rng = envs.reset(), np.random.default_rng(0)
+    (views, info), rng, whole = envs.reset(), np.random.default_rng(0), WholeMoves(game)
 
     def step() -> float:
         nonlocal info
         actions = random_legal(info["mask"], rng)
         (*_, info), seconds = timed(lambda: envs.step(actions))
-        return seconds
+        return whole.seconds(seconds, lambda: info["mover"])
 
     yield Stepper(step, count, (views.nbytes + info["mask"].nbytes) // count)
     envs.close()
@@ -151,7 +190,7 @@ def best_size(game: str, name: str, contender: Callable[..., Any], sizes: list[i
 def benchmark(out: report.Report, games: list[str]) -> None:
     sizes, cores = list(map(int, SIZES.value)), machine.usable_cores()
     libraries: dict[str, tuple[Callable[..., Any], list[int]]] = {
-        "open_spiel_vec": (functools.partial(_timing.arrays, time_sampling=False), sizes),
+        "open_spiel_vec": (our_envs, sizes),
         "EnvPool": (envpool_envs, sizes),
         "Pgx": (pgx_envs, sizes),
         "Gymnasium": (shimmy_envs, [cores, 4 * cores]),
@@ -160,9 +199,8 @@ def benchmark(out: report.Report, games: list[str]) -> None:
     for game in games or GAMES:
         best = {name: best_size(game, name, *library) for name, library in libraries.items()}
         contenders = {f"{name}, {n} envs": libraries[name][0](game, n) for name, n in best.items()}
-        results = out.race(contenders, game=game, note=NOT_COMPARABLE.get(game, ""))
-        if game not in NOT_COMPARABLE:
-            rates[game] = {name: r.median for name, r in zip(best, results.values(), strict=True)}
+        results = out.race(contenders, game=game)
+        rates[game] = {name: r.median for name, r in zip(best, results.values(), strict=True)}
     out.print_table("Each library at its best env count, stepping alone")
     if report.CHART.value:
         charts.bars(rates, f"Steps a second on {cores} cores", report.CHART.value)

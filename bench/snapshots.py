@@ -15,7 +15,7 @@ import open_spiel_vec as osv
 from open_spiel_vec.cli._timing import Contender, Stepper, race
 
 ENVS, MOVES = 256, 60
-CASES = {"chess": ("kernel", "bridge"), "go": ("kernel", "bridge"), "breakthrough": ("bridge",)}
+CASES = {"chess": ("kernel", "bridge"), "go": ("kernel", "bridge"), "checkers": ("bridge",)}
 
 
 def repeating(work: Callable[[], object]) -> Contender:
@@ -25,7 +25,7 @@ def repeating(work: Callable[[], object]) -> Contender:
     return contextlib.nullcontext(Stepper(step, ENVS))
 
 
-def measure(out: report.Report, game: str, env: osv.BatchEnv) -> None:
+def measure(out: report.Report, game: str, env: osv.BatchEnv, other: osv.BatchEnv) -> None:
     batch, rng = env.reset(), np.random.default_rng(0)
     for _ in range(MOVES):
         batch = env.step(batch.sample_actions(rng))
@@ -38,7 +38,7 @@ def measure(out: report.Report, game: str, env: osv.BatchEnv) -> None:
             lambda: env.restore(pickle.loads(pickle.dumps(env.snapshot())))
         ),
         "get_states": repeating(env.get_states),
-        "reset(states=...)": repeating(lambda: env.reset(states=states)),
+        "reset(states=...)": repeating(lambda: other.reset(states=states)),
     }
     rounds = report.SECONDS.value, report.REPEATS.value
     rates = {name: result.median for name, result in race(game, contenders, *rounds).items()}
@@ -51,8 +51,8 @@ def benchmark(out: report.Report, games: list[str]) -> None:
     for game in games or CASES:
         for engine in CASES.get(game, ("auto",)):
             options: dict[str, Any] = {"engine": engine, "backend": "inline", "seed": 0}
-            with osv.make(game, ENVS, **options) as env:
-                measure(out, game, env)
+            with osv.make(game, ENVS, **options) as env, osv.make(game, ENVS, **options) as other:
+                measure(out, game, env, other)
     out.print_table("Microseconds an env, and a snapshot and restore in clones")
 
 

@@ -34,7 +34,7 @@ class PythonEngine(Engine):
         self._records = options.record
         self._packing: Packing | None = None
         self._players = tuple(range(self._spec.num_players))
-        self._viewers: dict[tuple[str, str], viewers.Viewer] = {}
+        self._viewers: dict[tuple[type, str, str], viewers.Viewer] = {}
         self._exists = [False] * count  # False before a reset, and in an inherited episode.
         self._ended = [True] * count  # The ending was reported; the env waits for a reset.
         self._lengths = [0] * count
@@ -50,7 +50,7 @@ class PythonEngine(Engine):
 
     def _viewer_for(self, env: Environment) -> viewers.Viewer:
         game, kind = Inside(env).game, environments.tensor_kind(env)
-        key = identity.of(game), kind
+        key = type(game), identity.of(game), kind
         viewer = self._viewers.get(key) or viewers.make(game, kind, self._spec.info_state_size)
         if viewer.is_shareable:
             self._viewers[key] = viewer

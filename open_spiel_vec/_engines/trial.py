@@ -15,26 +15,29 @@ from open_spiel_vec.errors import EnvFailure
 Build = Callable[[int], Engine]
 """Makes an engine of so many envs, which nothing else uses."""
 
-_TIMED_ENVS, _WEIGHED_ENVS = 8, 64
+_GROUP, _WEIGHED_ENVS = 8, 64
 
 
-def _play(engine: Engine, table: Table, most_steps: int, most_seconds: float) -> list[float]:
+def _play(engine: Engine, table: Table, rounds: int, most_seconds: float) -> list[float]:
+    """The time of each step. They go in small groups, since one env's can take seconds."""
     ids, rng = np.arange(table.layout.num_envs, dtype=np.int32), np.random.default_rng(0)
     times: list[float] = []
     engine.fit(table.layout)
     engine.set_autoreset("same_step")
     engine.reset(table, ids, [None] * len(ids))
-    while len(times) < most_steps and sum(times) < most_seconds:
-        sets = table.legal_bits
+    for group in np.split(ids, range(_GROUP, len(ids), _GROUP)) * rounds:
+        sets = table.legal_bits[group]
         actions = bits.pick(sets, rng.random(sets.size // sets.shape[-1])).clip(0)
         started = time.perf_counter()
-        engine.step(table, ids, actions.reshape(sets.shape[:-1]))
+        engine.step(table, group, actions.reshape(sets.shape[:-1]))
         times.append(time.perf_counter() - started)
+        if (most_seconds := most_seconds - times[-1]) <= 0:
+            break
     return times
 
 
 def seconds_per_step(build: Build, layout: Layout) -> float:
-    count = min(layout.num_envs, _TIMED_ENVS)
+    count = min(layout.num_envs, _GROUP)
     try:
         times = _play(build(count), Table(layout._replace(num_envs=count)), 100, 0.005)
     except EnvFailure:
@@ -46,7 +49,7 @@ def bytes_per_env(build: Build, layout: Layout) -> int:
     count = max(1, min(_WEIGHED_ENVS, 2**24 // layout.tensor_size))
     table = Table(layout._replace(num_envs=count))
     try:
-        _play(build(count), table, 1, math.inf)  # What is allocated only once must not count.
+        _play(build(count), table, 1, 0)  # What is allocated only once must not count.
         before = machine.memory_in_use()
         _play(engine := build(count), table, 40, 0.05)
         grown = machine.memory_in_use() - before

@@ -33,7 +33,7 @@ def check_needs_no_environment(game: Game) -> None:
 
 
 def _first_fault(game: Game, game_spec: Spec) -> str:
-    if loading.can_load_again(game) and (reason := facts.why_badly_wrapped(game)):
+    if reason := facts.why_badly_wrapped(game):
         return reason
     state = game.new_initial_state()
     if state.is_terminal():
@@ -109,7 +109,7 @@ def common_spec(parts: Sequence[Spec]) -> Spec:
 
 def describe(envs: Sequence[Any], first_id: int, options: Options) -> tuple[Spec, list[str | None]]:
     """The Spec of ready-made envs, and each one's game. It checks each distinct game once."""
-    known: dict[tuple[str, str], Spec] = {}
+    known: dict[tuple[type, str, str], Spec] = {}
     found, game_ids = [], []
     for env_id, env in enumerate(envs, first_id):
         needed = ("reset", "step", "observation_spec", "num_players")
@@ -120,7 +120,7 @@ def describe(envs: Sequence[Any], first_id: int, options: Options) -> tuple[Spec
         game = environments.game_of(env)
         game_ids.append(None if game is None else identity.of(game))
         if game is not None and environments.is_plain(env):
-            key = identity.of(game), (kind := environments.tensor_kind(env))
+            key = type(game), identity.of(game), (kind := environments.tensor_kind(env))
             if key not in known:
                 known[key] = specs.of_game(game, kind)
                 check_playable(game, known[key])

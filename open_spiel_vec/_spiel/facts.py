@@ -94,7 +94,7 @@ def of(game: Game) -> Facts:
 
 
 def why_badly_wrapped(game: Game) -> str:
-    for level in loading.levels(loading.parameters(game)):
+    for level in loading.levels(loading.parameters(game)) if loading.can_load_again(game) else ():
         check, inner = _record(level).why_cannot_wrap, level.get("game")
         if check and inner and (reason := check(loading.from_parameters(inner))):
             return f"{level['name']} {reason}"

@@ -1,5 +1,6 @@
 """Tells whether two games have the same rules. Snapshots store the answer, so its form is fixed."""
 
+import contextlib
 import hashlib
 
 import numpy as np
@@ -22,6 +23,12 @@ def _spell(params: Parameters) -> str:
     return f"{name}({','.join(f'{key}={shown[key]}' for key in sorted(shown))})"
 
 
+def _can_play(game: Game) -> bool:
+    known = facts.of(game)
+    is_harmless = not (known.hides_randomness or known.wants_own_process)
+    return is_harmless and not facts.is_mean_field(game) and not facts.why_badly_wrapped(game)
+
+
 def _digest_of_play(game: Game) -> str:
     digest = hashlib.sha256()
 
@@ -34,7 +41,7 @@ def _digest_of_play(game: Game) -> str:
             add(utilities)
         return digest.hexdigest()[:16]
     states = [game.new_initial_state()]
-    is_named = loading.can_load_again(game) or "rnr_" in str(game)
+    is_named = loading.can_load_again(game) or loading.is_renamed(game)
     for _ in range(_FEW_STATES if is_named else _MANY_STATES):
         if not states:
             break
@@ -54,9 +61,11 @@ def of(game: Game) -> str:
         params = {**game.get_type().parameter_specification, **params}
     text = (
         f"{_spell(facts.with_seed(params, 0))} with {game.num_players()} players, "
-        f"{game.num_distinct_actions()} actions and returns from {game.min_utility()} "
-        f"to {game.max_utility()}"
+        f"{game.num_distinct_actions()} actions"
     )
-    can_play = not (known.hides_randomness or known.wants_own_process or facts.is_mean_field(game))
-    is_unnamed = any(record.from_data for record in known.records) or "rnr_" in str(game)
-    return f"{text}, rules {_digest_of_play(game)}" if is_unnamed and can_play else text
+    with contextlib.suppress(Exception):  # A game that raises here is refused elsewhere, by name.
+        text += f" and returns from {game.min_utility()} to {game.max_utility()}"
+        is_unnamed = any(record.from_data for record in known.records) or loading.is_renamed(game)
+        if is_unnamed and _can_play(game):
+            text += f", rules {_digest_of_play(game)}"
+    return text

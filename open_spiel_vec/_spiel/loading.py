@@ -63,12 +63,16 @@ def levels(params: Parameters) -> Iterator[Parameters]:
             yield from levels(value)
 
 
+def is_renamed(game: Game) -> bool:
+    return _RENAMED_PREFIX in str(game)
+
+
 def can_load_again(game: Game) -> bool:
     """Whether its names and parameters seem to. A game built from data may borrow a name."""
     if id(game) in _loaded_from:
         return True
     registered = pyspiel.registered_names()
-    return _RENAMED_PREFIX not in str(game) and all(
+    return not is_renamed(game) and all(
         level["name"] in registered
         and (level["name"] not in ("efg_game", "nfg_game") or level.get("filename"))
         for level in levels(parameters(game))

@@ -14,7 +14,7 @@ from open_spiel_vec.adapters import _moved, _opponents, _streams
 GameArgument: TypeAlias = str | pyspiel.Game | Sequence[object]
 Seat = int | Literal["random"]
 _MOST_REDEALS = 1000
-_OURS_TO_SET = ("autoreset", "players", "copy")
+_OURS_TO_SET = ("autoreset", "players", "copy", "packed")
 _MOVING_METHODS = ("reset", "step", "set_state")
 
 

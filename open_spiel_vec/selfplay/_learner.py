@@ -62,6 +62,7 @@ class Learner:
 
         Both are cut short once `time.perf_counter()` passes `deadline`.
         """
+        self._fitted = None
         metrics = self._play(steps, deadline)
         if len(self._buffer):
             metrics |= self._learn(self._buffer.take(), progress, deadline)
@@ -228,7 +229,10 @@ class Learner:
 
     def restore(self, groups: dict[str, dict[str, Tensor]]) -> None:
         self.network.load_state_dict(groups["network"])
-        self.policy.load_state_dict(groups.get("unfitted") or groups["policy"])
+        self.policy.load_state_dict(groups["policy"])
+        if "unfitted" in groups:
+            self._fitted = copy.deepcopy(self.policy)
+            self.policy.load_state_dict(groups["unfitted"])
         self.magnet.load_state_dict(groups["magnet"])
         self._average.table = groups.get("average", {})
         moments = {int(name[4:]): each for name, each in groups.items() if name.startswith("adam")}

@@ -144,6 +144,7 @@ def test_gymnasiums_wrappers_work():
 def test_bad_input_is_named_and_moves_nothing():
     for options, words in [
         ({"seat": 2}, "seat"),
+        ({"packed": True}, "packed"),
         ({"opponent": "mcts"}, "opponent"),
         ({"autoreset": 1}, "next_step"),
     ]:

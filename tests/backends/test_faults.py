@@ -33,7 +33,7 @@ FAULTS = {
 }
 
 
-@pytest.fixture(params=[osv.make, osv.AsyncVectorEnv])
+@pytest.fixture(params=[osv.make, pytest.param(osv.AsyncVectorEnv, marks=pytest.mark.drop_in)])
 def front(request):
     return request.param
 

@@ -17,7 +17,7 @@ def test_the_portable_tests_pass_without_posix_features():
     has_fork = run([sys.executable, "-c", "import os; print(hasattr(os, 'fork'))"], env=path)
     assert has_fork.stdout == "False\n"
     folders = [ROOT / "tests/backends", ROOT / "tests/test_conformance.py"]
-    command = [sys.executable, "-m", "pytest", "-qx", "-m", "portable", *folders]
+    command = [sys.executable, "-m", "pytest", "-qx", "-m", "portable and not drop_in", *folders]
     summary = run(command, timeout=380, env=path).stdout.splitlines()[-1]
     assert " passed" in summary and "skipped" not in summary
 

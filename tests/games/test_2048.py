@@ -11,7 +11,7 @@ from helpers import as_bytes, followed, needs_build, run_of
 
 import open_spiel_vec as osv
 
-pytestmark = needs_build
+pytestmark = [needs_build, pytest.mark.sanitized]
 UP, RIGHT, DOWN, LEFT = range(4)
 CELLS = np.arange(16).reshape(4, 4)
 # The cells of each line, from the wall that the tiles slide towards.

@@ -10,7 +10,7 @@ from helpers import as_bytes, followed, needs_build, run_of
 
 import open_spiel_vec as osv
 
-pytestmark = needs_build
+pytestmark = [needs_build, pytest.mark.sanitized]
 GAME = pyspiel.load_game("backgammon")
 BAR, NO_MOVE, LOW_FIRST = 24, 25, 26 * 26
 

@@ -10,7 +10,7 @@ from helpers import as_bytes, followed, needs_build, run_of
 
 import open_spiel_vec as osv
 
-pytestmark = needs_build
+pytestmark = [needs_build, pytest.mark.sanitized]
 GAME = pyspiel.load_game("gin_rummy")
 UTILS = pyspiel.gin_rummy.GinRummyUtils(13, 4, 10)
 Phase = pyspiel.gin_rummy.Phase

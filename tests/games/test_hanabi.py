@@ -12,7 +12,7 @@ from helpers import as_bytes, followed, needs_build, run_of
 
 import open_spiel_vec as osv
 
-pytestmark = needs_build
+pytestmark = [needs_build, pytest.mark.sanitized]
 ENDINGS = {"perfect", "out of lives", "out of cards"}
 TOKEN_RULES = {"no tokens", "full tokens", "colour wins a token", "colour wins no token"}
 

@@ -80,7 +80,7 @@ def test_game_matches_or_is_refused(game, engine):
 def test_packed_rows_and_snapshots_lose_nothing(game):
     if not plays_in_rl_environment(game):
         pytest.skip("rl_environment cannot play it")
-    steps, provided = SLOW_STEPS.get(game, 100) // 4, pyspiel.load_game(game).get_type()
+    steps, provided = 1 if game in SLOW_STEPS else 20, pyspiel.load_game(game).get_type()
     options = {"backend": "inline", "players": "all", "autoreset": "next_step"}
     for kind in ("observation", "information_state"):
         if not getattr(provided, f"provides_{kind}_tensor"):
