@@ -65,7 +65,7 @@ class WholeMoves:
             return seconds
         before, self._movers = self._movers, np.array(movers())
         self._steps += self._movers.size
-        self._moves += np.count_nonzero(self._movers != before)
+        self._moves += int((self._movers != before).sum())
         return seconds * self._steps / max(self._moves, 1)
 
 

@@ -10,7 +10,8 @@ import numpy as np
 import open_spiel_vec as osv
 
 GAMES = 500
-histories, returns, views = [], [], []
+histories: list[list[int]] = []
+returns, views = [], []
 with osv.make("connect_four", num_envs=64, seed=0, packed=True, record=True) as env:
     batch, rng = env.reset(), np.random.default_rng(0)
     unfinished: list[list[np.ndarray]] = [[] for _ in range(len(env))]

@@ -7,11 +7,12 @@ import numpy as np
 from open_spiel_vec._backends.base import Backend
 from open_spiel_vec._core.calls import Answer, Call, Raised
 from open_spiel_vec._core.contracts import Recipe
+from open_spiel_vec._core.options import BackendName
 from open_spiel_vec._core.table import Table
 
 
 class InlineBackend(Backend):
-    name = "inline"
+    name: BackendName = "inline"
 
     def __init__(self, recipe: Recipe) -> None:
         self._engine = recipe.build()

@@ -25,8 +25,8 @@ def from_outputs(outputs: Any, pool: Pool) -> Any:
     return list(map(_bare, actions, pool.reread(_who_can_move, None, "step")))
 
 
-def _who_can_move(table: Table, ids: np.ndarray, rows: Rows) -> list[Any]:
-    return list(table.legal_bits.any(axis=-1).tolist())
+def _who_can_move(table: Table, ids: np.ndarray, rows: Rows) -> Any:
+    return np.any(table.legal_bits, axis=-1).tolist()
 
 
 def _bare(action: Any, can_move: Any) -> Any:

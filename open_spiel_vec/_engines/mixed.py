@@ -5,6 +5,7 @@ compiled rules cannot hold. It comes back when its next episode begins, if it is
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -145,7 +146,7 @@ class MixedEngine(Reachable):
         self.compiled.block.reset(table.arrays, ids[~away & ~is_given])
         self.compiled.block.show(table.arrays, ids[~away & is_given])
         if away.any():
-            self._python.reset(table, ids[away], [starts[at] for at in away.nonzero()[0]])
+            self._python.reset(table, ids[away], list(itertools.compress(starts, away)))
             self._bring_back_beginners(ids[away])
 
     def step(self, table: Table, ids: np.ndarray, actions: np.ndarray) -> None:

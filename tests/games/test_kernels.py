@@ -208,4 +208,4 @@ def test_a_replayed_chess_state_is_the_one_that_pyspiel_reaches(game):
         assert [each.player for each in ours.full_history()] == [
             each.player for each in theirs.full_history()
         ]
-        assert ours.num_repetitions(ours.board()) == theirs.num_repetitions(theirs.board())
+        assert ours.num_repetitions(ours) == theirs.num_repetitions(theirs)
