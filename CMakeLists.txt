@@ -83,8 +83,10 @@ pybind11_add_module(_bridge NO_EXTRAS games/bridge/bridge.cc games/python/bridge
 target_include_directories(_bridge SYSTEM PRIVATE
   "${spiel_dir}/.." "${spiel_dir}" "${spiel_dir}/abseil-cpp" "${spiel_dir}/json/include")
 target_link_libraries(_bridge PRIVATE base ${CMAKE_DL_LIBS})
-file(STRINGS "${spiel_dir}/games/chess/chess.h" chess_cache
-     REGEX "optional<std::vector<Action>> cached_legal_actions_")
+if(EXISTS "${spiel_dir}/games/chess/chess.h")
+  file(STRINGS "${spiel_dir}/games/chess/chess.h" chess_cache
+       REGEX "optional<std::vector<Action>> cached_legal_actions_")
+endif()
 if(chess_cache)
   target_compile_definitions(_bridge PRIVATE OSV_CHESS_CACHES_MOVES)
   # GCC would guess that a State is a ChessState, and inline calls to what is not linked.

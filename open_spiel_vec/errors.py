@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from open_spiel.python import rl_environment
 
 __all__ = ["IllegalActionError", "UnsupportedGameError", "UsageError", "VecError", "WorkerError"]
-_warned = {""}
+_warned: set[str] = set()
 
 if TYPE_CHECKING:
     _SpielIllegalAction = ValueError
@@ -80,7 +80,7 @@ def warn(message: str) -> None:
 
 
 def warn_once(message: str) -> None:
-    """Internal: warns unless the message is empty, or this process has given it before."""
+    """Internal: warns unless this process has given that message before."""
     if message not in _warned:
         _warned.add(message)
         warn(message)

@@ -22,7 +22,7 @@ class Description(NamedTuple):
     spec: Spec
     game_ids: list[str | None]
     """Each env's game's identity, or None if it holds no pyspiel game."""
-    warning: str = ""
+    warnings: Sequence[str] = ()
     """Why a slower engine serves than could, for the user's own process to say."""
 
 

@@ -25,7 +25,7 @@ _compared: set[tuple[str, str]] = set()
 
 class Choice(NamedTuple):
     engine: EngineName
-    warning: str = ""
+    warnings: Sequence[str] = ()
 
 
 PYTHON = Choice("python")
@@ -138,4 +138,4 @@ def for_game(game: Game, spec: Spec, wanted: EngineChoice) -> Choice:
         )
     if not native.bridge():
         warnings.append(f"Using the slower Python engine: {native.why_no_bridge()}")
-    return Choice("bridge" if native.bridge() else "python", " ".join(warnings))
+    return Choice("bridge" if native.bridge() else "python", warnings)

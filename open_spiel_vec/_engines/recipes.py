@@ -43,7 +43,8 @@ class BaseRecipe(abc.ABC):
         layout = sizing.layout(spec, self.num_envs, options)
         sizing.check_memory(layout, options)
         for part in parts:
-            warn_once(part.warning)
+            for warning in part.warnings:
+                warn_once(warning)
         game_ids = [game_id for part in parts for game_id in part.game_ids]
         slowest = min((part.engine for part in parts), key=typing.get_args(EngineName).index)
         return Description(slowest, spec, game_ids), layout
@@ -125,8 +126,8 @@ class GameRecipe(BaseRecipe):
         # Asked again, since twixt's sizes, and what is built, may be different in this process.
         game, spec = self.game, specs.of_game(self.game, self.options.observation_type)
         vetting.check_playable(game, spec)
-        name, warning = choice.for_game(game, spec, self.options.engine)
-        description = Description(name, spec, [identity.of(game)] * self.num_envs, warning)
+        name, warnings = choice.for_game(game, spec, self.options.engine)
+        description = Description(name, spec, [identity.of(game)] * self.num_envs, warnings)
         count = self.num_envs if name == "python" else 0
         envs = [environments.build(game, specs.kind_of(spec)) for _ in range(count)]
         engine = self._engine(description, game, envs)
@@ -180,8 +181,8 @@ class EnvsRecipe(BaseRecipe):
         spec, game_ids = vetting.describe(envs, self.first_id, options)
         sizing.layout(spec, self.num_envs, options)
         game = choice.common_game(envs, self.first_id, options)
-        name, warning = choice.for_game(game, spec, options.engine) if game else choice.PYTHON
-        engine = self._engine(Description(name, spec, game_ids, warning), game, envs)
+        name, warnings = choice.for_game(game, spec, options.engine) if game else choice.PYTHON
+        engine = self._engine(Description(name, spec, game_ids, warnings), game, envs)
         if generation or options.seed is not None:
             seed = seeding.fresh_seed() if options.seed is None else options.seed
             self._seed(engine, seed, generation)

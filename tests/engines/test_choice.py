@@ -24,7 +24,7 @@ def reloaded(monkeypatch):
         native._load_compiled.cache_clear()
         native._load_bridge.cache_clear()
 
-    monkeypatch.setattr(errors, "_warned", {""})
+    monkeypatch.setattr(errors, "_warned", set())
     forget()
     yield
     forget()
