@@ -153,6 +153,8 @@ def test_a_lock_of_the_fork_context_never_reaches_a_spawned_worker(monkeypatch):
 
     monkeypatch.setattr(synchronize.SemLock, "__getstate__", unchecked)
     env = rl_environment.Environment("tic_tac_toe")
-    env.queue = multiprocessing.get_context("fork").Queue()
+    queue = multiprocessing.get_context("fork").Queue()
+    env.tell = queue.put
     with osv.make([env], backend="process") as pool:
-        assert pool.backend == "process" and pool.reset().is_first.all()
+        pool.env_method("tell", "here")
+        assert pool.backend == "process" and queue.get(timeout=5) == "here"
