@@ -44,7 +44,7 @@ class BatchEnv(Front):
         if self._records:
             fields["_final_histories"] = list(map(table.notes.pop, ended.tolist()))
         batch = object.__new__(Batch)  # A frozen class's own constructor costs as much as a step.
-        vars(batch).update(fields)
+        object.__setattr__(batch, "__dict__", fields)
         return batch
 
     def reset(

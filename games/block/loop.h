@@ -204,15 +204,27 @@ class Loop final : public Block {
       ++env.length;
       env.Settle(Legal(rows, id), LegalWords());
     } else if (!plays && setup_.autoreset != Autoreset::kDisabled) {
-      Begin(rows, id);
+      Begin<Simd>(rows, id);
     }
     Report(rows, id, plays);
-    if (plays && env.ended) End(rows, id);
+    if (plays && env.ended) End<Simd>(rows, id);
     ShowPosition<Simd>(rows, id);
   }
 
+  // Runs what happens once an episode. Only a tiny game's episodes are short enough to gain from
+  // having that inside the step, and it would double the time that a large one takes to compile.
+  template <class Simd, class Body>
+  static void OnceAnEpisode(Body body) {
+    if constexpr (sizeof(R) <= 32 && WritesPacked<R>) {
+      body(Simd{});
+    } else {
+      WithBestSimd(body);
+    }
+  }
+
+  template <class Simd = Portable>
   void Begin(const Rows& rows, int id) {
-    WithBestSimd([this, &rows, id](auto) {
+    OnceAnEpisode<Simd>([this, &rows, id](auto) {
       Zero(Returns(id), Players());
       setup_.deal ? Deal(id) : void(envs_[id].Begin(nullptr));
       envs_[id].Settle(Legal(rows, id), LegalWords());
@@ -224,13 +236,14 @@ class Loop final : public Block {
     if (!envs_[id].Begin(&root)) throw std::runtime_error("these rules cannot take a deal");
   }
 
+  template <class Simd>
   void End(const Rows& rows, int id) {
     Env<R>& env = envs_[id];
-    WithBestSimd([&]<class Simd>(Simd) {
-      Views<Simd>(rows, env, 0, Players(), rows.final_views + id * Players() * rows.view_bytes);
+    OnceAnEpisode<Simd>([&]<class Chosen>(Chosen) {
+      Views<Chosen>(rows, env, 0, Players(), rows.final_views + id * Players() * rows.view_bytes);
     });
     if (setup_.record) final_histories_[id] = env.history;
-    if (setup_.autoreset == Autoreset::kSameStep) Begin(rows, id);
+    if (setup_.autoreset == Autoreset::kSameStep) Begin<Simd>(rows, id);
   }
 
   // Writes rewards, totals and flags, and notes whether the episode ends here.

@@ -13,6 +13,12 @@ from open_spiel_vec._core.protocols import TERMINAL
 _CACHE_LINE = 64
 _PAGE = 4096
 _NOTHING = np.empty(0)
+_OF_ENDINGS = [field.name for field in FIELDS if field.only_endings]
+_COPIED = [
+    (field.name, np.dtype(field.result_dtype or field.dtype))
+    for field in FIELDS
+    if not field.is_lent and not field.only_endings
+]
 
 Rows = slice | np.ndarray
 
@@ -102,45 +108,45 @@ class Table:
 
     def ended(self, ids: np.ndarray, rows: Rows) -> np.ndarray:
         """Those of the `ids` whose episodes have just ended."""
-        return ids.compress(self.terminated[rows] | self.truncated[rows])
+        found = (self.terminated[rows] | self.truncated[rows]).nonzero()[0]
+        return found if isinstance(rows, slice) and not rows.start else ids[found]
 
     def read(self, ids: np.ndarray, rows: Rows, ended: np.ndarray, copy: bool) -> dict[str, Any]:
         """Those rows of every field. Without `copy`, the lent ones may change with the table."""
-        is_run, is_whole = isinstance(rows, slice), len(ids) == self.layout.num_envs
-        results = {}
-        for name, _, _, _, is_lent, only_endings, dtype in FIELDS:
-            array = self.arrays[name]
-            if only_endings:
-                array = array.take(ended, 0)
-            elif not is_run:
-                array = array.take(ids, 0).astype(dtype or array.dtype, copy=False)
-            elif not is_lent:
-                array = array if is_whole else array[rows]
-                array = array.astype(dtype) if dtype else array.copy()
-            elif copy and is_whole:
-                array = self._lend(name)
-            else:
-                array = array[rows].copy() if copy else array[rows]
-            results[name] = array
+        arrays, results = self.arrays, {}
+        for name in _OF_ENDINGS:
+            results[name] = arrays[name].take(ended, 0)
+        if not isinstance(rows, slice):
+            for name in self._recyclers:
+                results[name] = arrays[name].take(ids, 0)
+            for name, dtype in _COPIED:
+                results[name] = arrays[name].take(ids, 0).astype(dtype, copy=False)
+        elif len(ids) < self.layout.num_envs:
+            for name in self._recyclers:
+                results[name] = arrays[name][rows].copy() if copy else arrays[name][rows]
+            for name, dtype in _COPIED:
+                results[name] = arrays[name][rows].astype(dtype)
+        else:
+            self._is_lent = copy and not self._is_fixed
+            for name, recycler in self._recyclers.items():
+                if copy and self._is_fixed:
+                    results[name] = recycler.take()
+                    results[name][...] = arrays[name]
+                else:
+                    results[name] = arrays[name] if copy else arrays[name][:]
+            for name, dtype in _COPIED:
+                results[name] = arrays[name].astype(dtype)
         return results
-
-    def _lend(self, name: str) -> np.ndarray:
-        """A whole field, as an array that will never change."""
-        if not self._is_fixed:
-            self._is_lent = True
-            return self.arrays[name]
-        copied = self._recyclers[name].take()
-        copied[...] = self.arrays[name]
-        return copied
 
     def prepare(self, *, every_row: bool) -> None:
         """Comes before any write, and moves the table off the arrays that it has lent."""
         if not self._is_lent:
             return
         kept_bits = None if every_row else self.legal_bits  # Only these are read twice.
+        arrays, attributes = self.arrays, vars(self)
         for name, recycler in self._recyclers.items():
-            self._put(name, _NOTHING)  # If the result is gone too, the same memory comes back.
-            self._put(name, recycler.take())
+            arrays[name] = attributes[name] = _NOTHING  # So that unused memory can come back.
+            arrays[name] = attributes[name] = recycler.take()
         if kept_bits is not None:
             self.legal_bits[...] = kept_bits
         self._is_lent = False

@@ -1,7 +1,8 @@
 """The one place that touches OpenSpiel's private attributes."""
 
+import operator
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import pyspiel
@@ -9,7 +10,6 @@ from open_spiel.python import rl_environment
 
 from open_spiel_vec._core.protocols import Environment, Game, State
 
-_Value = TypeVar("_Value")
 CONSTANTS = frozenset(
     {"_game", "game", "name", "num_players", "_num_players", "is_turn_based", "use_observation"}
     | {"num_actions_per_step", "max_game_length", "observation_spec", "action_spec"}
@@ -20,27 +20,22 @@ _MOVING = frozenset(
 )
 
 
-class _Attribute(Generic[_Value]):
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __get__(self, inside: "Inside", owner: object = None) -> _Value:
-        return getattr(inside.env, self._name)
-
-    def __set__(self, inside: "Inside", value: _Value) -> None:
-        setattr(inside.env, self._name, value)
+def _attribute(name: str) -> Any:
+    return property(
+        operator.attrgetter(f"env.{name}"), lambda inside, value: setattr(inside.env, name, value)
+    )
 
 
 class Inside:
     """The parts of a real `rl_environment.Environment`."""
 
-    game = _Attribute[Game]("_game")
-    state = _Attribute[State | None]("_state")
-    sampler = _Attribute[Callable[[State], int]]("_chance_event_sampler")
-    should_reset = _Attribute[bool]("_should_reset")
-    discounts = _Attribute[list[float]]("_discounts")
-    uses_observation = _Attribute[bool]("_use_observation")
-    includes_full_state = _Attribute[bool]("_include_full_state")
+    game: Game = _attribute("_game")
+    state: State | None = _attribute("_state")
+    sampler: Callable[[State], int] = _attribute("_chance_event_sampler")
+    should_reset: bool = _attribute("_should_reset")
+    discounts: list[float] = _attribute("_discounts")
+    uses_observation: bool = _attribute("_use_observation")
+    includes_full_state: bool = _attribute("_include_full_state")
 
     def __init__(self, env: rl_environment.Environment) -> None:
         self.env = env
