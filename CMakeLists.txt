@@ -71,9 +71,10 @@ add_library(base STATIC ${base_sources})
 
 # No OpenSpiel header is on this module's include path, so the kernels cannot come to need one.
 file(GLOB kernels CONFIGURE_DEPENDS games/kernels/*.cc)
+file(GLOB search CONFIGURE_DEPENDS games/search/*.cc)
 file(GLOB bindings CONFIGURE_DEPENDS games/python/*.cc)
 list(FILTER bindings EXCLUDE REGEX "bridge_module")
-pybind11_add_module(_compiled NO_EXTRAS ${bindings} ${kernels})
+pybind11_add_module(_compiled NO_EXTRAS ${bindings} ${kernels} ${search})
 target_link_libraries(_compiled PRIVATE base)
 # pybind11's headers take longer to compile than the bindings do, so those share one unit.
 set_target_properties(_compiled PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

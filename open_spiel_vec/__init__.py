@@ -1,6 +1,6 @@
 """Thousands of OpenSpiel games stepped in parallel, with exactly OpenSpiel's results.
 
-The names in `__all__` are supported, and so are those of `selfplay` and the `adapters`.
+The names in `__all__` are supported, and so are those of `search`, `selfplay` and `adapters`.
 """
 
 from open_spiel_vec.batch import Batch

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pyspiel
 import pytest
-from helpers import ROOT, run
+from helpers import ROOT, needs_build, run
 
 import open_spiel_vec as osv
 
@@ -39,6 +39,12 @@ def test_gymnasium():
 def test_selfplay():
     pytest.importorskip("torch")
     assert last_number(output_of("selfplay.py")) < 0.15
+
+
+@needs_build
+def test_alphazero():
+    pytest.importorskip("torch")
+    assert last_number(output_of("alphazero.py")) < 0.03
 
 
 @pytest.mark.timeout(300)

@@ -1,16 +1,35 @@
-// Reads the bit sets of legal actions. open_spiel_vec/_system/bits.py does so in NumPy.
+// The bit sets of legal actions. open_spiel_vec/_system/bits.py reads them in NumPy.
 #pragma once
 
 #include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <span>
+#include <stdexcept>
+#include <string>
 
 #include "base/simd.h"
 
 namespace osv {
 
 using LegalSet = std::span<const uint64_t>;
+
+// For one or two values, a call to memset would cost as much as a small game's move.
+template <class T>
+void Zero(T* values, size_t count) {
+  if (count > 2) return void(std::fill_n(values, count, T{}));
+  values[0] = values[count - 1] = T{};
+}
+
+inline void MarkLegal(std::span<const int64_t> actions, int num_actions, uint64_t* legal) {
+  for (int64_t action : actions) {
+    if (action < 0 || action >= num_actions) {
+      throw std::runtime_error("legal action " + std::to_string(action) +
+                               " is outside the game's num_distinct_actions");
+    }
+    legal[action / 64] |= uint64_t{1} << (action % 64);
+  }
+}
 
 inline bool Contains(LegalSet legal, int64_t action) {
   const auto id = static_cast<uint64_t>(action);

@@ -21,7 +21,27 @@ struct Random {
     return z ^ (z >> 31);
   }
   constexpr double Uniform() { return static_cast<double>(Next() >> 11) * 0x1p-53; }
+
+  // For the standard library's distributions.
+  using result_type = uint64_t;
+  static constexpr uint64_t min() { return 0; }
+  static constexpr uint64_t max() { return UINT64_MAX; }
+  constexpr uint64_t operator()() { return Next(); }
 };
+
+// The chance outcome that lies `fraction` of the way through their probabilities.
+template <class Position>
+int OutcomeAt(const Position& position, double fraction) {
+  int chosen = -1;
+  // No early exit: a mispredicted branch costs more than the rest of a short list.
+  position.ForEachOutcome([&](int action, double probability) {
+    if (!(probability > 0)) return;
+    chosen = fraction >= 0 ? action : chosen;
+    fraction -= probability;
+  });
+  if (chosen < 0) throw std::runtime_error("a chance node has no possible outcome");
+  return chosen;
+}
 
 // NumPy's RandomState. std::mt19937 has the same numbers, but no portable way to set its words.
 struct Twister {
@@ -65,16 +85,7 @@ struct Dice {
   int Draw(const Position& position) {
     if (!twister.state.empty()) [[unlikely]]
       return DrawAsNumpy(position);
-    double left = random.Uniform();
-    int chosen = -1;
-    // No early exit: a mispredicted branch costs more than the rest of a short list.
-    position.ForEachOutcome([&](int action, double probability) {
-      if (!(probability > 0)) return;
-      chosen = left >= 0 ? action : chosen;
-      left -= probability;
-    });
-    if (chosen < 0) throw std::runtime_error("a chance node has no possible outcome");
-    return chosen;
+    return OutcomeAt(position, random.Uniform());
   }
 
  private:

@@ -1,4 +1,4 @@
-// What the episode loop asks of a game. docs/kernels.md describes each member.
+// What the episode loop and the search ask of a game. docs/kernels.md describes each member.
 #pragma once
 
 #include <concepts>
@@ -59,6 +59,11 @@ concept HasFixedPlayers = requires { R::kPlayers; };
 // A large position can say what `Apply(action)` will touch. The action may be any integer.
 template <class R>
 concept Prefetches = requires(const R seen) { seen.Prefetch(int64_t{}); };
+
+// It lists its legal actions anyway, so a playout need not go through their bits. As `Turn`, but a
+// player's turn sets `action` to the one `fraction` of the way through them.
+template <class R>
+concept PicksMoves = requires(const R seen, int action) { seen.PickMove(double{}, action); };
 
 // Its `Observe` names the kind of each value, so it can write a packed row with no floats between.
 template <class R>

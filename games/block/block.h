@@ -5,8 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "base/random.h"
-#include "base/rules.h"
+#include "base/walker.h"
 #include "block/columns.h"
 
 namespace osv {
@@ -55,6 +54,8 @@ class Saved {
   virtual size_t size() const = 0;
   virtual Episode GetEpisode(size_t index) const = 0;
   virtual const Dice& GetDice(size_t index) const = 0;
+  // Null if nobody is to move there. It must not outlive these copies.
+  virtual std::unique_ptr<Walker> MakeWalker(size_t index) const = 0;
 };
 
 struct EnvFailure : std::runtime_error {

@@ -8,13 +8,6 @@
 
 namespace osv {
 
-// For one or two values, a call to memset would cost as much as a small game's move.
-template <class T>
-void Zero(T* values, size_t count) {
-  if (count > 2) return void(std::fill_n(values, count, T{}));
-  values[0] = values[count - 1] = T{};
-}
-
 template <Rules R>
 struct Env : Progress {
   explicit Env(const typename R::Config& config) : position(config) {}
@@ -99,6 +92,10 @@ struct SavedEnvs final : Saved {
   Episode GetEpisode(size_t index) const override {
     const size_t players = returns.size() / envs.size();
     return envs.at(index).AsEpisode({&returns[index * players], players});
+  }
+  std::unique_ptr<Walker> MakeWalker(size_t index) const override {
+    const Env<R>& env = envs.at(index);
+    return env.player < 0 ? nullptr : std::make_unique<WalkerOf<R>>(env.position);
   }
 
   // The positions may point into these.

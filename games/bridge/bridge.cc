@@ -59,14 +59,20 @@ class Bridge {
     if (player == kTerminal || state_->IsTerminal()) return kTerminal;
     if (const Setup& sizes = config_->sizes; sizes.simultaneous) {
       for (int seat = 0; seat < sizes.num_players; ++seat) {
-        MarkLegal(state_->LegalActions(seat), legal + seat * sizes.words());
+        MarkLegal(state_->LegalActions(seat), NumActions(), legal + seat * sizes.words());
       }
       return player;
     }
-    if (player < 0) throw std::runtime_error("a turn-based game reached a node with no mover");
-    const auto actions = state_->LegalActions();
-    if (actions.empty()) throw std::runtime_error("the game is not over but has no legal action");
-    MarkLegal(actions, legal);
+    MarkLegal(ActionsOf(player), NumActions(), legal);
+    return player;
+  }
+
+  [[gnu::noinline]] int PickMove(double fraction, int& action) const {
+    if (state_->IsTerminal()) return kTerminal;
+    const int player = state_->CurrentPlayer();
+    if (player == kChance || player == kTerminal) return player;
+    const std::vector<int64_t> actions = ActionsOf(player);
+    action = actions[std::min<size_t>(fraction * actions.size(), actions.size() - 1)];
     return player;
   }
 
@@ -88,14 +94,13 @@ class Bridge {
   }
 
  private:
-  void MarkLegal(const std::vector<int64_t>& actions, uint64_t* legal) const {
-    for (int64_t action : actions) {
-      if (action < 0 || action >= NumActions()) {
-        throw std::runtime_error("legal action " + std::to_string(action) +
-                                 " is outside the game's num_distinct_actions");
-      }
-      legal[action / 64] |= uint64_t{1} << (action % 64);
+  std::vector<int64_t> ActionsOf(int mover) const {
+    if (mover < 0 || mover >= config_->sizes.num_players) {
+      throw std::runtime_error("a turn-based game reached a node with no mover");
     }
+    std::vector<int64_t> actions = state_->LegalActions();
+    if (actions.empty()) throw std::runtime_error("the game is not over but has no legal action");
+    return actions;
   }
 
   const Config* config_;

@@ -84,16 +84,8 @@ bool Load(Block& block, int id, py::handle root, size_t moves_played,
   }
 }
 
-bool SetPacking(Block& block, const std::vector<std::array<int, 4>>& given) {
-  std::vector<Run> runs;
-  size_t size = 0;
-  for (const auto& [kind, count, repeat, divisor] : given) {
-    Require(kind >= Run::kBit && kind <= Run::kFloat, "no such kind of run");
-    runs.push_back({kind, count, repeat, divisor});
-    size += count * repeat;
-  }
-  Require(size == block.setup().tensor_size, "the runs do not cover the tensor");
-  return block.SetPacking(Packing(std::move(runs)));
+bool SetPacking(Block& block, const GivenRuns& runs) {
+  return block.SetPacking(ToPacking(runs, block.setup().tensor_size));
 }
 
 template <auto kMethod>

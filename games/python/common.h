@@ -55,9 +55,13 @@ void WithoutGil(Body body) {
 Columns Borrow(const py::dict& arrays, size_t num_envs);
 Block::Ids CheckedIds(const Array<int32_t>& ids, size_t num_envs);
 const int64_t* CheckedActions(const Array<int64_t>& actions, Block::Ids ids, const Setup& setup);
+// `Packing.as_numbers` of open_spiel_vec/_system/packing.py.
+using GivenRuns = std::vector<std::array<int, 4>>;
+Packing ToPacking(const GivenRuns& given, size_t tensor_size);
 
 void BindBlock(py::module_& module);
 void BindBits(py::module_& module);
+void BindSearch(py::module_& module);
 void BindThreads(py::module_& module);
 void BindTimeSteps(py::module_& module);
 void BindWire(py::module_& module);

@@ -31,6 +31,18 @@ const int64_t* CheckedActions(const Array<int64_t>& actions, Block::Ids ids, con
   return actions.data();
 }
 
+Packing ToPacking(const GivenRuns& given, size_t tensor_size) {
+  std::vector<Run> runs;
+  size_t size = 0;
+  for (const auto& [kind, count, repeat, divisor] : given) {
+    Require(kind >= Run::kBit && kind <= Run::kFloat, "no such kind of run");
+    runs.push_back({kind, count, repeat, divisor});
+    size += count * repeat;
+  }
+  Require(size == tensor_size, "the runs do not cover the tensor");
+  return Packing(std::move(runs));
+}
+
 PYBIND11_MODULE(_compiled, module) {
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
@@ -43,6 +55,7 @@ PYBIND11_MODULE(_compiled, module) {
   module.attr("BUILD") = OSV_BUILD;
   BindBlock(module);
   BindBits(module);
+  BindSearch(module);
   BindThreads(module);
   BindTimeSteps(module);
   BindWire(module);

@@ -14,7 +14,7 @@ from open_spiel_vec._core.protocols import Game, State
 from open_spiel_vec._core.table import Table
 from open_spiel_vec._spiel import facts, specs, states, viewers
 from open_spiel_vec._spiel.dealer import Dealer
-from open_spiel_vec._system import native, packing
+from open_spiel_vec._system import native
 from open_spiel_vec.errors import UsageError
 from open_spiel_vec.snapshot import Episode, Position, Stream
 from open_spiel_vec.spec import Spec
@@ -119,8 +119,7 @@ class CompiledEnvs:
         sets_of_rows = 2 if self._copies else 1
         self.block.set_streaming(sets_of_rows * layout.nbytes(*LENT) > _CACHE_BYTES)
         if layout.packing:
-            runs = [(packing.KINDS.index(run.kind), *run[1:]) for run in layout.packing.runs]
-            self.packs_directly = self.block.set_packing(runs)
+            self.packs_directly = self.block.set_packing(layout.packing.as_numbers())
 
     def set_stream(self, env: int, stream: Stream, afresh: bool) -> None:
         self.block.set_stream(env, stream)

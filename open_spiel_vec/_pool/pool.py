@@ -33,7 +33,7 @@ class Pool(Guarded):
             super().__init__(placement.start_backend(recipe))
         except EnvFailure as failure:
             raise failure.as_worker_error() from failure.__cause__
-        self.options = recipe.options
+        self.options, self.games = recipe.options, recipe.games()
         self.table = self.backend.table
         self.description = self.backend.description
         self.num_envs = recipe.num_envs

@@ -102,9 +102,11 @@ def format_bytes(size: float) -> str:
     return f"{size:,.1f} TB"
 
 
-def require_memory(needed: int, purpose: str) -> None:
+def require_memory(
+    needed: int, purpose: str, advice: str = "Use fewer envs or a smaller tensor."
+) -> None:
     if needed > 2**24 and needed > (available := available_memory()):
         raise UnsupportedGameError(
             f"{purpose} would need {format_bytes(needed)} of memory, but only "
-            f"{format_bytes(available)} is available. Use fewer envs or a smaller tensor."
+            f"{format_bytes(available)} is available. {advice}"
         )

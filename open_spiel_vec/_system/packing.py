@@ -129,6 +129,10 @@ class Packing:
     def __str__(self) -> str:
         return f"v{VERSION}: {', '.join(map(str, self.runs))}"
 
+    def as_numbers(self) -> list[tuple[int, ...]]:
+        """The runs, as games/base/tensor.h holds them."""
+        return [(KINDS.index(run.kind), *run[1:]) for run in self.runs]
+
     def _stored(self, kind: Kind) -> int:
         return sum([run.length for run in self.runs if run.kind == kind])
 

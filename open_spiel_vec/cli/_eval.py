@@ -21,7 +21,8 @@ def define_flags(values: flags.FlagValues) -> None:
     define(
         values, "greedy", bool, None, "By default, with perfect information, unless facing a run."
     )
-    define(values, "simulations", int, 100, "MCTS simulations for each move.")
+    define(values, "search", bool, False, "Whether the run searches with its network.")
+    define(values, "simulations", int, 100, "For each move of MCTS, and of the run if it searches.")
     define(values, "seed", int, 0, "Seeds the deals and both sides' choices.")
 
 
@@ -43,6 +44,9 @@ def run(folders: list[str], options: flags.FlagValues) -> None:
     if (exploitability := selfplay.exploitability(folders[0])) is not None:
         print(f"exploitability: {exploitability:.4f} (exact, of the stochastic policy)\n")
     manner = "plays its likeliest action" if contest.policy.greedy else "samples from its policy"
+    if options.search:
+        noise = "" if contest.policy.greedy else " and noise"
+        manner = f"searches with {options.simulations:,} simulations{noise}"
     print(f"This run {manner}.", *["The other run samples from its policy."] * contest.faces_run)
     kind, is_alone = game.get_type(), game.num_players() == 1
     if is_alone or kind.utility == kind.Utility.IDENTICAL:  # There is nobody to beat.

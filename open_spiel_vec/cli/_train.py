@@ -8,20 +8,24 @@ from absl import flags
 
 from open_spiel_vec import selfplay
 from open_spiel_vec.cli._flags import define
-from open_spiel_vec.selfplay._settings import Settings
+from open_spiel_vec.selfplay._settings import SETTINGS_OF
 
 ARGUMENT_COUNTS = range(1, 2)
 
 
 def define_flags(values: flags.FlagValues) -> None:
     define(values, "out", str, None, "The folder for the checkpoint and metrics.", required=True)
+    define(values, "algorithm", str, None, "ppo, the default, or alphazero.")
     define(values, "steps", int, None, "Stop at this many env steps; 1000000 if no limit is given.")
     define(values, "minutes", float, None, "Stop after this much training time.")
     define(values, "seed", int, None, "0 by default.")
     define(values, "resume", bool, False, "Carry on the run in --out.")
     define(values, "device", str, "cpu", "The torch device of the network.")
-    for field in dataclasses.fields(Settings):
-        define(values, field.name, type(field.default), None, "Its default depends on the game.")
+    defaults = {name: dataclasses.asdict(kind()) for name, kind in SETTINGS_OF.items()}
+    for setting, default in {**defaults["ppo"], **defaults["alphazero"]}.items():
+        users = " and ".join(name for name in defaults if setting in defaults[name])
+        text = f"For {users}. Its default depends on the game."
+        define(values, setting, type(default), None, text)
 
 
 def run(games: list[str], options: flags.FlagValues) -> None:

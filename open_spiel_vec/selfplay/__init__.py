@@ -9,7 +9,7 @@ from open_spiel_vec.selfplay._rollout import Decisions, RolloutBuffer, decisions
 
 if TYPE_CHECKING:
     from open_spiel_vec.selfplay._evaluation import evaluate, exploitability
-    from open_spiel_vec.selfplay._policy import load_policy
+    from open_spiel_vec.selfplay._policy import load_evaluator, load_policy
     from open_spiel_vec.selfplay._training import train
 
 __all__ = [
@@ -20,12 +20,14 @@ __all__ = [
     "decisions",
     "evaluate",
     "exploitability",
+    "load_evaluator",
     "load_policy",
     "train",
 ]
 _NEEDING_TORCH = {
     "evaluate": "_evaluation",
     "exploitability": "_evaluation",
+    "load_evaluator": "_policy",
     "load_policy": "_policy",
     "train": "_training",
 }

@@ -15,7 +15,8 @@ import safetensors.torch
 import torch
 
 from open_spiel_vec.selfplay._errors import CheckpointError, DivergenceError
-from open_spiel_vec.selfplay._settings import Settings
+from open_spiel_vec.selfplay._network import Groups
+from open_spiel_vec.selfplay._settings import SETTINGS_OF, Algorithm, AnySettings
 
 FILE_NAME = "checkpoint.safetensors"
 FORMAT_VERSION = 2
@@ -25,13 +26,14 @@ FORMAT_VERSION = 2
 class Run:
     game: str
     seed: int
-    settings: Settings
+    settings: AnySettings
     info_state_shape: list[int]
     observation_type: str
     target_steps: int | None
     target_seconds: float | None
     seconds: float = 0.0
     counters: dict[str, int] = dataclasses.field(default_factory=dict)
+    algorithm: Algorithm = "ppo"
 
 
 @contextlib.contextmanager
@@ -54,7 +56,7 @@ def require_run(folder: Path) -> None:
 
 
 def _are_finite(tensors: dict[str, torch.Tensor]) -> bool:
-    return all(tensor.isfinite().all() for tensor in tensors.values())
+    return all(x.isfinite().all() for x in tensors.values() if x.is_floating_point())
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -73,8 +75,12 @@ def _digest(run_json: str, tensors: dict[str, torch.Tensor]) -> str:
     return digest.hexdigest()
 
 
-def save(folder: Path, run: Run, tensors: dict[str, torch.Tensor]) -> None:
-    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+def save(folder: Path, run: Run, groups: Groups) -> None:
+    tensors = {
+        f"{group}/{key}": tensor.detach().cpu().contiguous()
+        for group, each in groups.items()
+        for key, tensor in each.items()
+    }
     if not _are_finite(tensors):
         raise DivergenceError("the weights are not finite")
     run_json = json.dumps(dataclasses.asdict(run))
@@ -86,8 +92,7 @@ def save(folder: Path, run: Run, tensors: dict[str, torch.Tensor]) -> None:
     write_atomically(folder / FILE_NAME, safetensors.torch.save(tensors, metadata))
 
 
-def load(folder: Path) -> tuple[Run, dict[str, dict[str, torch.Tensor]]]:
-    """The run, and its tensors grouped by the part of their name before the slash."""
+def load(folder: Path) -> tuple[Run, Groups]:
     require_run(folder)
     path = folder / FILE_NAME
     try:
@@ -102,7 +107,8 @@ def load(folder: Path) -> tuple[Run, dict[str, dict[str, torch.Tensor]]]:
         if metadata["sha256"] != _digest(metadata["run"], tensors):
             raise ValueError("its checksum does not match")
         facts = json.loads(metadata["run"])
-        run = Run(**{**facts, "settings": Settings(**facts["settings"])})
+        settings = SETTINGS_OF[facts.get("algorithm", "ppo")](**facts["settings"])
+        run = Run(**{**facts, "settings": settings})
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise CheckpointError(
             f"{path} is damaged or is not a checkpoint ({error!r}); restore it or start a new run"
@@ -112,7 +118,7 @@ def load(folder: Path) -> tuple[Run, dict[str, dict[str, torch.Tensor]]]:
             f"the run in {folder} diverged, and its weights are not finite; "
             f"start a new run with a lower --learning_rate"
         )
-    groups: dict[str, dict[str, torch.Tensor]] = collections.defaultdict(dict)
+    groups: Groups = collections.defaultdict(dict)
     for name, tensor in tensors.items():
         group, _, key = name.partition("/")
         groups[group][key] = tensor

@@ -7,7 +7,7 @@ import numpy as np
 import pyspiel
 from open_spiel.python.algorithms import exploitability as best_responses
 
-from open_spiel_vec.selfplay import _matches, _policy
+from open_spiel_vec.selfplay import _evaluator, _matches, _policy
 from open_spiel_vec.selfplay._matches import Player, SeatResult
 from open_spiel_vec.selfplay._settings import has_hidden_information, require_count
 
@@ -26,11 +26,13 @@ class Contest:
         greedy: bool | None,
         simulations: int,
         seed: int,
+        search: bool,
     ) -> None:
         require_count("episodes", episodes, 1)
         require_count("simulations", simulations, 2)
         require_count("seed", seed, 0)
         self._episodes, self._seed = episodes, seed
+        self._simulations = simulations if search else 0
         self._run, self.policy = _policy.open_run(Path(folder))
         self.faces_run = opponent not in ("random", "mcts")
         # Two greedy runs would repeat one game, and greed on one side alone would favour it.
@@ -38,7 +40,7 @@ class Contest:
         self.policy.greedy = is_free if greedy is None else greedy
         self.opponent: Player = None
         if opponent == "mcts":
-            self.opponent = _matches.mcts_player(self.policy.game, simulations, seed)
+            self.opponent = _matches.mcts_player(self._run.game, simulations, seed)
         elif self.faces_run:
             run, policy = _policy.open_run(Path(opponent))
             _policy.require_same_game(run, Path(opponent), self.policy.game)
@@ -47,6 +49,15 @@ class Contest:
     def results(self) -> list[SeatResult]:
         rng = np.random.default_rng(self._seed)
         ours = _matches.policy_player(self.policy, rng)
+        if self._simulations:
+            policy, settings = self.policy, self._run.settings
+            ours = _matches.search_player(
+                policy.evaluator(),
+                simulations=self._simulations,
+                noise=not policy.greedy,
+                seed=self._seed + 1,
+                **_evaluator.search_options(settings, policy.game, policy.spec, for_training=False),
+            )
         return _matches.play(self._run, ours, self.opponent, self._episodes, rng, self._seed)
 
     def baseline(self, player: Player) -> list[SeatResult]:
@@ -63,6 +74,7 @@ def evaluate(
     greedy: bool | None = None,
     simulations: int = 100,
     seed: int = 0,
+    search: bool = False,
 ) -> list[SeatResult]:
     """Plays a run in each seat, with an opponent in all the others.
 
@@ -72,8 +84,9 @@ def evaluate(
         episodes: How many are played in each seat.
         greedy: Whether the run always plays its likeliest action. By default it does in games of
             perfect information, unless it faces a run.
-        simulations: MCTS simulations for each move.
+        simulations: For each move of MCTS, and of the run if it searches.
         seed: Seeds the deals and both sides' choices.
+        search: Whether the run searches with its network. It adds noise unless it is greedy.
 
     Returns:
         For each seat: `seat`, `episodes`, and the estimates `win`, `draw`, `loss` and
@@ -82,8 +95,9 @@ def evaluate(
     Raises:
         CheckpointError: A folder holds no sound run, or the runs are of different games.
         UsageError: A count is out of range, or MCTS cannot play the game.
+        UnsupportedGameError: The run is to search, and cannot.
     """
-    return Contest(folder, opponent, episodes, greedy, simulations, seed).results()
+    return Contest(folder, opponent, episodes, greedy, simulations, seed, search).results()
 
 
 def _is_small(game: pyspiel.Game) -> bool:

@@ -10,32 +10,25 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import Batch, BatchEnv
-from open_spiel_vec.selfplay import _episodes, _network, _positions
-from open_spiel_vec.selfplay._errors import DivergenceError
+from open_spiel_vec.selfplay import _episodes, _evaluator, _network, _positions
+from open_spiel_vec.selfplay._network import Groups
 from open_spiel_vec.selfplay._rollout import RolloutBuffer, decisions
 from open_spiel_vec.selfplay._settings import Settings, reward_scale
 
 _CHUNK = 1024
 _PROBED_ROWS = 128
-_LARGEST_LOGIT = 1e6  # Beyond this, float32 can no longer tell probabilities apart.
-
-
-def _require_sound(logits: Tensor, values: Tensor) -> None:
-    if not (logits.abs().max() < _LARGEST_LOGIT and values.isfinite().all()):
-        raise DivergenceError("the network's outputs blew up")
 
 
 class Learner:
     def __init__(self, env: BatchEnv, settings: Settings, seed: int, device: str = "cpu") -> None:
         spec = env.spec
         self.env, self.settings, self.device = env, settings, device
-        self.sizes = _network.Sizes(spec.info_state_shape, spec.num_players, spec.num_actions)
-        self.network = _network.build(settings.network, self.sizes, settings.width, seed).to(device)
+        self.network = _evaluator.build_network(settings, spec, seed).to(device)
         self.policy = copy.deepcopy(self.network)
         """What plays: the network, or the mean of its recent weights."""
         self._fitted: torch.nn.Module | None = None
         self.magnet = copy.deepcopy(self.network)
-        self.optimizer = _network.adam(self.network)
+        self.optimizer = _network.adam(list(self.network.parameters()))
         self.counters = {"steps": 0, "averaged": 0, "magnet_round": 0}
         self._generator = torch.Generator(device).manual_seed(seed)
         self._average = _positions.AveragePolicy()
@@ -71,12 +64,12 @@ class Learner:
 
     @torch.no_grad()
     def _play(self, steps: int, deadline: float) -> dict[str, float]:
-        env_seconds, returns, lengths = 0.0, [], []
+        tally = _episodes.Tally()
         for _ in range(-(-steps // len(self.env))):
             turn = decisions(self._batch)
             logits, values = self.network(self._views(turn.info_state), self._tensor(turn.players))
             if len(logits):
-                _require_sound(logits, values)
+                _network.require_sound(logits, values)
             log_policy = _network.log_policy(logits, self._masks(turn.legal_mask))
             chosen = _network.sample(log_policy, self._generator)
             self._buffer.add_decisions(
@@ -88,22 +81,12 @@ class Learner:
                 actions=(actions := chosen.cpu().numpy())[:, 0],
                 log_probs=log_policy.gather(1, chosen).cpu().numpy()[:, 0],
             )
-            laid_out = turn.as_actions(actions[:, 0])
-            started = time.perf_counter()
-            batch = self._batch = self.env.step(laid_out)
-            env_seconds += time.perf_counter() - started
+            batch = self._batch = tally.step(self.env, turn.as_actions(actions[:, 0]))
             self._buffer.add_outcomes(batch, self._final_values(batch))
-            ended = batch.terminated | batch.truncated
-            returns.append(batch.episode_returns[ended, 0])
-            lengths.append(batch.episode_lengths[ended])
             self.counters["steps"] += len(self.env)
             if time.perf_counter() > deadline:
                 break
-        metrics = {"env_seconds": env_seconds, "episodes": sum(map(len, lengths))}
-        if metrics["episodes"]:
-            metrics["first_seat_return"] = float(np.concatenate(returns).mean())
-            metrics["episode_length"] = float(np.concatenate(lengths).mean())
-        return metrics
+        return tally.metrics()
 
     def _final_values(self, batch: Batch) -> np.ndarray | None:
         if not batch.truncated.any():
@@ -159,11 +142,8 @@ class Learner:
             if time.perf_counter() > deadline:
                 break
         with torch.no_grad():  # Before this update can be saved.
-            _require_sound(*self.network(views[-_PROBED_ROWS:], seats[-_PROBED_ROWS:]))
-        means = torch.stack(records).mean(dim=0).tolist()
-        if not all(map(math.isfinite, means)):
-            raise DivergenceError("the loss is not finite")
-        return dict(zip(("policy_loss", "value_loss", "entropy"), means, strict=True))
+            _network.require_sound(*self.network(views[-_PROBED_ROWS:], seats[-_PROBED_ROWS:]))
+        return _network.mean_losses(records)
 
     def _minibatches(self, count: int) -> Iterator[Tensor]:
         for _ in range(self.settings.epochs):
@@ -213,21 +193,23 @@ class Learner:
         self._fitted = copy.deepcopy(self.policy)
         self._average.teach(self._fitted, seconds)
 
-    def state(self) -> dict[str, Tensor]:
+    def state(self) -> Groups:
         groups = {
             "network": self.network.state_dict(),
             "policy": (self._fitted or self.policy).state_dict(),
             "magnet": self.magnet.state_dict(),
             "average": self._average.table,
             "random": {self._generator.device.type: self._generator.get_state()},
-            **_episodes.save(self.env, self._buffer),
+            **_network.moments(self.optimizer),
+            **_episodes.save(self.env),
         }
+        if "envs" in groups:
+            groups["waiting"] = {k: torch.from_numpy(x) for k, x in self._buffer._waiting().items()}
         if self._fitted and "totals" in self._average.table:
             groups["unfitted"] = self.policy.state_dict()
-        groups |= {f"adam{i}": each for i, each in self.optimizer.state_dict()["state"].items()}
-        return {f"{group}/{key}": t for group, each in groups.items() for key, t in each.items()}
+        return groups
 
-    def restore(self, groups: dict[str, dict[str, Tensor]]) -> None:
+    def restore(self, groups: Groups) -> None:
         self.network.load_state_dict(groups["network"])
         self.policy.load_state_dict(groups["policy"])
         if "unfitted" in groups:
@@ -235,8 +217,10 @@ class Learner:
             self.policy.load_state_dict(groups["unfitted"])
         self.magnet.load_state_dict(groups["magnet"])
         self._average.table = groups.get("average", {})
-        moments = {int(name[4:]): each for name, each in groups.items() if name.startswith("adam")}
-        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
+        _network.restore_moments(self.optimizer, groups)
         if (drawn := groups.get("random", {}).get(self._generator.device.type)) is not None:
             self._generator.set_state(drawn)
-        self._batch = _episodes.restore(self.env, self._buffer, groups) or self._batch
+        if batch := _episodes.restore(self.env, groups):
+            self._batch = batch
+            if waiting := groups.get("waiting"):
+                self._buffer._resume({name: tensor.numpy() for name, tensor in waiting.items()})

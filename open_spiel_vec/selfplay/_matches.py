@@ -1,14 +1,17 @@
 """Plays matches in each seat, and sums them up."""
 
+import contextlib
+import functools
 import math
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyspiel
 
 import open_spiel_vec as osv
+from open_spiel_vec import search
 from open_spiel_vec.selfplay._checkpoint import Run
 from open_spiel_vec.selfplay._policy import NetworkPolicy
 from open_spiel_vec.selfplay._rollout import Decisions, decisions
@@ -48,7 +51,7 @@ def _wilson(happened: np.ndarray) -> Estimate:
     return Estimate(share, max(0, (centre - half) / scale), min(1, (centre + half) / scale))
 
 
-def _summarize(seat: int, returns: np.ndarray) -> SeatResult:
+def summarize(seat: int, returns: np.ndarray) -> SeatResult:
     own, others = returns[:, seat], np.delete(returns, seat, axis=1)
     best = others.max(axis=1) if others.size else 0
     mean = float(own.mean())
@@ -68,10 +71,26 @@ def policy_player(policy: NetworkPolicy, rng: np.random.Generator) -> Player:
     )
 
 
-def mcts_player(game: pyspiel.Game, simulations: int, seed: int) -> Player:
+def search_player(evaluate: Any, **options: Any) -> Player:
+    @functools.lru_cache(1)
+    def searcher(env: osv.BatchEnv) -> search.Searcher:
+        return search.Searcher(env, evaluate, **options)
+
+    return lambda env, turn, own: searcher(env).run(turn.env_ids[own]).actions
+
+
+def mcts_player(name: str, simulations: int, seed: int) -> Player:
+    """Our own search with random playouts where it serves, and OpenSpiel's elsewhere."""
+    with contextlib.suppress(osv.UnsupportedGameError), osv.make(name) as probe:
+        search.Searcher(probe, simulations=1)
+        options = {"max_num_considered_actions": simulations}
+        return search_player(None, simulations=simulations, noise=False, seed=seed, **options)
+    game = pyspiel.load_game(name)
     kind = game.get_type()
     if kind.dynamics != kind.Dynamics.SEQUENTIAL or kind.reward_model != kind.RewardModel.TERMINAL:
-        raise osv.UsageError("OpenSpiel's MCTS needs a turn-based game with rewards at the end")
+        raise osv.UsageError(
+            "MCTS needs a turn-based game, with perfect information or with rewards at the end"
+        )
     seed %= 2**31
     evaluator = pyspiel.RandomRolloutEvaluator(1, seed)
     bot = pyspiel.MCTSBot(game, evaluator, 2.0, simulations, 1000, True, seed, False)
@@ -119,5 +138,5 @@ def play(
                     batch = env.step(turn.as_actions(chosen))
                     ended |= batch.terminated | batch.truncated
                 returns.append(batch.episode_returns)
-            results.append(_summarize(seat, np.concatenate(returns)[:episodes]))
+            results.append(summarize(seat, np.concatenate(returns)[:episodes]))
     return results

@@ -1,13 +1,19 @@
-"""The networks. Each maps views and seats to logits and values."""
+"""PPO's networks, which map views and seats to logits and values, and what all learners need."""
 
+import contextlib
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from open_spiel_vec import UsageError
+from open_spiel_vec.selfplay._errors import DivergenceError
 
+Groups = dict[str, dict[str, Tensor]]
+"""A checkpoint's tensors, by the two parts of their names."""
+_LARGEST_LOGIT = 1e6  # Beyond this, float32 can no longer tell probabilities apart.
 _ILLEGAL_LOG_PROBABILITY = -1e9  # Finite, so that 0 * log 0 is 0.
 
 
@@ -17,7 +23,7 @@ class Sizes(NamedTuple):
     num_actions: int
 
 
-def _quiet(layer: nn.Linear | nn.Conv2d) -> nn.Module:
+def quiet(layer: nn.Linear | nn.Conv2d) -> nn.Module:
     """An output layer that starts near zero, so that the first policy is near uniform."""
     with torch.no_grad():
         for parameter in layer.parameters():
@@ -33,7 +39,7 @@ class Mlp(nn.Module):
         def tower(outputs: int) -> nn.Module:
             inputs = math.prod(sizes.info_state_shape) + sizes.num_players
             hidden = nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
-            return nn.Sequential(*hidden, _quiet(nn.Linear(width, outputs)))
+            return nn.Sequential(*hidden, quiet(nn.Linear(width, outputs)))
 
         self.actor, self.critic = tower(sizes.num_actions), tower(1)
 
@@ -60,11 +66,11 @@ class ConvNet(nn.Module):
             self.trunk.extend([layer, nn.ReLU()])
         # Where the actions are the cells, and perhaps a pass, each cell scores its own.
         by_cell = sizes.num_actions - cells in (0, 1)
-        self.cell_logits = _quiet(nn.Conv2d(width, 1, 1)) if by_cell else None
+        self.cell_logits = quiet(nn.Conv2d(width, 1, 1)) if by_cell else None
         self.summary = nn.Sequential(
             nn.Linear(width * (1 if by_cell else cells), 4 * width), nn.ReLU()
         )
-        self.head = _quiet(nn.Linear(4 * width, 1 + sizes.num_actions - cells * by_cell))
+        self.head = quiet(nn.Linear(4 * width, 1 + sizes.num_actions - cells * by_cell))
 
     def forward(self, views: Tensor, seats: Tensor) -> tuple[Tensor, Tensor]:
         shape, count = self.sizes.info_state_shape, self.sizes.num_players
@@ -81,17 +87,46 @@ class ConvNet(nn.Module):
 KINDS: dict[str, type[Mlp | ConvNet]] = {"mlp": Mlp, "conv": ConvNet}
 
 
-def build(kind: str, sizes: Sizes, width: int, seed: int) -> nn.Module:
+@contextlib.contextmanager
+def seeded(seed: int) -> Iterator[None]:
     """On the CPU, leaving the caller's generators alone: `torch.manual_seed` seeds every GPU."""
     with torch.random.fork_rng([]), torch.device("cpu"):
         torch.default_generator.manual_seed(seed)
-        return KINDS[kind](sizes, width)
+        yield
 
 
-def adam(network: nn.Module) -> torch.optim.Adam:
+def check_device(device: str) -> None:
+    try:
+        torch.zeros(1, device=device).cpu()
+    except Exception as error:
+        raise UsageError(f"cannot use device {device!r}: {error}") from None
+
+
+def adam(parameters: list[Any]) -> torch.optim.Adam:
     """`fused=False` would also turn off `foreach`, which torch picks where that is supported."""
-    on_cpu = next(network.parameters()).device.type == "cpu"
-    return torch.optim.Adam(network.parameters(), eps=1e-5, fused=on_cpu or None)
+    on_cpu = parameters[0].device.type == "cpu"
+    return torch.optim.Adam(parameters, eps=1e-5, fused=on_cpu or None)
+
+
+def moments(optimizer: torch.optim.Adam) -> Groups:
+    return {f"adam{i}": each for i, each in optimizer.state_dict()["state"].items()}
+
+
+def restore_moments(optimizer: torch.optim.Adam, groups: Groups) -> None:
+    state = {int(name[4:]): each for name, each in groups.items() if name.startswith("adam")}
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
+
+
+def require_sound(logits: Tensor, values: Tensor) -> None:
+    if not (logits.abs().max() < _LARGEST_LOGIT and values.isfinite().all()):
+        raise DivergenceError("the network's outputs blew up")
+
+
+def mean_losses(records: list[Tensor]) -> dict[str, float]:
+    means = torch.stack(records).mean(dim=0).tolist()
+    if not all(map(math.isfinite, means)):
+        raise DivergenceError("the loss is not finite")
+    return dict(zip(("policy_loss", "value_loss", "entropy"), means, strict=True))
 
 
 def log_policy(logits: Tensor, legal_mask: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """A trained network as an OpenSpiel policy."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ import pyspiel
 import torch
 from open_spiel.python import policy
 
-from open_spiel_vec.selfplay import _checkpoint, _network
+from open_spiel_vec import Spec, make, search
+from open_spiel_vec.selfplay import _checkpoint, _evaluator, _network
 from open_spiel_vec.selfplay._errors import CheckpointError
 from open_spiel_vec.selfplay._settings import load_game
 
@@ -17,12 +19,12 @@ class NetworkPolicy(policy.Policy):
     """Plays every seat. With `greedy`, all weight is on the likeliest action."""
 
     def __init__(
-        self, game: pyspiel.Game, network: torch.nn.Module, observation_type: str, greedy: bool
+        self, game: pyspiel.Game, spec: Spec, network: torch.nn.Module, greedy: bool
     ) -> None:
         super().__init__(game, list(range(game.num_players())))
-        self.observation_type = observation_type
+        self.observation_type = spec.observation_type
         self.greedy = greedy
-        self._network = network
+        self.spec, self._network = spec, network
 
     @torch.no_grad()
     def probabilities(self, views: np.ndarray, seats: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -35,6 +37,9 @@ class NetworkPolicy(policy.Policy):
                 torch.nn.functional.one_hot(log_policy.argmax(1), masks.shape[1]).double().numpy()
             )
         return log_policy.exp().numpy()
+
+    def evaluator(self) -> _evaluator.Evaluator:
+        return _evaluator.Evaluator(self.game, self.spec, self._network)
 
     def action_probabilities(
         self, state: pyspiel.State, player_id: int | None = None
@@ -63,14 +68,14 @@ def require_same_game(run: _checkpoint.Run, folder: Path, game: pyspiel.Game) ->
 def open_run(folder: Path) -> tuple[_checkpoint.Run, NetworkPolicy]:
     run, groups = _checkpoint.load(folder)
     game = load_game(run.game)
-    shape = tuple(getattr(game, f"{run.observation_type}_tensor_shape")())
-    sizes = _network.Sizes(shape, game.num_players(), game.num_distinct_actions())
-    network = _network.build(run.settings.network, sizes, run.settings.width, seed=0)
+    with make(run.game, observation_type=run.observation_type) as probe:
+        spec = probe.spec
+    network = _evaluator.build_network(run.settings, spec, 0, game)
     try:
         network.load_state_dict(groups["policy"])
     except RuntimeError as error:
         raise CheckpointError(f"the run in {folder} does not fit {run.game}: {error}") from error
-    return run, NetworkPolicy(game, network, run.observation_type, greedy=False)
+    return run, NetworkPolicy(game, spec, network, greedy=False)
 
 
 def load_policy(folder: str | os.PathLike[str], *, greedy: bool = False) -> policy.Policy:
@@ -89,3 +94,25 @@ def load_policy(folder: str | os.PathLike[str], *, greedy: bool = False) -> poli
     loaded = open_run(Path(folder))[1]
     loaded.greedy = greedy
     return loaded
+
+
+def load_evaluator(
+    folder: str | os.PathLike[str], *, device: str = "cpu"
+) -> Callable[[search.Leaves], tuple[torch.Tensor, torch.Tensor]]:
+    """Loads a run's network for a search.
+
+    Args:
+        folder: The run, of either algorithm.
+        device: The torch device on which it runs.
+
+    Returns:
+        An `evaluate` for `search.Searcher` or `search.Bot`. It takes packed leaves too.
+
+    Raises:
+        CheckpointError: The folder holds no sound run.
+        UsageError: The device cannot be used.
+    """
+    _network.check_device(device)
+    loaded = open_run(Path(folder))[1]
+    loaded._network.to(device)
+    return loaded.evaluator()

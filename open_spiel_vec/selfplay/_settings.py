@@ -4,20 +4,22 @@ import dataclasses
 import math
 import numbers
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import pyspiel
 
 from open_spiel_vec import Spec, UsageError, make
+from open_spiel_vec.selfplay import _replay, _symmetries
 
 _MOST_BATCH_VALUES = 2**25  # In the views and logits of one update.
-_SHARES = ("gamma", "gae_lambda", "average_from")
+_MOST_REPLAY_BYTES = 2**27  # Every checkpoint holds it.
+_SHARES = ("random_share", "gamma", "gae_lambda", "td_lambda", "average_from")
 Changes = Mapping[str, float | str]
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """Coefficients apply to rewards scaled so that a typical best result is 1."""
+    """PPO's. Coefficients apply to rewards scaled so that a typical best result is 1."""
 
     network: Literal["mlp", "conv"] = "mlp"
     width: int = 128
@@ -42,14 +44,53 @@ class Settings:
     max_episode_steps: int = 10_000
 
     def __post_init__(self) -> None:
-        if self.network not in ("mlp", "conv"):
-            raise UsageError(f"network must be 'mlp' or 'conv', not {self.network!r}")
-        for field in dataclasses.fields(self)[1:]:
-            value, least = getattr(self, field.name), int(field.type is int)
-            kinds = {int: (int,), float: (int, float)}.get(type(field.default), (bool,))
-            if not isinstance(value, kinds) or not least <= value < math.inf:
-                kind = getattr(field.type, "__name__", "")
-                raise UsageError(f"{field.name} must be a {kind} of {least} or more, not {value!r}")
+        _check_types(self)
+
+
+@dataclasses.dataclass(frozen=True)
+class AlphaZeroSettings:
+    network: Literal["mlp", "conv"] = "mlp"
+    width: int = 160
+    depth: int = 2
+    """Residual blocks, of two layers each."""
+    swap_colours: bool = False
+    """Whether the second seat sees the board as if it were the first, in games that allow it."""
+    num_envs: int = 1024
+    batch_steps: int = 8192
+    simulations: int = 16
+    random_moves: int = 20
+    """Each episode opens with up to this many, so that the network meets positions of all kinds."""
+    random_share: float = 0.02
+    """Of the later moves."""
+    replay_steps: int = 1_000_000
+    reuse: float = 4.0
+    """How often each position is learnt from, on average."""
+    minibatch_size: int = 1024
+    learning_rate: float = 0.012
+    gamma: float = 1.0
+    td_lambda: float = 0.8
+    max_episode_steps: int = 10_000
+
+    def __post_init__(self) -> None:
+        _check_types(self)
+
+
+AnySettings = Settings | AlphaZeroSettings
+OfOneKind = TypeVar("OfOneKind", bound=AnySettings)
+Algorithm = Literal["ppo", "alphazero"]
+SETTINGS_OF: dict[str, type[AnySettings]] = {"ppo": Settings, "alphazero": AlphaZeroSettings}
+
+
+def _check_types(settings: AnySettings) -> None:
+    if settings.network not in ("mlp", "conv"):
+        raise UsageError(f"network must be 'mlp' or 'conv', not {settings.network!r}")
+    for field in dataclasses.fields(settings)[1:]:
+        value = getattr(settings, field.name)
+        least = int(field.type is int and field.name != "random_moves")
+        kinds = {int: (int,), float: (int, float)}.get(type(field.default), (bool,))
+        if not isinstance(value, kinds) or not least <= value < math.inf:
+            kind = getattr(field.type, "__name__", "")
+            raise UsageError(f"{field.name} must be a {kind} of {least} or more, not {value!r}")
 
 
 def require_count(name: str, value: object, least: int) -> None:
@@ -60,6 +101,10 @@ def require_count(name: str, value: object, least: int) -> None:
 def load_game(name: str) -> pyspiel.Game:
     make(name).close()  # It finds OpenSpiel's Python games too, and explains any refusal.
     return pyspiel.load_game(name)
+
+
+def is_board(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 3 and min(shape[1:]) >= 5
 
 
 def has_hidden_information(game: pyspiel.Game) -> bool:
@@ -103,11 +148,15 @@ def _for_bluffing(game: pyspiel.Game, settings: Settings) -> Changes:
 _CONV = Settings("conv", width=32, num_envs=128, batch_steps=4096, epochs=1, minibatches=16)
 _COOPERATIVE = {"normalize_advantages": True, "gamma": 0.99, "num_envs": 256}
 _TINY_BOARD = {"entropy_start": 0.4, "entropy_end": 0.3, "minibatches": 8, "learning_rate": 3e-3}
+_SMALL_BATCHES: Changes = {"num_envs": 256, "batch_steps": 1024, "minibatch_size": 256}
+_CPU_BOARD: Changes = {**_SMALL_BATCHES, "network": "conv", "width": 32, "learning_rate": 0.01}
+_GPU: Changes = {"num_envs": 4096, "batch_steps": 16384, "simulations": 32, "learning_rate": 0.003}
+_GPU_BOARD: Changes = {**_GPU, "network": "conv", "width": 128, "depth": 6}
+_GPU_DENSE: Changes = {**_GPU, "width": 512, "depth": 3}
 
 
 def defaults(game: pyspiel.Game, spec: Spec) -> Settings:
-    shape = spec.info_state_shape
-    settings = _CONV if len(shape) == 3 and min(shape[1:]) >= 5 else Settings()
+    settings = _CONV if is_board(spec.info_state_shape) else Settings()
     changes: Changes
     if spec.num_players == 1 or game.get_type().utility == pyspiel.GameType.Utility.IDENTICAL:
         changes = _COOPERATIVE
@@ -118,7 +167,24 @@ def defaults(game: pyspiel.Game, spec: Spec) -> Settings:
     return _sized(with_changes(settings, changes), spec)
 
 
-def _sized(settings: Settings, spec: Spec) -> Settings:
+def alphazero_defaults(game: pyspiel.Game, spec: Spec, is_on_cpu: bool) -> AlphaZeroSettings:
+    """On a CPU, convolutions earn their cost only where the actions are moves on cells."""
+    shape = spec.info_state_shape
+    changes: dict[str, float | str] = {
+        "swap_colours": _symmetries.colour_swap(game, spec) is not None,
+        "random_moves": min(20, game.max_game_length() // 2),
+        "replay_steps": min(1_000_000, _MOST_REPLAY_BYTES // _replay.row_bytes(spec)),
+    }
+    if is_board(shape) and (not is_on_cpu or spec.num_actions >= math.prod(shape[1:])):
+        changes |= _CPU_BOARD if is_on_cpu else _GPU_BOARD
+    elif not is_on_cpu:
+        changes |= _GPU_DENSE
+    elif game.max_game_length() < 20:
+        changes |= _SMALL_BATCHES
+    return _sized(with_changes(AlphaZeroSettings(), changes), spec)
+
+
+def _sized(settings: OfOneKind, spec: Spec) -> OfOneKind:
     """An update's time and memory grow with the tensor and the actions, so wide games get less."""
     steps, envs = settings.batch_steps, settings.num_envs
     while steps * (spec.info_state_size + spec.num_actions) > _MOST_BATCH_VALUES and steps > 64:
@@ -126,17 +192,17 @@ def _sized(settings: Settings, spec: Spec) -> Settings:
     return dataclasses.replace(settings, batch_steps=steps, num_envs=envs)
 
 
-def require_shares(settings: Settings) -> None:
+def require_shares(settings: AnySettings) -> None:
     """Only of a new run: a stored one may hold more, and must still open."""
     for name in _SHARES:
-        if (value := getattr(settings, name)) > 1:
+        if (value := getattr(settings, name, 0)) > 1:
             raise UsageError(f"{name} is a share from 0 to 1, not {value}")
 
 
-def with_changes(settings: Settings, changes: Mapping[str, Any]) -> Settings:
-    known = [field.name for field in dataclasses.fields(Settings)]
+def with_changes(settings: OfOneKind, changes: Mapping[str, Any]) -> OfOneKind:
+    known = [field.name for field in dataclasses.fields(settings)]
     if unknown := sorted(set(changes) - set(known)):
-        raise UsageError(f"unknown setting {unknown[0]!r}; the settings are {known}")
+        raise UsageError(f"unknown setting {unknown[0]!r}; this algorithm's settings are {known}")
     return dataclasses.replace(settings, **changes)
 
 

@@ -17,6 +17,7 @@ import torch
 from tqdm import tqdm
 
 import open_spiel_vec as osv
+from open_spiel_vec import search
 from open_spiel_vec.selfplay import (
     _checkpoint,
     _matches,
@@ -26,28 +27,40 @@ from open_spiel_vec.selfplay import (
     _policy,
     _settings,
 )
+from open_spiel_vec.selfplay._alphazero import AlphaZero
 from open_spiel_vec.selfplay._checkpoint import Run
 from open_spiel_vec.selfplay._errors import CheckpointError, DivergenceError
 from open_spiel_vec.selfplay._learner import Learner
-from open_spiel_vec.selfplay._settings import Changes
+from open_spiel_vec.selfplay._network import Groups
+from open_spiel_vec.selfplay._settings import Algorithm, Changes
 
+AnyLearner = Learner | AlphaZero
 _DEFAULT_STEPS = 1_000_000
 _CHECKPOINT_SECONDS = 15
+_SAVING_SHARE = 0.02  # A checkpoint with a large replay memory is written less often.
 _EVALUATIONS = 10
 _EVALUATION_EPISODES = 64
 _SIDE_SHARE = 0.1  # Of a time limit: the most that one evaluation, or the last fit, may take.
 
 
-def _new_run(game: str, seed: int | None, steps: int | None, changes: Changes) -> Run:
+def _new_run(
+    game: str, algorithm: Algorithm, seed: int, steps: int | None, device: str, changes: Changes
+) -> Run:
     with osv.make(game) as probe:
-        spec = probe.spec
-    settings = _settings.with_changes(_settings.defaults(pyspiel.load_game(game), spec), changes)
+        spec, loaded = probe.spec, pyspiel.load_game(game)
+    settings: _settings.AnySettings
+    if algorithm == "ppo":
+        settings = _settings.defaults(loaded, spec)
+    else:
+        settings = _settings.alphazero_defaults(loaded, spec, torch.device(device).type == "cpu")
+    settings = _settings.with_changes(settings, changes)
     _settings.require_shares(settings)
-    shape = spec.info_state_shape
-    _memory.check(settings, _network.Sizes(shape, spec.num_players, spec.num_actions), steps)
-    return Run(
-        game, int(seed or 0), settings, list(shape), spec.observation_type, _DEFAULT_STEPS, None
-    )
+    _memory.check(settings, loaded, spec, steps)
+    if isinstance(settings, _settings.AlphaZeroSettings):
+        with osv.make(game, settings.num_envs, packed=True) as probe:  # Either may refuse.
+            search.Searcher(probe, simulations=settings.simulations)
+    shape, kind = list(spec.info_state_shape), spec.observation_type
+    return Run(game, seed, settings, shape, kind, _DEFAULT_STEPS, None, algorithm=algorithm)
 
 
 def _require_no_run(folder: Path) -> None:
@@ -58,25 +71,18 @@ def _require_no_run(folder: Path) -> None:
 
 
 def _resumed_settings(
-    run: Run, game: str, folder: Path, seed: int | None, changes: Changes
-) -> _settings.Settings:
+    run: Run, game: str, folder: Path, fixed: dict[str, object], changes: Changes
+) -> _settings.AnySettings:
     """Only the learning rate may change, so that a run can get past a divergence."""
     _policy.require_same_game(run, folder, _settings.load_game(game))
-    settings = _settings.with_changes(run.settings, changes)
-    asked = {**dataclasses.asdict(settings), "seed": run.seed if seed is None else seed}
-    for name, value in {**dataclasses.asdict(run.settings), "seed": run.seed}.items():
-        if value != asked[name] and name != "learning_rate":
+    asked = {**fixed, **changes}
+    stored = {"algorithm": run.algorithm, "seed": run.seed, **dataclasses.asdict(run.settings)}
+    for name, value in stored.items():
+        if asked.get(name) not in (None, value) and name != "learning_rate":
             raise CheckpointError(
                 f"the run in {folder} has {name}={value}, and resuming cannot change that"
             )
-    return settings
-
-
-def _check_device(device: str) -> None:
-    try:
-        torch.zeros(1, device=device).cpu()
-    except Exception as error:
-        raise osv.UsageError(f"cannot use device {device!r}: {error}") from None
+    return _settings.with_changes(run.settings, changes)
 
 
 @contextlib.contextmanager
@@ -107,20 +113,20 @@ def _side_seconds(run: Run) -> float:
     return _SIDE_SHARE * (run.target_seconds or math.inf)
 
 
-def _return_vs_random(run: Run, learner: Learner, run_ends: float) -> float | None:
+def _return_vs_random(run: Run, learner: AnyLearner, run_ends: float) -> float | None:
     """None if the matches take too long for the run's time limit."""
     deadline = min(time.perf_counter(), run_ends) + _side_seconds(run)
     if time.perf_counter() > deadline:
         return None
     game = pyspiel.load_game(run.game)
     greedy, rng = not _settings.has_hidden_information(game), np.random.default_rng(run.seed)
-    policy = _policy.NetworkPolicy(game, learner.policy, run.observation_type, greedy)
+    policy = _policy.NetworkPolicy(game, learner.env.spec, learner.policy, greedy)
     ours = _matches.policy_player(policy, rng)
     seats = _matches.play(run, ours, None, _EVALUATION_EPISODES, rng, run.seed, deadline)
     return float(np.mean([seat.mean_return.mean for seat in seats])) if seats else None
 
 
-def _updates(run: Run, learner: Learner) -> Iterator[dict[str, float]]:
+def _updates(run: Run, learner: AnyLearner) -> Iterator[dict[str, float]]:
     """Makes one update for each row of metrics, until the run has reached a limit."""
     can_evaluate = True
     while (progress := _progress(run)) < 1:
@@ -142,9 +148,9 @@ def _updates(run: Run, learner: Learner) -> Iterator[dict[str, float]]:
         yield {**row, "steps": run.counters["steps"], "seconds": run.seconds}
 
 
-def _run_to_end(run: Run, learner: Learner, folder: Path, show_progress: bool) -> None:
+def _run_to_end(run: Run, learner: AnyLearner, folder: Path, show_progress: bool) -> None:
     _checkpoint.save(folder, run, learner.state())
-    saved_steps, saved_at = run.counters["steps"], run.seconds
+    saved_steps, next_save = run.counters["steps"], run.seconds + _CHECKPOINT_SECONDS
     metrics = _metrics.Metrics(folder, saved_steps)
     with (
         _interrupt_noted() as interrupt,
@@ -165,9 +171,12 @@ def _run_to_end(run: Run, learner: Learner, folder: Path, show_progress: bool) -
                 if interrupt.is_set():
                     break
                 # A checkpoint that has reached the limit must be a finished one.
-                if run.seconds - saved_at > _CHECKPOINT_SECONDS and _progress(run) < 1:
+                if run.seconds > next_save and _progress(run) < 1:
+                    started = time.perf_counter()
                     _checkpoint.save(folder, run, learner.state())
-                    saved_steps, saved_at = run.counters["steps"], run.seconds
+                    pause = (time.perf_counter() - started) / _SAVING_SHARE
+                    next_save = run.seconds + max(_CHECKPOINT_SECONDS, pause)
+                    saved_steps = run.counters["steps"]
             learner.finish(_side_seconds(run))
             _checkpoint.save(folder, run, learner.state())
         except DivergenceError as error:
@@ -184,7 +193,7 @@ def _run_to_end(run: Run, learner: Learner, folder: Path, show_progress: bool) -
 
 def _train(
     run: Run,
-    stored: dict[str, dict[str, torch.Tensor]],
+    stored: Groups,
     folder: Path,
     device: str,
     show_progress: bool,
@@ -198,9 +207,14 @@ def _train(
         seed=stream,
         observation_type=kind,
         max_episode_steps=limit,
-        packed=True,
+        # A search reads each leaf once, so there packing pays only on the way to a device.
+        packed=run.algorithm == "ppo" or torch.device(device).type != "cpu",
     ) as env:
-        learner = Learner(env, run.settings, stream, device)
+        learner: AnyLearner
+        if isinstance(run.settings, _settings.AlphaZeroSettings):
+            learner = AlphaZero(env, pyspiel.load_game(run.game), run.settings, run.seed, device)
+        else:
+            learner = Learner(env, run.settings, stream, device)
         if stored:
             learner.restore(stored)
         run.counters = learner.counters = learner.counters | run.counters
@@ -211,6 +225,7 @@ def train(
     game: str,
     out: str | os.PathLike[str],
     *,
+    algorithm: Algorithm | None = None,
     steps: int | None = None,
     minutes: float | None = None,
     seed: int | None = None,
@@ -219,11 +234,12 @@ def train(
     show_progress: bool = True,
     **settings: float | str,
 ) -> int:
-    """Trains one network for all seats with masked PPO.
+    """Trains one network for all seats by self-play.
 
     Args:
         game: A game string.
         out: The folder for the checkpoint and the metrics.
+        algorithm: "ppo" by default, or "alphazero" for a game that a search can serve.
         steps: Stop at this many env steps, counted from the run's first start. With no limit
             given, a new run takes 1,000,000.
         minutes: Stop after this much training time, counted likewise.
@@ -238,7 +254,7 @@ def train(
 
     Raises:
         UsageError: An argument is out of range, or would not fit in memory.
-        UnsupportedGameError: `make` refuses the game.
+        UnsupportedGameError: `make` refuses the game, or the search does.
         CheckpointError: `out` is in use, holds a run without `resume`, or cannot be resumed.
         DivergenceError: The network blew up. The last good checkpoint is kept.
         KeyboardInterrupt: After Ctrl-C, once the run is saved.
@@ -246,19 +262,22 @@ def train(
     folder = Path(out)
     if not isinstance(game, str):
         raise osv.UsageError("game must be a game string, so that the checkpoint can name it")
+    if algorithm not in (None, *_settings.SETTINGS_OF):
+        raise osv.UsageError(f"algorithm must be 'ppo' or 'alphazero', not {algorithm!r}")
     _settings.require_count("steps", 1 if steps is None else steps, 1)
     _settings.require_count("seed", seed or 0, 0)
     if minutes is not None and not minutes > 0:
         raise osv.UsageError(f"minutes must be above zero, not {minutes}")
-    _check_device(device)
+    _network.check_device(device)
     if resume:
         _checkpoint.require_run(folder)
     else:  # Before the lock, so that a mistake leaves no folder behind.
-        run = _new_run(game, seed, steps, settings)
+        run = _new_run(game, algorithm or "ppo", int(seed or 0), steps, device, settings)
     with _checkpoint.locked(folder):
         if resume:
             run, stored = _checkpoint.load(folder)
-            run.settings = _resumed_settings(run, game, folder, seed, settings)
+            fixed: dict[str, object] = {"algorithm": algorithm, "seed": seed}
+            run.settings = _resumed_settings(run, game, folder, fixed, settings)
         else:
             _require_no_run(folder)
             stored = {}

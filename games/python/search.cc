@@ -1,0 +1,151 @@
+// Search trees. open_spiel_vec/search/_searcher.py is their one caller.
+#include <unistd.h>
+
+#include <deque>
+
+#include "python/common.h"
+#include "python/python_rules.h"
+#include "search/forest.h"
+
+namespace osv::search {
+namespace {
+
+Settings ToSettings(const py::dict& given) {
+  Settings settings;
+  const auto read = [&]<class T>(const char* name, T& field) { field = given[name].cast<T>(); };
+#define OSV_READ(name) read(#name, settings.name)
+  OSV_READ(num_players), OSV_READ(num_actions), OSV_READ(tensor_size), OSV_READ(all_views);
+  OSV_READ(is_gumbel), OSV_READ(plays_out), OSV_READ(simulations), OSV_READ(leaves_per_call);
+  OSV_READ(discount), OSV_READ(max_num_considered_actions), OSV_READ(gumbel_scale);
+  OSV_READ(value_scale), OSV_READ(maxvisit_init), OSV_READ(rescale_values), OSV_READ(pb_c_init);
+  OSV_READ(pb_c_base), OSV_READ(dirichlet_alpha), OSV_READ(dirichlet_fraction);
+  OSV_READ(temperature), OSV_READ(solve), OSV_READ(worst_return), OSV_READ(best_return);
+#undef OSV_READ
+  settings.playout = {given["has_rewards_on_the_way"].cast<bool>(), settings.discount};
+  if (const py::object runs = given["packing"]; !runs.is_none()) {
+    settings.packing = ToPacking(runs.cast<GivenRuns>(), settings.tensor_size);
+  }
+  return settings;
+}
+
+template <class T>
+T* Rows(py::handle holder, const char* name, size_t rows, size_t row_bytes) {
+  auto array = holder.attr(name).cast<py::array>();
+  Require(array.flags() & py::array::c_style && size_t(array.nbytes()) == rows * row_bytes,
+          "an array does not have the size that the search writes");
+  return static_cast<T*>(array.mutable_data());
+}
+
+// The caller keeps the arguments of `Begin` alive until it has called `End`.
+class Trees {
+ public:
+  Trees(const py::dict& settings, size_t num_envs, int num_workers)
+      : forest_(std::make_unique<Forest>(ToSettings(settings), num_envs, num_workers)) {}
+  ~Trees() {
+    // A forked child has the locks but not the threads, so it must leave them alone.
+    if (getpid() != owner_) void(forest_.release());
+  }
+
+  // `roots` is a Roots, and `result` a SearchResult.
+  void Begin(py::handle roots, const Array<uint64_t>& seeds, py::handle result) {
+    const Settings& settings = forest_->settings();
+    const size_t rows = seeds.size(), actions = settings.num_actions;
+    const auto envs =
+        CheckedIds(result.attr("env_ids").cast<Array<int32_t>>(), forest_->num_envs());
+    Require(envs.size() == rows, "wrong number of seeds");
+    needs_gil_ = py::isinstance<py::list>(roots.attr("positions"));
+    const bool may_use_threads = roots.attr("is_thread_safe").cast<bool>() && getpid() == owner_;
+    forest_->Begin({envs,
+                    seeds.data(),
+                    Rows<int64_t>(roots, "origins", rows, 8),
+                    needs_gil_ ? FromStates(roots) : FromCopies(roots),
+                    may_use_threads && !needs_gil_,
+                    {Rows<int64_t>(result, "actions", rows, 8),
+                     Rows<float>(result, "policy", rows, 4 * actions),
+                     Rows<int32_t>(result, "visits", rows, 4 * actions),
+                     Rows<float>(result, "values", rows, 4 * settings.num_players)}});
+  }
+
+  size_t MostLeaves() const { return forest_->MostLeaves(); }
+
+  // Returns how many rows of `leaves`, a Leaves, it has written.
+  size_t Advance(const Array<float>& logits, const Array<float>& values, py::handle leaves) {
+    const Settings& settings = forest_->settings();
+    const size_t waiting = forest_->NumWaiting(), rows = MostLeaves();
+    Require(Values(logits).size() == waiting * settings.num_actions &&
+                Values(values).size() == waiting * settings.num_players,
+            "the evaluation does not fit the waiting leaves");
+    const Leaves out{Rows<uint8_t>(leaves, "info_state", rows, forest_->view_bytes()),
+                     Rows<uint8_t>(leaves, "legal_mask", rows, forest_->mask_bytes()),
+                     Rows<int32_t>(leaves, "current_player", rows, 4),
+                     Rows<int32_t>(leaves, "env_ids", rows, 4)};
+    Work([&] { forest_->Advance(logits.data(), values.data(), out); });
+    return forest_->NumWaiting();
+  }
+
+  void PlayOut(double seconds) {
+    Work([&] { forest_->PlayOut(Seconds(seconds)); });
+  }
+  void End() { forest_->End(); }
+
+ private:
+  using Starts = std::function<Start(size_t row)>;
+
+  Starts FromCopies(py::handle roots) const {
+    const Saved& saved = roots.attr("positions").cast<const Saved&>();
+    return [&saved, keeps = !forest_->settings().is_gumbel](size_t row) {
+      Start start{saved.MakeWalker(row), {}};
+      if (keeps) start.history = saved.GetEpisode(row).history;
+      return start;
+    };
+  }
+
+  Starts FromStates(py::handle roots) const {
+    struct Held {
+      PythonRules::Config config;
+      PythonRules root{config};
+    };
+    const auto held = std::make_shared<std::deque<Held>>();
+    return [held, roots, &settings = forest_->settings()](size_t row) {
+      const py::object state = py::list(roots.attr("positions"))[row];
+      if (state.is_none()) return Start{};
+      held->emplace_back(PythonRules::Config{state, roots.attr("observe"), settings.num_players,
+                                             settings.num_actions, settings.tensor_size});
+      return Start{std::make_unique<WalkerOf<PythonRules>>(held->back().root),
+                   state.attr("history")().cast<std::vector<int64_t>>()};
+    };
+  }
+
+  template <class Body>
+  void Work(Body body) {
+    try {
+      needs_gil_ ? body() : WithoutGil(body);
+    } catch (const TreeFailure& failure) {
+      if (!failure.is_evaluators) throw EnvFailure(failure.env, failure.what());
+      const std::string message = std::string("evaluate returned ") + failure.what() +
+                                  ", at a leaf of env " + std::to_string(failure.env);
+      py::set_error(py::module_::import("open_spiel_vec.errors").attr("UsageError"),
+                    message.c_str());
+      throw py::error_already_set();
+    }
+  }
+
+  const pid_t owner_ = getpid();
+  std::unique_ptr<Forest> forest_;
+  bool needs_gil_ = false;
+};
+
+}  // namespace
+}  // namespace osv::search
+
+void osv::BindSearch(py::module_& module) {
+  using search::Trees;
+  py::class_<Trees>(module, "Trees", py::module_local())
+      .def(py::init<const py::dict&, size_t, int>())
+      .def("begin", &Trees::Begin)
+      .def("most_leaves", &Trees::MostLeaves)
+      .def("advance", &Trees::Advance)
+      .def("play_out", &Trees::PlayOut)
+      .def("end", &Trees::End)
+      .attr("NODE_BYTES") = sizeof(search::Node);
+}

@@ -1,0 +1,89 @@
+// One tree for each env, grown together on a ParallelFor. It never touches Python.
+#pragma once
+
+#include "base/parallel_for.h"
+#include "search/tree.h"
+
+namespace osv::search {
+
+// A position to search from. With no walker, its episode is over.
+struct Start {
+  std::unique_ptr<Walker> walker;
+  std::vector<int64_t> history;
+};
+
+// What one run is asked. Each array has a row for each of `envs`, and outlives the run.
+struct Request {
+  std::span<const int32_t> envs;
+  const uint64_t* seeds;
+  const int64_t* origins;
+  std::function<Start(size_t row)> start;
+  bool may_use_threads;
+  Answer answers;
+};
+
+// The rows for the evaluator, with room for `Forest::MostLeaves`.
+struct Leaves {
+  uint8_t *info_state, *legal_mask;
+  int32_t *current_player, *env_ids;
+};
+
+// The game raised, or the evaluator's numbers cannot be used.
+struct TreeFailure : std::runtime_error {
+  TreeFailure(int env_id, const std::exception& cause)
+      : std::runtime_error(cause.what()),
+        env(env_id),
+        is_evaluators(dynamic_cast<const BadEvaluation*>(&cause)) {}
+  int env;
+  bool is_evaluators;
+};
+
+class Forest {
+ public:
+  Forest(Settings settings, size_t num_envs, int num_workers);
+
+  const Settings& settings() const { return settings_; }
+  size_t num_envs() const { return trees_.size(); }
+  size_t view_bytes() const;
+  size_t mask_bytes() const;
+
+  void Begin(Request request);
+  // Zero once every tree has written its answer.
+  size_t MostLeaves() const { return growing_.size() * settings_.leaves_per_call; }
+  size_t NumWaiting() const { return num_waiting_; }
+  // Takes the evaluator's rows for the waiting leaves, and writes the next ones.
+  void Advance(const float* logits, const float* values, const Leaves& leaves);
+  // Without an evaluator: simulates for about that long.
+  void PlayOut(Seconds time);
+  // Forgets the trees that did not finish.
+  void End();
+
+ private:
+  struct Waiting {
+    int node;
+    size_t row;
+  };
+  struct Growing {
+    size_t row;
+    Tree* tree;
+    std::unique_ptr<Walker> walker = nullptr;
+    std::vector<Waiting> waiting = {};
+    bool is_done = false;
+  };
+
+  template <class Body>
+  void ForEachGrowing(Body body);
+  void Gather(Growing& growing, size_t first_row, const Leaves& leaves, Workspace& room) const;
+  void WriteLeaf(const Walker& walker, int player, size_t row, const Leaves& leaves,
+                 Workspace& room) const;
+  void CloseGaps(const Leaves& leaves);
+
+  const Settings settings_;
+  std::vector<Tree> trees_;
+  ParallelFor threads_;
+  Request request_;
+  std::vector<Growing> growing_;
+  size_t num_waiting_ = 0;
+};
+
+}  // namespace osv::search

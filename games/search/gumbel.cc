@@ -1,0 +1,151 @@
+// Choosing moves as in "Policy improvement by planning with Gumbel" (Danihelka et al., 2022).
+#include <cmath>
+
+#include "search/tree.h"
+
+namespace osv::search {
+namespace {
+
+// How many visits a move must have had, to get the root's next simulation. Each phase has an equal
+// share of the simulations, and half as many moves as the one before.
+int VisitsOfNext(int moves, int simulations, int done) {
+  if (moves == 1) return done;
+  const int phases = std::bit_width(static_cast<unsigned>(moves - 1));
+  for (int visits = 0;; moves = std::max(2, moves / 2)) {
+    const int rounds = std::max(1, simulations / (phases * moves));
+    if (done < rounds * moves) return visits + done / moves;
+    done -= rounds * moves;
+    visits += rounds;
+  }
+}
+
+}  // namespace
+
+// Turns a Q-value into a bonus for a logit. A move with no result gets the node's mixed value.
+struct Tree::Completion {
+  float mixed, low, scale;
+  float highest;  // Of the legal moves' bonuses.
+
+  float OfUntried() const { return (mixed - low) * scale; }
+  float Of(const Node& child) const {
+    return child.results ? (child.q - low) * scale : OfUntried();
+  }
+};
+
+Tree::Completion Tree::Complete(const Node& node) const {
+  int results = 0, most = 0, known = 0, children = 0;
+  double mass = 0, weighted = 0;
+  float low = INFINITY, high = -INFINITY;
+  ForChildren(node, [&](int, const Node& child) {
+    ++children;
+    if (!child.results) return;
+    ++known;
+    results += child.results;
+    most = std::max(most, child.results);
+    mass += child.prior;
+    weighted += double{child.prior} * child.q;
+    low = std::min(low, child.q);
+    high = std::max(high, child.q);
+  });
+  const float mixed = (node.first_value + (known ? results * weighted / mass : 0)) / (results + 1);
+  const float best_legal = node.num_edges || known < children ? std::max(high, mixed) : high;
+  if (known < settings_->num_actions) {  // As in mctx, illegal moves count towards the range.
+    low = std::min(low, mixed);
+    high = std::max(high, mixed);
+  }
+  float scale = (settings_->maxvisit_init + most) * settings_->value_scale;
+  if (settings_->rescale_values) scale /= std::max(high - low, 1e-8f);
+  return {mixed, low, scale, (best_legal - low) * scale};
+}
+
+void Tree::PrepareGumbelRoot() {
+  Node& root = nodes_[0];
+  const std::span<float> logits = Priors(root);
+  const float highest = *std::max_element(logits.begin(), logits.end());
+  const float noise = std::max(settings_->gumbel_scale, settings_->plays_out ? 1e-4f : 0);
+  candidates_.clear();
+  for (size_t i = 0; i < logits.size(); ++i) {
+    const float logit = std::max(logits[i] - highest, -1e9f);
+    const float gumbel = noise ? -std::log(-std::log(random_.Uniform() + 0x1p-55)) : 0;
+    candidates_.push_back({actions_[i], logit, logit + noise * std::min(gumbel, 40.f)});
+  }
+  const size_t count = std::min<size_t>(settings_->max_num_considered_actions, logits.size());
+  std::partial_sort(candidates_.begin(), candidates_.begin() + count, candidates_.end(),
+                    [](const Candidate& a, const Candidate& b) {
+                      return a.key != b.key ? a.key > b.key : a.action < b.action;
+                    });
+  root.stage = Node::kReady;
+}
+
+int Tree::BestCandidate(int visits) const {
+  const Completion bonus = Complete(nodes_[0]);
+  int best = 0;
+  float best_score = 0;
+  for (const Candidate& candidate : candidates_) {
+    if (!candidate.node) break;
+    const Node& child = nodes_[candidate.node];
+    if (child.visits != visits) continue;
+    const float score = candidate.key + bonus.Of(child);
+    if (!best || score > best_score ||
+        (score == best_score && child.action < nodes_[best].action)) {
+      best = candidate.node;
+      best_score = score;
+    }
+  }
+  return best;
+}
+
+int Tree::SelectAtGumbelRoot() {
+  const int count = std::min<size_t>(settings_->max_num_considered_actions, candidates_.size());
+  const int done = settings_->simulations - simulations_left_;
+  if (done >= count) return BestCandidate(VisitsOfNext(count, settings_->simulations, done));
+  Candidate& next = candidates_[done];
+  --nodes_[0].num_edges;
+  // The mixed value needs the priors only in proportion to each other.
+  return next.node = AddChild(0, next.action, std::exp(std::max(next.logit, -87.f)));
+}
+
+// Takes the move whose share of the visits lags most behind the improved policy.
+int Tree::SelectByGumbel(int at, std::vector<double>& weights) {
+  const Node& node = nodes_[at];
+  if (!node.first_child) return AddLikeliestChild(at);
+  const Completion bonus = Complete(node);
+  const auto factor = [&](float of) { return std::exp(std::max(of - bonus.highest, -80.f)); };
+  const double untried = node.num_edges ? factor(bonus.OfUntried()) : 0;
+  double total = untried * node.edges_prior;
+  weights.clear();
+  ForChildren(node, [&](int, const Node& child) {
+    total += weights.emplace_back(double{child.prior} * factor(bonus.Of(child)));
+  });
+  const double per_visit = total / node.visits;
+  const double* weight = weights.data();
+  return BestChild(at, untried * UntriedPrior(node),
+                   [&](const Node& child) { return *weight++ - child.visits * per_visit; });
+}
+
+// The rule above trusts a first value, and would drop a good move after one unlucky playout.
+int Tree::SelectByUct(int at) {
+  const Node& node = nodes_[at];
+  if (node.num_edges) return AddLikeliestChild(at);
+  const float urge = (largest_return_ + 1e-6f) * std::sqrt(std::log(float(node.visits)));
+  return BestChild(
+      at, 0, [&](const Node& child) { return child.q + urge / std::sqrt(float(child.visits)); });
+}
+
+void Tree::WriteGumbel(const Answer& answer) const {
+  int most = 0;
+  ForChildren(nodes_[0], [&](int, const Node& child) { most = std::max(most, child.visits); });
+  *answer.action = nodes_[BestCandidate(most)].action;
+  const Completion bonus = Complete(nodes_[0]);
+  float highest = -INFINITY, total = 0;
+  for (const auto& [action, logit, key, node] : candidates_) {
+    answer.policy[action] = logit + (node ? bonus.Of(nodes_[node]) : bonus.OfUntried());
+    highest = std::max(highest, answer.policy[action]);
+  }
+  for (const Candidate& each : candidates_) {
+    total += answer.policy[each.action] = std::exp(answer.policy[each.action] - highest);
+  }
+  for (const Candidate& each : candidates_) answer.policy[each.action] /= total;
+}
+
+}  // namespace osv::search

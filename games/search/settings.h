@@ -1,0 +1,31 @@
+// What is the same for every tree of a search. docs/search.md explains the constants.
+#pragma once
+
+#include <optional>
+
+#include "base/walker.h"
+
+namespace osv::search {
+
+struct Settings {
+  int num_players = 0, num_actions = 0;
+  size_t tensor_size = 0;
+  bool all_views = false;
+  std::optional<Packing> packing;
+
+  bool is_gumbel = true;
+  bool plays_out = false;  // There is no evaluator.
+  Playout playout;
+  int simulations = 0, leaves_per_call = 1;
+  float discount = 1;
+  bool solve = false;
+  float worst_return = 0, best_return = 0;  // Infinite where no such bound holds for a node.
+
+  int max_num_considered_actions = 0;
+  float gumbel_scale = 0, value_scale = 0, maxvisit_init = 0;
+  bool rescale_values = true;
+
+  float pb_c_init = 0, pb_c_base = 0, dirichlet_alpha = 0, dirichlet_fraction = 0, temperature = 0;
+};
+
+}  // namespace osv::search

@@ -1,0 +1,300 @@
+#include "search/tree.h"
+
+#include <cfloat>
+#include <cmath>
+#include <functional>
+#include <string>
+
+#include "base/memory.h"
+
+namespace osv::search {
+namespace {
+
+// Steps of this size cover [0, 1) more evenly than random draws do, for any number of them.
+constexpr double kGoldenRatio = 0.6180339887498949;
+// Too little to bend a uniform prior, but its ties then fall at random.
+constexpr float kJitter = 1e-4f;
+constexpr float kLargestValue = 1e18f;  // So that no score overflows.
+
+}  // namespace
+
+void Tree::Begin(uint64_t seed, int64_t start, std::vector<int64_t> history) {
+  random_ = {seed};
+  simulations_left_ = settings_->simulations;
+  largest_return_ = 0;
+  const bool follows = !settings_->is_gumbel && !nodes_.empty() && start == start_ &&
+                       history.size() > history_.size() &&
+                       std::equal(history_.begin(), history_.end(), history.begin());
+  const int kept = follows ? Find(std::span(history).subspan(history_.size())) : 0;
+  start_ = start;
+  history_ = std::move(history);
+  if (kept) {
+    KeepOnly(kept);
+    if (nodes_[0].stage != Node::kUnread) return PreparePuctRoot();
+  }
+  nodes_.assign(1, Node{});
+  values_.assign(2 * settings_->num_players, 0);
+  actions_.clear();
+  priors_.clear();
+}
+
+void Tree::Prefetch() const {
+  const auto head_and_tail = [](const auto& values, size_t head, size_t tail) {
+    const size_t size = values.size() * sizeof values[0];
+    const char* bytes = reinterpret_cast<const char*>(values.data());
+    osv::Prefetch(bytes, std::min(size, head));
+    osv::Prefetch(bytes + size - std::min(size, tail), std::min(size, tail) + kCacheLine / 2);
+  };
+  head_and_tail(nodes_, 24 * sizeof(Node), sizeof(Node));
+  head_and_tail(values_, 4 * kCacheLine, 0);
+  head_and_tail(priors_, 4 * kCacheLine, kCacheLine / 2);
+  head_and_tail(actions_, 2 * kCacheLine, 0);
+  osv::Prefetch(candidates_.data(), 2 * kCacheLine);
+}
+
+int Tree::Descend(Walker& walker, Workspace& room) {
+  bool is_at_root = true;
+  room.moves.clear();
+  const auto catch_up = [&] {  // Only when needed: a path to a known ending needs no position.
+    walker.Follow(std::exchange(is_at_root, false), room.moves);
+    room.moves.clear();
+  };
+  for (int at = 0;;) {
+    if (nodes_[at].stage == Node::kWaiting) {
+      while (at) --nodes_[at = nodes_[at].parent].visits;
+      return kBlocked;
+    }
+    if (nodes_[at].stage == Node::kUnread && !nodes_[at].proof) {
+      catch_up();
+      Read(at, walker, room.reading);
+    }
+    Node& node = nodes_[at];
+    const bool is_known = node.player == kTerminal || (node.proof && at);
+    if (is_known || node.stage == Node::kWaiting) {
+      ++node.visits;
+      simulations_left_ -= at || is_known;  // The root's own evaluation is no simulation.
+      if (!is_known) return at;
+      for (size_t p = 0; p < room.values.size(); ++p) room.values[p] = Means(at)[p];
+      BackUp(at, room.values);
+      return kNoLeaf;
+    }
+    int child;
+    if (node.player == kChance) {
+      catch_up();
+      const double fraction = std::fmod(node.first_value + node.visits * kGoldenRatio, 1.0);
+      child = ChanceChild(at, walker.Outcome(fraction));
+    } else {
+      if (node.stage == Node::kLogits) MakeReady(node);
+      child = !settings_->is_gumbel  ? SelectByPuct(at)
+              : !at                  ? SelectAtGumbelRoot()
+              : settings_->plays_out ? SelectByUct(at)
+                                     : SelectByGumbel(at, room.weights);
+    }
+    ++nodes_[at].visits;
+    room.moves.push_back(nodes_[at = child].action);
+  }
+}
+
+void Tree::Read(int at, const Walker& walker, Reading& reading) {
+  Node& node = nodes_[at];
+  node.player = walker.Read(reading);
+  node.stage = node.player >= 0 ? Node::kWaiting : Node::kReady;
+  if (node.player == kChance) return void(node.first_value = random_.Uniform());
+  std::copy(reading.rewards.begin(), reading.rewards.end(), Rewards(at));
+  node.proof = node.player == kTerminal && settings_->solve;
+  if (node.player == kTerminal) return;
+  if (actions_.size() > UINT32_MAX) throw std::bad_alloc();
+  node.first_edge = actions_.size();
+  ForEachAction(reading.legal, [&](int action) { actions_.push_back(action); });
+  node.num_edges = actions_.size() - node.first_edge;
+  if (!at) {  // Growing by doubling could take twice the memory.
+    const size_t most = (size_t{1} + settings_->simulations) * node.num_edges;
+    actions_.reserve(most);
+    priors_.reserve(most);
+  }
+  priors_.resize(actions_.size());
+}
+
+void Tree::Expand(int leaf, const float* logits, const float* values, Workspace& room) {
+  const uint16_t* action = &actions_[nodes_[leaf].first_edge];
+  bool has_choice = false;
+  for (float& logit : Priors(nodes_[leaf])) {
+    logit = logits[*action++];
+    has_choice |= logit > -INFINITY;
+    if (!(logit < INFINITY)) {
+      throw BadEvaluation((std::isnan(logit) ? "a NaN logit" : "an infinite logit") +
+                          (" for the legal action " + std::to_string(action[-1])));
+    }
+  }
+  if (!has_choice) throw BadEvaluation("a logit of -inf for every legal action");
+  for (float& value : room.values) {
+    if (!(std::abs(value = *values++) < kLargestValue)) {
+      throw BadEvaluation(std::isnan(value) ? "a NaN value"
+                                            : "a value that is infinite or too large");
+    }
+  }
+  Evaluated(leaf, room.values);
+}
+
+void Tree::ExpandByPlayout(int leaf, Walker& walker, Workspace& room) {
+  Zero(room.values.data(), room.values.size());
+  walker.PlayOut(settings_->playout, random_, room.reading, room.values.data());
+  Evaluated(leaf, room.values);
+}
+
+void Tree::Evaluated(int leaf, std::span<float> values) {
+  Node& node = nodes_[leaf];
+  node.first_value = values[node.player];
+  node.stage = Node::kLogits;
+  BackUp(leaf, values);
+  if (!leaf) settings_->is_gumbel ? PrepareGumbelRoot() : PreparePuctRoot();
+}
+
+void Tree::BackUp(int at, std::span<float> values) {
+  while (true) {
+    Node& node = nodes_[at];
+    ++node.results;
+    const float *rewards = Rewards(at), discount = Discount(node);
+    const float share = node.proof ? 0 : 1.f / node.results;
+    float* means = Means(at);
+    for (size_t p = 0; p < values.size(); ++p) {
+      means[p] += (values[p] - means[p]) * share;
+      values[p] = rewards[p] + discount * values[p];
+    }
+    if (!at) break;
+    const int chooser = nodes_[node.parent].player;
+    if (chooser >= 0) node.q = rewards[chooser] + discount * means[chooser];
+    if (node.proof && ProveParent(at)) std::copy_n(Means(node.parent), values.size(), &values[0]);
+    at = node.parent;
+  }
+  for (float value : values) largest_return_ = std::max(largest_return_, std::abs(value));
+}
+
+void Tree::MakeReady(Node& node) {
+  const std::span<float> priors = Priors(node);
+  float total = 0;
+  if (settings_->plays_out) {
+    for (float& prior : priors) total += prior = 1 + kJitter * random_.Uniform();
+  } else {
+    const float highest = *std::max_element(priors.begin(), priors.end());
+    for (float& prior : priors) total += prior = std::exp(prior - highest);
+  }
+  for (float& prior : priors) prior = std::max(prior / total, FLT_MIN);
+  node.stage = Node::kReady;
+  PutLikeliestLast(node);
+}
+
+// Below Gumbel's root, both algorithms try a node's actions in the order of their priors.
+void Tree::PutLikeliestLast(Node& node) {
+  node.edges_prior = 0;
+  if (!node.num_edges) return;
+  float* priors = &priors_[node.first_edge];
+  uint16_t* actions = &actions_[node.first_edge];
+  // Positive floats are in the order of their bits. Of equal ones, the lower action goes first.
+  uint64_t best = 0;
+  for (uint32_t i = 0; i < node.num_edges; ++i) {
+    const uint64_t bits = std::bit_cast<uint32_t>(priors[i]);
+    best = std::max(best, bits << 32 | uint64_t(UINT16_MAX - actions[i]) << 16 | i);
+    node.edges_prior += priors[i];
+  }
+  std::swap(priors[best & UINT16_MAX], priors[node.num_edges - 1]);
+  std::swap(actions[best & UINT16_MAX], actions[node.num_edges - 1]);
+}
+
+int Tree::AddChild(int parent, int action, float prior) {
+  const int child = nodes_.size();
+  const int sibling = std::exchange(nodes_[parent].first_child, child);
+  nodes_.push_back({.action = action, .prior = prior, .parent = parent, .next_sibling = sibling});
+  for (int i = 0; i < 2 * settings_->num_players; ++i) values_.push_back(0);
+  return child;
+}
+
+int Tree::AddLikeliestChild(int parent) {
+  Node& node = nodes_[parent];
+  const size_t edge = LastEdge(node);
+  --node.num_edges;
+  PutLikeliestLast(node);
+  return AddChild(parent, actions_[edge], priors_[edge]);
+}
+
+int Tree::ChanceChild(int parent, int outcome) {
+  int at = nodes_[parent].first_child;
+  while (at && nodes_[at].action != outcome) at = nodes_[at].next_sibling;
+  return at ? at : AddChild(parent, outcome, 0);
+}
+
+int Tree::Find(std::span<const int64_t> moves) const {
+  int at = 0;
+  for (int64_t move : moves) {
+    at = nodes_[at].first_child;
+    while (at && nodes_[at].action != move) at = nodes_[at].next_sibling;
+    if (!at) return 0;
+  }
+  return nodes_[at].player >= 0 ? at : 0;
+}
+
+// At most `simulations` nodes keep their edges and children, or a tree could grow all game long.
+// The less visited keep only their counts and means.
+void Tree::KeepOnly(int root) {
+  std::vector<int> below = {root}, visits;
+  for (size_t i = 0; i < below.size(); ++i) {
+    const Node& node = nodes_[below[i]];
+    if (node.player >= 0 && node.stage != Node::kUnread) visits.push_back(node.visits);
+    ForChildren(node, [&](int child, const Node&) { below.push_back(child); });
+  }
+  int too_few = 0;
+  if (std::ssize(visits) > settings_->simulations) {
+    const auto first_left_out = visits.begin() + settings_->simulations;
+    std::nth_element(visits.begin(), first_left_out, visits.end(), std::greater());
+    too_few = *first_left_out;
+  }
+  const std::vector<Node> nodes = std::exchange(nodes_, {Node{}});
+  const std::vector<float> values = std::exchange(values_, {}), priors = std::exchange(priors_, {});
+  const std::vector<uint16_t> actions = std::exchange(actions_, {});
+  const size_t width = 2 * settings_->num_players;
+  const size_t most_nodes = std::min<size_t>(visits.size(), settings_->simulations);
+  actions_.reserve((most_nodes + settings_->simulations) * nodes[root].num_edges);
+  priors_.reserve(actions_.capacity());
+  values_.resize(width);
+  below = {root};
+  for (size_t at = 0; at < below.size(); ++at) {
+    const Node& old = nodes[below[at]];
+    Node node = old;
+    node.parent = nodes_[at].parent;
+    node.next_sibling = nodes_[at].next_sibling;
+    node.first_child = 0;
+    node.first_edge = actions_.size();
+    if (old.visits <= too_few && old.player != kTerminal) node.stage = Node::kUnread;
+    if (node.stage == Node::kUnread) node.num_edges = 0;
+    nodes_[at] = node;
+    std::copy_n(&values[below[at] * width], width, Rewards(at));
+    if (node.stage == Node::kUnread) continue;
+    std::copy_n(actions.begin() + old.first_edge, old.num_edges, std::back_inserter(actions_));
+    std::copy_n(priors.begin() + old.first_edge, old.num_edges, std::back_inserter(priors_));
+    for (int child = old.first_child; child; child = nodes[child].next_sibling) {
+      below.push_back(child);
+      AddChild(at, 0, 0);
+    }
+  }
+}
+
+// The value is that of the policy, and so leaves out the moves that were tried and found bad.
+void Tree::Write(const Answer& answer, Workspace& room) {
+  if (!nodes_[0].first_child) return;
+  settings_->is_gumbel ? WriteGumbel(answer) : WritePuct(answer, room.weights);
+  const int proven = nodes_[0].proof ? BestProven(nodes_[0]) : 0;
+  if (proven && !IsLost(nodes_[proven])) *answer.action = nodes_[proven].action;
+  const auto weight = [&](const Node& child) {
+    return proven ? &child == &nodes_[proven] : answer.policy[child.action] + 1e-30;
+  };
+  double total = 0;
+  ForChildren(nodes_[0], [&](int, const Node& child) { total += weight(child); });
+  ForChildren(nodes_[0], [&](int at, const Node& child) {
+    answer.visits[child.action] = child.visits;
+    for (int p = 0; p < settings_->num_players; ++p) {
+      answer.values[p] += weight(child) / total * (Rewards(at)[p] + Discount(child) * Means(at)[p]);
+    }
+  });
+}
+
+}  // namespace osv::search

@@ -1,0 +1,168 @@
+// One search tree. A simulation descends to a leaf, expands it, and backs its value up.
+// It holds no positions: a walker replays the path from the root.
+#pragma once
+
+#include <cmath>
+#include <stdexcept>
+#include <utility>
+
+#include "search/settings.h"
+
+namespace osv::search {
+
+struct BadEvaluation : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Node 0 is the root, so 0 also means no child or no sibling.
+struct Node {
+  enum Stage : uint8_t {
+    kUnread,   // Its position has not been read, or its edges were dropped.
+    kWaiting,  // For the evaluator.
+    kLogits,   // Most leaves are never passed through, so their softmax can wait.
+    kReady,
+  };
+
+  int32_t action = -1;  // The move or outcome that leads here.
+  float prior = 0;
+  float q = 0;          // Its mean return to whoever chose it.
+  int32_t visits = 0;   // With those that still wait for a value.
+  int32_t results = 0;  // Without them.
+  int32_t parent = 0, first_child = 0, next_sibling = 0;
+  // The legal actions that have no child yet. Once it is ready, the likeliest of them is last.
+  uint32_t first_edge = 0, num_edges = 0;
+  float edges_prior = 0;
+  float first_value = 0;  // The evaluator's, for the mover. At chance, where the draws begin.
+  int16_t player = kTerminal;
+  Stage stage = kUnread;
+  uint8_t proof = 0;  // If its value is exact: one more than the moves to the end.
+};
+
+// Where a tree writes its answer: one row of each array of a SearchResult, all zeros.
+struct Answer {
+  int64_t* action;
+  float* policy;
+  int32_t* visits;
+  float* values;
+};
+
+// The room that a thread works in.
+struct Workspace {
+  explicit Workspace(const Settings& settings)
+      : reading(settings.num_players, settings.num_actions), values(settings.num_players) {}
+
+  Reading reading;
+  std::vector<float> values, view;
+  std::vector<double> weights;
+  std::vector<int> moves;
+};
+
+class Tree {
+ public:
+  static constexpr int kNoLeaf = -1, kBlocked = -2;
+
+  explicit Tree(const Settings& settings) : settings_(&settings) {}
+
+  // `start` tells apart the positions from which histories count. PUCT keeps what lies below.
+  void Begin(uint64_t seed, int64_t start, std::vector<int64_t> history);
+  void Forget() { nodes_.clear(); }
+  int simulations_left() const { return simulations_left_; }
+
+  // Returns the leaf at which the walker now stands, to be expanded. Or kNoLeaf, if the game's end
+  // gave the value. Or kBlocked, with nothing changed, if the way led to a leaf that is waiting.
+  int Descend(Walker& walker, Workspace& room);
+  int PlayerAt(int node) const { return nodes_[node].player; }
+  // `logits` has one entry for each action of the game, and `values` one for each player.
+  void Expand(int leaf, const float* logits, const float* values, Workspace& room);
+  void ExpandByPlayout(int leaf, Walker& walker, Workspace& room);
+  void Write(const Answer& answer, Workspace& room);
+  // A tree's turn comes round only after all the others have pushed it out of the cache.
+  void Prefetch() const;
+
+ private:
+  // A move of Gumbel's root. They are sorted by `key`, which is the logit with its noise.
+  struct Candidate {
+    int32_t action;
+    float logit, key;
+    int32_t node = 0;
+  };
+  struct Completion;
+
+  // tree.cc
+  int AddChild(int parent, int action, float prior);
+  int AddLikeliestChild(int parent);
+  int ChanceChild(int parent, int outcome);
+  void Read(int at, const Walker& walker, Reading& reading);
+  void BackUp(int leaf, std::span<float> values);
+  void Evaluated(int leaf, std::span<float> values);
+  void MakeReady(Node& node);
+  void PutLikeliestLast(Node& node);
+  int Find(std::span<const int64_t> moves) const;
+  void KeepOnly(int root);
+
+  // gumbel.cc
+  void PrepareGumbelRoot();
+  Completion Complete(const Node& node) const;
+  int BestCandidate(int visits) const;
+  int SelectAtGumbelRoot();
+  int SelectByGumbel(int at, std::vector<double>& weights);
+  int SelectByUct(int at);
+  void WriteGumbel(const Answer& answer) const;
+
+  // puct.cc
+  void PreparePuctRoot();
+  int SelectByPuct(int at);
+  void WritePuct(const Answer& answer, std::vector<double>& weights);
+
+  // solver.cc
+  int BestProven(const Node& node) const;
+  bool ProveParent(int child);
+  bool IsWon(const Node& child) const { return child.proof && child.q >= settings_->best_return; }
+  bool IsLost(const Node& child) const { return child.proof && child.q <= settings_->worst_return; }
+
+  // The child with the highest `score(child)`, or a new one if `untried` is higher. Of equal
+  // scores, the lower action's wins.
+  template <class Score>
+  int BestChild(int at, double untried, Score score) {
+    const Node& node = nodes_[at];
+    int best = 0, action = node.num_edges ? actions_[LastEdge(node)] : INT32_MAX;
+    double highest = node.num_edges ? untried : -INFINITY;
+    ForChildren(node, [&](int index, const Node& child) {
+      const double own = score(child) - (IsLost(child) ? 1e300 : 0);
+      if (own < highest || (own == highest && child.action > action)) return;
+      best = index, highest = own, action = child.action;
+    });
+    return best ? best : AddLikeliestChild(at);
+  }
+  static size_t LastEdge(const Node& node) { return node.first_edge + node.num_edges - 1; }
+  float UntriedPrior(const Node& node) const {
+    return node.num_edges ? priors_[LastEdge(node)] : 0;
+  }
+  template <class Visit>
+  void ForChildren(const Node& node, Visit visit) const {
+    for (int at = node.first_child; at; at = nodes_[at].next_sibling) visit(at, nodes_[at]);
+  }
+  // For each player: the reward on arriving at a node, and the mean return from there on.
+  float* Rewards(int at) { return &values_[2 * size_t(at) * settings_->num_players]; }
+  float* Means(int at) { return Rewards(at) + settings_->num_players; }
+  float Discount(const Node& node) const {
+    return node.player == kChance ? 1 : settings_->discount;
+  }
+  std::span<float> Priors(const Node& node) {
+    return {priors_.data() + node.first_edge, node.num_edges};
+  }
+
+  const Settings* settings_;
+  Random random_;
+  int simulations_left_ = 0;
+  float largest_return_ = 0;  // Of any simulation so far, in size.
+  std::vector<Node> nodes_;
+  std::vector<float> values_;
+  std::vector<uint16_t> actions_;  // With `priors_`, the edges.
+  std::vector<float> priors_;
+  std::vector<Candidate> candidates_;
+  int64_t start_ = 0;
+  std::vector<int64_t> history_;
+};
+
+}  // namespace osv::search

@@ -1,0 +1,47 @@
+"""What a search gives to its evaluator, and what it returns."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Leaves:
+    """N positions that await a value, in the form of the pool's own rows. They are yours to keep."""
+
+    info_state: np.ndarray
+    """float32 [N, D] for the player to move, or [N, P, D] for all players; or packed."""
+    legal_mask: np.ndarray
+    """bool [N, A], or packed."""
+    current_player: np.ndarray
+    """int32 [N]: always a player, since chance and endings need no evaluator."""
+    env_ids: np.ndarray
+    """int32 [N]: whose tree each leaf is in."""
+
+    def __len__(self) -> int:
+        return len(self.env_ids)
+
+
+Evaluate = Callable[[Leaves], tuple[Any, Any]]
+"""Gives logits [N, A], and each seat's return from there on [N, P]."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SearchResult:
+    """One row for each env that was searched. An ended env has action -1, and zeros elsewhere."""
+
+    env_ids: np.ndarray
+    """int32 [B]"""
+    actions: np.ndarray
+    """int64 [B]"""
+    policy: np.ndarray
+    """float32 [B, A]: the improved policy, which is the training target."""
+    visits: np.ndarray
+    """int32 [B, A]: with those of a subtree that was kept."""
+    values: np.ndarray
+    """float32 [B, P]: each seat's return from here on, if the mover follows `policy`."""
+
+    def __len__(self) -> int:
+        return len(self.env_ids)

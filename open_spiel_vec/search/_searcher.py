@@ -1,0 +1,260 @@
+"""Runs the compiled trees of games/search/, and carries their leaves to the evaluator."""
+
+import math
+import numbers
+import random
+import threading
+from typing import Any, Literal
+
+import numpy as np
+import pyspiel
+from numpy.typing import ArrayLike
+
+from open_spiel_vec._core.options import integer
+from open_spiel_vec._core.protocols import Game
+from open_spiel_vec._pool import checks
+from open_spiel_vec._spiel import seeding
+from open_spiel_vec._system import machine, native
+from open_spiel_vec.batch_env import BatchEnv
+from open_spiel_vec.errors import EnvFailure, UnsupportedGameError, UsageError
+from open_spiel_vec.search import _roots
+from open_spiel_vec.search._records import Evaluate, Leaves, SearchResult
+
+Algorithm = Literal["gumbel", "puct"]
+_MOST_SIMULATIONS = 2**28
+_LARGEST_CONSTANT = 1e9  # So that scores stay finite in float32.
+_EDGE_BYTES = 6
+_SAMPLED_MOVES = 64
+_SLICE_SECONDS = 0.05  # How long Ctrl-C waits for playouts.
+_SEED_STEP = np.uint64(0xD1342543DE82EF95)
+
+
+def _number(name: str, value: object, low: float = 0, high: float = _LARGEST_CONSTANT) -> float:
+    if not isinstance(value, numbers.Real) or not low <= float(value) <= high:
+        raise UsageError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
+    return float(value)
+
+
+def _flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise UsageError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def _widest_choice(game: Game) -> int:
+    """The most legal actions in the opening of a random game."""
+    state, rng, widest = game.new_initial_state(), random.Random(0), 1
+    for _ in range(_SAMPLED_MOVES):
+        if state.is_terminal():
+            break
+        actions = state.legal_actions()
+        widest = max(widest, 0 if state.is_chance_node() else len(actions))
+        state.apply_action(rng.choice(actions))
+    return widest
+
+
+def _as_floats(name: str, given: Any, shape: tuple[int, int], axes: str) -> np.ndarray:
+    try:
+        array = np.asarray(given.detach().cpu().float() if hasattr(given, "detach") else given)
+        if array.dtype.kind not in "fiuV":  # JAX's bfloat16 is of the last kind.
+            raise TypeError(f"their type is {array.dtype}")
+        floats = np.asarray(array, np.float32, order="C")
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"evaluate returned {name} that are not numbers: {error}") from None
+    if floats.shape != shape:
+        raise UsageError(
+            f"evaluate returned {name} of shape {floats.shape}, but must return {shape}: {axes}"
+        )
+    return floats
+
+
+class Searcher:
+    """Searches from the positions of a pool, with one tree for each env.
+
+    Args:
+        env: A pool from `make`, of a turn-based game of perfect information.
+        evaluate: From `Leaves` to logits [N, A] and values [N, P], as NumPy arrays or torch
+            tensors. A value is that seat's return from the leaf on. None is a uniform prior and
+            one random playout.
+        algorithm: "gumbel" or "puct". PUCT keeps the subtree of the moves that were played.
+        simulations: How many each tree gets in each run.
+        noise: False, for matches, adds no noise and takes the best action.
+        seed: A tree's randomness depends on this, its env's id, and how often it has run.
+        num_workers: Threads. By default, the cores that this process may use.
+        leaves_per_call: The most that one tree gives to one call of `evaluate`.
+        discount: What a reward is worth for each move that it comes later.
+        solve: Whether values that endings prove are treated as exact. mctx has no such rule, so
+            by default it is on only with playouts.
+        max_num_considered_actions: Gumbel: the moves with which sequential halving begins.
+        gumbel_scale: Gumbel: the size of the noise.
+        value_scale: Gumbel: the weight of Q-values against logits.
+        maxvisit_init: Gumbel: that weight also grows with this plus the most visits.
+        rescale_values: Gumbel: whether a node's Q-values are first stretched to span 0 to 1.
+        pb_c_init: PUCT: the weight of exploration.
+        pb_c_base: PUCT: the visits at which that weight has grown by log 2.
+        dirichlet_alpha: PUCT: the concentration of the root's noise.
+        dirichlet_fraction: PUCT: the noise's share of the root's prior.
+        temperature: PUCT: the action is drawn by visits to the power of one over this.
+
+    Raises:
+        UnsupportedGameError: The game cannot be searched, the compiled module is not built, or
+            the trees would not fit in memory.
+        UsageError: An option is wrong.
+    """
+
+    def __init__(
+        self,
+        env: BatchEnv,
+        evaluate: Evaluate | None = None,
+        *,
+        algorithm: Algorithm = "gumbel",
+        simulations: int = 100,
+        noise: bool = True,
+        seed: int | None = None,
+        num_workers: int | None = None,
+        leaves_per_call: int = 1,
+        discount: float = 1.0,
+        solve: bool | None = None,
+        max_num_considered_actions: int = 16,
+        gumbel_scale: float = 1.0,
+        value_scale: float = 0.1,
+        maxvisit_init: float = 50.0,
+        rescale_values: bool = True,
+        pb_c_init: float = 1.25,
+        pb_c_base: float = 19652.0,
+        dirichlet_alpha: float = 0.3,
+        dirichlet_fraction: float = 0.25,
+        temperature: float = 1.0,
+    ) -> None:
+        if not isinstance(env, BatchEnv):
+            raise UsageError(f"a Searcher needs a pool from make, not {type(env).__name__}")
+        if not (evaluate is None or callable(evaluate)):
+            raise UsageError(f"evaluate must be a function or None, not {evaluate!r}")
+        if not isinstance(algorithm, str) or algorithm not in ("gumbel", "puct"):
+            raise UsageError(f"algorithm must be 'gumbel' or 'puct', not {algorithm!r}")
+        simulations, noise = integer("simulations", simulations, 1), _flag("noise", noise)
+        seed = seeding.fresh_seed() if seed is None else integer("seed", seed, 0)
+        cores = machine.usable_cores() if num_workers is None else num_workers
+        workers = min(integer("num_workers", cores, 1), len(env))
+        game, spec, layout = _roots.game_of(env), env.spec, env._pool.table.layout
+        considered = integer("max_num_considered_actions", max_num_considered_actions, 1)
+        discount = _number("discount", discount, high=1)
+        pays_at_end = game.get_type().reward_model == pyspiel.GameType.RewardModel.TERMINAL
+        is_bounded = pays_at_end and discount == 1
+        settings: dict[str, Any] = {
+            "num_players": spec.num_players,
+            "num_actions": spec.num_actions,
+            "tensor_size": spec.info_state_size,
+            "all_views": layout.all_views,
+            "packing": layout.packing and layout.packing.as_numbers(),
+            "is_gumbel": algorithm == "gumbel",
+            "plays_out": evaluate is None,
+            "has_rewards_on_the_way": not pays_at_end,
+            "solve": evaluate is None if solve is None else _flag("solve", solve),
+            "worst_return": spec.min_utility if is_bounded else -math.inf,
+            "best_return": spec.max_utility if is_bounded else math.inf,
+            "simulations": simulations,
+            "leaves_per_call": min(integer("leaves_per_call", leaves_per_call, 1), simulations),
+            "discount": discount,
+            "max_num_considered_actions": min(considered, spec.num_actions),
+            "gumbel_scale": _number("gumbel_scale", gumbel_scale) * noise,
+            "value_scale": _number("value_scale", value_scale),
+            "maxvisit_init": _number("maxvisit_init", maxvisit_init),
+            "rescale_values": _flag("rescale_values", rescale_values),
+            "pb_c_init": _number("pb_c_init", pb_c_init),
+            "pb_c_base": _number("pb_c_base", pb_c_base, low=1),
+            "dirichlet_alpha": _number("dirichlet_alpha", dirichlet_alpha, low=1e-6),
+            "dirichlet_fraction": _number("dirichlet_fraction", dirichlet_fraction, high=1) * noise,
+            "temperature": _number("temperature", temperature) * noise,
+        }
+        if (compiled := native.module()) is None:
+            raise UnsupportedGameError(f"a search needs C++, but {native.why_no_bridge()}")
+        self._env, self._evaluate = env, evaluate
+        self._view_rows = env._pool.table.info_state[:0].copy()
+        self._mask_rows = env._pool.table.legal_mask[:0].copy()
+        self._require_memory(game, settings, compiled.Trees.NODE_BYTES)
+        self._trees = compiled.Trees(settings, len(env), workers)
+        self._roots = _roots.RootSource(env, game, needs_origins=algorithm == "puct")
+        first = env._pool.options.first_env_id
+        # Generation 0 is the envs' own, and a search must not foresee their dice.
+        keys = seeding.env_keys(seed, range(first, first + len(env)), generation=2**32)
+        self._seeds = np.array(keys, np.uint64)
+        self._lock = threading.Lock()
+
+    def _require_memory(self, game: Game, settings: dict[str, Any], node_bytes: int) -> None:
+        count, simulations, spec = len(self._env), settings["simulations"], self._env.spec
+        has_chance = game.get_type().chance_mode != pyspiel.GameType.ChanceMode.DETERMINISTIC
+        node = (node_bytes + 8 * spec.num_players) * (1 + has_chance)
+        nodes = (simulations + 1) * (1 if settings["is_gumbel"] else 2)
+        rows = [self._view_rows, self._mask_rows]
+        leaf = sum(math.prod(each.shape[1:]) * each.itemsize for each in rows)
+        tree = nodes * (node + _EDGE_BYTES * _widest_choice(game)) + 8 * spec.num_actions
+        machine.require_memory(
+            count * (tree + settings["leaves_per_call"] * (leaf + 4 * spec.num_actions)),
+            f"{count:,} trees of {simulations:,} simulations",
+            "Use fewer envs or simulations.",
+        )
+        if simulations > _MOST_SIMULATIONS:
+            raise UsageError(f"simulations must be at most {_MOST_SIMULATIONS:,}")
+
+    def run(self, env_ids: ArrayLike | None = None) -> SearchResult:
+        """Searches from the envs' present positions, and moves no env.
+
+        After any error, Ctrl-C included, the pool and the searcher can still be used.
+
+        Args:
+            env_ids: Idle envs, or None for all.
+
+        Raises:
+            UsageError: An env is busy, was never reset or is not a plain Environment; or
+                `evaluate` returned a wrong shape, a NaN or an infinity; or a run is under way.
+            Exception: Whatever `evaluate` or the game raises.
+        """
+        pool, spec = self._env._pool, self._env.spec
+        ids = np.array(pool.all_ids if env_ids is None else checks.env_ids(env_ids, pool.num_envs))
+        result = SearchResult(
+            ids,
+            np.full(len(ids), -1, np.int64),
+            np.zeros((len(ids), spec.num_actions), np.float32),
+            np.zeros((len(ids), spec.num_actions), np.int32),
+            np.zeros((len(ids), spec.num_players), np.float32),
+        )
+        if self._lock.locked():
+            raise UsageError("this Searcher is already running; use one for each thread")
+        with self._lock:
+            roots, seeds = self._roots.read(ids), self._seeds[ids]
+            try:
+                self._trees.begin(roots, seeds, result)
+                self._grow()
+            except EnvFailure as failure:
+                raise failure.as_worker_error() from None
+            finally:
+                self._trees.end()
+            self._seeds[ids] = seeds + _SEED_STEP
+        return result
+
+    def _grow(self) -> None:
+        trees, spec = self._trees, self._env.spec
+        logits = values = np.zeros(0, np.float32)
+        while rows := trees.most_leaves():
+            if self._evaluate is None:
+                trees.play_out(_SLICE_SECONDS)
+                continue
+            arrays = (
+                np.empty((rows, *self._view_rows.shape[1:]), self._view_rows.dtype),
+                np.empty((rows, *self._mask_rows.shape[1:]), self._mask_rows.dtype),
+                np.empty(rows, np.int32),
+                np.empty(rows, np.int32),
+            )
+            leaves = Leaves(*arrays)
+            if not (count := trees.advance(logits, values, leaves)):
+                logits, values = logits[:0], values[:0]
+                continue
+            answer = self._evaluate(
+                leaves if count == rows else Leaves(*(x[:count] for x in arrays))
+            )
+            if not isinstance(answer, tuple | list) or len(answer) != 2:
+                kind = type(answer).__name__
+                raise UsageError(f"evaluate must return the pair (logits, values), not this {kind}")
+            logits = _as_floats("logits", answer[0], (count, spec.num_actions), "leaves by actions")
+            values = _as_floats("values", answer[1], (count, spec.num_players), "leaves by players")

@@ -1,0 +1,61 @@
+"""Muon for hidden layers and Adam for the rest, which learns more from each position than Adam.
+
+torch's own Muon takes no convolutions, and works in bfloat16, which is slow on most CPUs.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from open_spiel_vec.selfplay import _network
+from open_spiel_vec.selfplay._network import Groups
+
+_MOMENTUM = 0.9
+_WEIGHT_DECAY = 0.1
+_NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315  # From Jordan et al., "Muon" (2024).
+_ITERATIONS = 4
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """With the same singular vectors, and singular values near 1."""
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(_ITERATIONS):
+        gram = matrix @ matrix.T
+        factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = torch.addmm(matrix, factor, matrix, beta=linear)
+    return matrix
+
+
+class Muon:
+    def __init__(self, network: nn.Module, hidden: Sequence[Tensor]) -> None:
+        self._network, self._hidden = network, hidden
+        self._velocities = [torch.zeros_like(each) for each in hidden]
+        others = [each for each in network.parameters() if not any(each is x for x in hidden)]
+        self._adam = _network.adam(others)
+
+    def minimize(self, loss: Tensor, rate: float) -> None:
+        self._network.zero_grad()
+        loss.backward()
+        self._adam.param_groups[0]["lr"] = rate
+        self._adam.step()
+        with torch.no_grad():
+            for weights, velocity in zip(self._hidden, self._velocities, strict=True):
+                assert weights.grad is not None
+                velocity.mul_(_MOMENTUM).add_(weights.grad)
+                ahead = weights.grad.add(velocity, alpha=_MOMENTUM).flatten(1)
+                size = 0.2 * max(ahead.shape) ** 0.5  # About that of Adam's steps.
+                weights.mul_(1 - rate * _WEIGHT_DECAY)
+                weights.sub_(_orthogonal(ahead).reshape(weights.shape), alpha=rate * size)
+
+    def state(self) -> Groups:
+        velocities = {str(i): each for i, each in enumerate(self._velocities)}
+        return {"muon": velocities, **_network.moments(self._adam)}
+
+    def restore(self, groups: Groups) -> None:
+        _network.restore_moments(self._adam, groups)
+        for i, velocity in enumerate(self._velocities):
+            velocity.copy_(groups["muon"][str(i)])
