@@ -4,15 +4,26 @@
 
 namespace osv::search {
 
-// The proven child with the best value, and of equals the one that ends the game soonest.
+// The proven child with the best value. Of equals, the soonest end, unless that is a loss.
 int Tree::BestProven(const Node& node) const {
+  const auto rank = [&](const Node& child) {
+    return std::pair(child.q, IsLost(child) ? child.proof : -child.proof);
+  };
   int best = 0;
   ForChildren(node, [&](int at, const Node& child) {
-    const Node& other = nodes_[best];
-    if (!child.proof) return;
-    if (!best || child.q > other.q || (child.q == other.q && child.proof < other.proof)) best = at;
+    if (child.proof && (!best || rank(child) > rank(nodes_[best]))) best = at;
   });
   return best;
+}
+
+// A move that was found to lose only late may still have the most visits. Any other has a chance.
+int Tree::SolvedChoice(int chosen) const {
+  if (nodes_[0].proof) return BestProven(nodes_[0]);
+  if (!IsLost(nodes_[chosen])) return chosen;
+  ForChildren(nodes_[0], [&](int at, const Node& child) {
+    if (!IsLost(child) && (IsLost(nodes_[chosen]) || child.q > nodes_[chosen].q)) chosen = at;
+  });
+  return chosen;
 }
 
 // Called when `child` is proven. False if that does not yet settle its parent.

@@ -217,18 +217,21 @@ int Tree::AddLikeliestChild(int parent) {
   return AddChild(parent, actions_[edge], priors_[edge]);
 }
 
-int Tree::ChanceChild(int parent, int outcome) {
+int Tree::ChildBy(int parent, int64_t action) const {
   int at = nodes_[parent].first_child;
-  while (at && nodes_[at].action != outcome) at = nodes_[at].next_sibling;
+  while (at && nodes_[at].action != action) at = nodes_[at].next_sibling;
+  return at;
+}
+
+int Tree::ChanceChild(int parent, int outcome) {
+  const int at = ChildBy(parent, outcome);
   return at ? at : AddChild(parent, outcome, 0);
 }
 
 int Tree::Find(std::span<const int64_t> moves) const {
   int at = 0;
   for (int64_t move : moves) {
-    at = nodes_[at].first_child;
-    while (at && nodes_[at].action != move) at = nodes_[at].next_sibling;
-    if (!at) return 0;
+    if (!(at = ChildBy(at, move))) return 0;
   }
   return nodes_[at].player >= 0 ? at : 0;
 }
@@ -283,7 +286,7 @@ void Tree::Write(const Answer& answer, Workspace& room) {
   if (!nodes_[0].first_child) return;
   settings_->is_gumbel ? WriteGumbel(answer) : WritePuct(answer, room.weights);
   const int proven = nodes_[0].proof ? BestProven(nodes_[0]) : 0;
-  if (proven && !IsLost(nodes_[proven])) *answer.action = nodes_[proven].action;
+  *answer.action = nodes_[SolvedChoice(ChildBy(0, *answer.action))].action;
   const auto weight = [&](const Node& child) {
     return proven ? &child == &nodes_[proven] : answer.policy[child.action] + 1e-30;
   };

@@ -91,6 +91,7 @@ class Tree {
   // tree.cc
   int AddChild(int parent, int action, float prior);
   int AddLikeliestChild(int parent);
+  int ChildBy(int parent, int64_t action) const;
   int ChanceChild(int parent, int outcome);
   void Read(int at, const Walker& walker, Reading& reading);
   void BackUp(int leaf, std::span<float> values);
@@ -116,6 +117,7 @@ class Tree {
 
   // solver.cc
   int BestProven(const Node& node) const;
+  int SolvedChoice(int chosen) const;
   bool ProveParent(int child);
   bool IsWon(const Node& child) const { return child.proof && child.q >= settings_->best_return; }
   bool IsLost(const Node& child) const { return child.proof && child.q <= settings_->worst_return; }

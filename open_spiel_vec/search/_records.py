@@ -9,7 +9,7 @@ import numpy as np
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Leaves:
-    """N positions that await a value, in the form of the pool's own rows. They are yours to keep."""
+    """N positions that await a value, in the form of the pool's rows. They are yours to keep."""
 
     info_state: np.ndarray
     """float32 [N, D] for the player to move, or [N, P, D] for all players; or packed."""

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from open_spiel_vec import BatchEnv, UsageError, search
 from open_spiel_vec.selfplay import _episodes, _evaluator, _network, _symmetries
-from open_spiel_vec.selfplay._network import Groups
 from open_spiel_vec.selfplay._errors import DivergenceError
 from open_spiel_vec.selfplay._muon import Muon
+from open_spiel_vec.selfplay._network import Groups
 from open_spiel_vec.selfplay._replay import Replay
 from open_spiel_vec.selfplay._settings import AlphaZeroSettings, reward_scale
 

@@ -18,7 +18,7 @@ def assert_exact(game, moves, plays_out, tolerance, **options):
     with mid_game(game, 4, moves) as env:
         evaluate = None if plays_out else blank(env.spec)
         # mctx's constants suit a network, and explore too little to find exact values.
-        options |= {"rescale_values": False, "pb_c_init": 2, "simulations": 20_000}
+        options = {"rescale_values": False, "pb_c_init": 2, "simulations": 20_000} | options
         found = search.Searcher(env, evaluate, noise=False, seed=0, **options).run()
         for state, action, values in zip(
             env.get_states(), found.actions, found.values, strict=True
@@ -47,7 +47,8 @@ def test_under_chance_it_nears_every_seats_exact_value(players, plays_out, algor
     ],
 )
 def test_solving_proves_exact_values(game, moves, plays_out, algorithm):
-    assert_exact(game, moves, plays_out, 0, algorithm=algorithm, value_scale=0, solve=True)
+    options = {"algorithm": algorithm, "value_scale": 0, "pb_c_init": 50, "solve": True}
+    assert_exact(game, moves, plays_out, 0, **options)
 
 
 def test_solving_takes_a_win_that_the_prior_shuns():
@@ -55,6 +56,14 @@ def test_solving_takes_a_win_that_the_prior_shuns():
         shunning = np.where(np.arange(7) == 3, -40.0, 0)[None], np.zeros((1, 2))
         searchers = (search.Searcher(env, lambda _: shunning, solve=x) for x in (False, True))
         assert [searcher.run().actions[0] == 3 for searcher in searchers] == [False, True]
+
+
+@each_algorithm
+def test_solving_puts_off_a_loss_that_it_cannot_avoid(algorithm):
+    with standing_at("tic_tac_toe", [0, 1, 4], [8, 7, 4]) as env:
+        assert [exact_returns(state)[1] for state in env.get_states()] == [-1, -1]
+        options = {"algorithm": algorithm, "simulations": 5000, "pb_c_init": 50, "solve": True}
+        assert search.Searcher(env, blank(env.spec), **options).run().actions.tolist() == [8, 0]
 
 
 def test_a_third_repetition_is_a_draw_inside_the_tree():
@@ -232,10 +241,10 @@ def test_noise_draws_actions_by_the_prior(algorithm):
 @each_algorithm
 def test_several_leaves_a_call_spend_the_same_simulations(algorithm):
     with standing_at("connect_four", [3, 0, 3, 0, 3, 1], [], [0, 1]) as env:
-        evaluator = Projection(env.spec)
+        evaluator, twin = (Projection(env.spec, sharpness=0.1) for _ in range(2))
         options = {"algorithm": algorithm, "simulations": 200, "noise": False}
         found = search.Searcher(env, evaluator, leaves_per_call=8, **options).run()
-        alone = search.Searcher(env, Projection(env.spec), leaves_per_call=8, **options).run([2])
+        alone = search.Searcher(env, twin, leaves_per_call=8, **options).run([2])
     assert (found.visits.sum(axis=1) == 200).all() and found.actions[0] == 3
     assert len(evaluator.calls) < 100
     assert found.policy[2].tolist() == alone.policy[0].tolist()

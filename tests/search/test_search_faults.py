@@ -52,9 +52,9 @@ def test_every_game_of_perfect_information_is_served(game):
     ],
 )
 def test_other_games_are_refused(game, reason):
-    with osv.make(game, backend="inline") as env:
-        with pytest.raises(osv.UnsupportedGameError, match=reason):
-            search.Searcher(env)
+    refusal = pytest.raises(osv.UnsupportedGameError, match=reason)
+    with osv.make(game, backend="inline") as env, refusal:
+        search.Searcher(env)
 
 
 def test_an_environment_that_may_change_the_game_is_refused():

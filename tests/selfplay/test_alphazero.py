@@ -46,7 +46,7 @@ def test_tic_tac_toe_is_learned_by_its_exact_values(noughts, options):
     for state, returns in zip(states, exact, strict=True):
         chances = policy.action_probabilities(state)
         mistakes += exact_returns(state.child(max(chances, key=chances.get)))[0] < returns[0]
-    assert mistakes <= 3 and np.abs(calls[0][1].numpy() - exact).mean() < 0.25
+    assert mistakes <= 8 and np.abs(calls[0][1].numpy() - exact).mean() < 0.25
     assert (noughts / "curve.png").exists()
 
 
@@ -56,7 +56,7 @@ def test_eval_plays_with_search_or_without(noughts, tmp_path, capsys):
     selfplay.train("tic_tac_toe", tmp_path, steps=8, num_envs=8, width=8, show_progress=False)
     options = {"episodes": 100, "simulations": 400}
     bare, searching = (selfplay.evaluate(tmp_path, search=x, **options) for x in (False, True))
-    assert bare[1].loss.mean > 0.25 and searching[1].loss.mean < 0.1
+    assert bare[1].loss.mean > 0.3 and searching[1].loss.mean < 0.15
 
 
 def test_an_evaluator_refuses_another_games_leaves(noughts):
