@@ -1,5 +1,6 @@
 """AlphaZero: a network learns the policies and values that a search with it finds."""
 
+import contextlib
 import copy
 import math
 import time
@@ -23,6 +24,13 @@ _LARGEST_KEPT_BYTES = 2**25 - 2**16
 _WARM_UP_UPDATES = 30
 
 
+def _is_fast_in_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    abilities = getattr(torch.cpu, "get_capabilities", dict)()  # Older torches cannot say.
+    return device.type == "cpu" and bool(abilities.get("avx512_bf16"))
+
+
 class AlphaZero:
     def __init__(
         self, env: BatchEnv, game: pyspiel.Game, settings: AlphaZeroSettings, seed: int, device: str
@@ -32,7 +40,8 @@ class AlphaZero:
         self.network = _evaluator.build_network(settings, spec, seed, game).to(device)
         self.policy = copy.deepcopy(self.network)
         """What searches and plays: a moving average of the network."""
-        self.optimizer = Muon(self.network, self.network.hidden_weights())
+        self._halves = _is_fast_in_bfloat16(torch.device(device))
+        self.optimizer = Muon(self.network, self.network.hidden_weights(), self._halves)
         self.counters = {"steps": 0, "updates": 0}
         self._seed = seed
         # Once it has freed such a block, glibc keeps the layers' memory from one call to the next.
@@ -48,11 +57,17 @@ class AlphaZero:
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
+    def _mixed_precision(self) -> contextlib.AbstractContextManager[object]:
+        """It keeps the weights that it has cast, so they must not change within it."""
+        kind = torch.device(self.device).type
+        return torch.autocast(kind, torch.bfloat16) if self._halves else contextlib.nullcontext()
+
     def iterate(self, progress: float, steps: int, deadline: float = math.inf) -> dict[str, float]:
         """As `Learner.iterate`. Its randomness follows from the step count, so none is stored."""
         before = self.counters["steps"]
         rng = np.random.default_rng([self._seed, before])
-        metrics = self._play(steps, rng, deadline)
+        with self._mixed_precision():
+            metrics = self._play(steps, rng, deadline)
         rows = self.settings.reuse * (self.counters["steps"] - before)
         updates = max(1, round(rows / self.settings.minibatch_size))
         return metrics | self._learn(updates, progress, rng, deadline)
@@ -106,7 +121,8 @@ class AlphaZero:
         records = []
         for _ in range(updates):
             views, seats, masks, policies, targets = self._minibatch(rng)
-            logits, values = self.network(views, seats)
+            with self._mixed_precision():
+                logits, values = self.network(views, seats)
             log_policy = _network.log_policy(logits, masks)
             policy_loss = -(policies * log_policy).sum() / len(views)
             value_loss = torch.nn.functional.mse_loss(values, targets)

@@ -1,6 +1,6 @@
 """Muon for hidden layers and Adam for the rest, which learns more from each position than Adam.
 
-torch's own Muon takes no convolutions, and works in bfloat16, which is slow on most CPUs.
+torch's own Muon takes no convolutions, and always works in bfloat16, which is slow on most CPUs.
 """
 
 from collections.abc import Sequence
@@ -31,7 +31,8 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 
 
 class Muon:
-    def __init__(self, network: nn.Module, hidden: Sequence[Tensor]) -> None:
+    def __init__(self, network: nn.Module, hidden: Sequence[Tensor], halves: bool) -> None:
+        self._dtype = torch.bfloat16 if halves else torch.float32
         self._network, self._hidden = network, hidden
         self._velocities = [torch.zeros_like(each) for each in hidden]
         others = [each for each in network.parameters() if not any(each is x for x in hidden)]
@@ -46,7 +47,7 @@ class Muon:
             for weights, velocity in zip(self._hidden, self._velocities, strict=True):
                 assert weights.grad is not None
                 velocity.mul_(_MOMENTUM).add_(weights.grad)
-                ahead = weights.grad.add(velocity, alpha=_MOMENTUM).flatten(1)
+                ahead = weights.grad.add(velocity, alpha=_MOMENTUM).flatten(1).to(self._dtype)
                 size = 0.2 * max(ahead.shape) ** 0.5  # About that of Adam's steps.
                 weights.mul_(1 - rate * _WEIGHT_DECAY)
                 weights.sub_(_orthogonal(ahead).reshape(weights.shape), alpha=rate * size)

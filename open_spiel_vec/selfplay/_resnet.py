@@ -136,7 +136,7 @@ class ResNet(nn.Module):
         if len(shape) == 3:
             inputs = inputs.unflatten(1, (-1, *shape[1:]))
             inputs = inputs.contiguous(memory_format=torch.channels_last)
-        logits, values = self.trunk(inputs).split([self.spec.num_actions, players], dim=1)
+        logits, values = self.trunk(inputs).float().split([self.spec.num_actions, players], dim=1)
         if self.swaps:
             logits = self._as_first_seat(logits, is_seat[:, 1:], "action_order")
         # The first value is the mover's, so that what is learnt in one seat serves all.
