@@ -61,7 +61,7 @@ template <class R>
 concept Prefetches = requires(const R seen) { seen.Prefetch(int64_t{}); };
 
 // It lists its legal actions anyway, so a playout need not go through their bits. As `Turn`, but a
-// player's turn sets `action` to the one `fraction` of the way through them.
+// player's turn may give any seat, and sets `action` to the one `fraction` of the way through them.
 template <class R>
 concept PicksMoves = requires(const R seen, int action) { seen.PickMove(double{}, action); };
 

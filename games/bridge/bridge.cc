@@ -69,7 +69,10 @@ class Bridge {
 
   [[gnu::noinline]] int PickMove(double fraction, int& action) const {
     if (state_->IsTerminal()) return kTerminal;
-    const int player = state_->CurrentPlayer();
+    // A playout treats all seats alike, and asking whose turn it is can cost as much as a move.
+    using Mode = open_spiel::GameType::ChanceMode;
+    const bool has_chance = config_->game->GetType().chance_mode != Mode::kDeterministic;
+    const int player = has_chance ? state_->CurrentPlayer() : 0;
     if (player == kChance || player == kTerminal) return player;
     const std::vector<int64_t> actions = ActionsOf(player);
     action = actions[std::min<size_t>(fraction * actions.size(), actions.size() - 1)];

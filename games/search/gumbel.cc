@@ -78,21 +78,18 @@ void Tree::PrepareGumbelRoot() {
 }
 
 int Tree::BestCandidate(int visits) const {
-  const Completion bonus = Complete(nodes_[0]);
-  int best = 0;
-  float best_score = 0;
+  std::optional<Completion> bonus;  // The last move of each round has no rival, and needs none.
+  const Candidate* best = nullptr;
+  const auto rank = [&](const Candidate& candidate) {
+    if (!bonus) bonus = Complete(nodes_[0]);
+    return std::pair(candidate.key + bonus->Of(nodes_[candidate.node]), -candidate.action);
+  };
   for (const Candidate& candidate : candidates_) {
     if (!candidate.node) break;
-    const Node& child = nodes_[candidate.node];
-    if (child.visits != visits) continue;
-    const float score = candidate.key + bonus.Of(child);
-    if (!best || score > best_score ||
-        (score == best_score && child.action < nodes_[best].action)) {
-      best = candidate.node;
-      best_score = score;
-    }
+    if (nodes_[candidate.node].visits != visits) continue;
+    if (!best || rank(candidate) > rank(*best)) best = &candidate;
   }
-  return best;
+  return best ? best->node : 0;
 }
 
 int Tree::SelectAtGumbelRoot() {

@@ -63,7 +63,7 @@ class Evaluator:
             (spec.info_state_size, size) for size in (spec.num_actions, -(-spec.num_actions // 8))
         ):
             raise UsageError(f"these leaves are not of the game that this run plays, {self._game}")
-        # torch compiles its CPU kernels for each count of rows, so the count is rounded up a little.
+        # torch compiles its CPU kernels for each count of rows, so the count is rounded up.
         count, unit = len(views), 2 ** (len(views) // 32).bit_length()
         rows = torch.arange(count + -count % unit, device=self._device) % count
         logits, values = (each[:count] for each in self._network(views[rows], seats[rows]))

@@ -247,7 +247,7 @@ def train(
         resume: Carry on the run in `out`. Of its settings, only `learning_rate` may change.
         device: The torch device of the network.
         show_progress: Whether to report on standard error.
-        **settings: Those that docs/selfplay.md lists. Their defaults depend on the game.
+        **settings: Those of docs/selfplay.md or docs/alphazero.md. Defaults depend on the game.
 
     Returns:
         The steps that this call trained: 0 if the run had already reached its limit.

@@ -6,7 +6,7 @@ import sys
 
 import pyspiel
 import pytest
-from helpers import ROOT, needs_linux, wait_until
+from helpers import ROOT, needs_build, needs_linux, wait_until
 from open_spiel.python.algorithms import expected_game_score, exploitability
 from open_spiel.python.policy import UniformRandomPolicy
 
@@ -162,7 +162,11 @@ def test_a_run_is_never_overwritten_or_misread(kuhn, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "stored", sorted((ROOT / "tests/data").glob("run-v*")), ids=lambda p: p.name
+    "stored",
+    [
+        pytest.param(folder, id=folder.name, marks=[needs_build] * ("alphazero" in folder.name))
+        for folder in sorted((ROOT / "tests/data").glob("run-v*"))
+    ],
 )
 def test_runs_of_every_format_version_open_and_resume(stored, tmp_path):
     folder = shutil.copytree(stored, tmp_path / "run")

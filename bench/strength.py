@@ -1,8 +1,8 @@
 """Judges an AlphaZero run from outside. Needs the `train` extra.
 
-python bench/alphazero.py RUN positions FILE.tsv    Solved positions: set, actions, good_actions.
-python bench/alphazero.py RUN mcts                  OpenSpiel's MCTSBot, with equal simulations.
-python bench/alphazero.py RUN gnugo                 GNU Go, which must be on the PATH.
+python bench/strength.py RUN positions FILE.tsv    Solved positions: set, actions, good_actions.
+python bench/strength.py RUN mcts                  OpenSpiel's MCTSBot, with equal simulations.
+python bench/strength.py RUN gnugo                 GNU Go, which must be on the PATH.
 """
 
 import collections
