@@ -16,6 +16,8 @@ class GameType(Protocol):
     long_name: str
     dynamics: enum.Enum
     chance_mode: enum.Enum
+    information: enum.Enum
+    reward_model: enum.Enum
     provides_information_state_tensor: bool
     provides_observation_tensor: bool
     parameter_specification: Parameters

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import math
 import time
+from typing import cast
 
 import numpy as np
 import pyspiel
@@ -16,6 +17,7 @@ from open_spiel_vec.selfplay._errors import DivergenceError
 from open_spiel_vec.selfplay._muon import Muon
 from open_spiel_vec.selfplay._network import Groups
 from open_spiel_vec.selfplay._replay import Replay
+from open_spiel_vec.selfplay._resnet import ResNet
 from open_spiel_vec.selfplay._settings import AlphaZeroSettings, reward_scale
 
 _AVERAGED_UPDATES = 50
@@ -27,8 +29,8 @@ _WARM_UP_UPDATES = 30
 def _is_fast_in_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    abilities = getattr(torch.cpu, "get_capabilities", dict)()  # Older torches cannot say.
-    return device.type == "cpu" and bool(abilities.get("avx512_bf16"))
+    can_say = device.type == "cpu" and hasattr(torch.cpu, "get_capabilities")
+    return can_say and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 class AlphaZero:
@@ -37,7 +39,8 @@ class AlphaZero:
     ) -> None:
         spec = env.spec
         self.env, self.game, self.settings, self.device = env, game, settings, device
-        self.network = _evaluator.build_network(settings, spec, seed, game).to(device)
+        network = _evaluator.build_network(settings, spec, seed, game)
+        self.network = cast(ResNet, network).to(device)
         self.policy = copy.deepcopy(self.network)
         """What searches and plays: a moving average of the network."""
         self._halves = _is_fast_in_bfloat16(torch.device(device))

@@ -103,7 +103,7 @@ def of(game: pyspiel.Game, spec: Spec) -> Symmetries:
 def colour_swap(game: pyspiel.Game, spec: Spec) -> tuple[np.ndarray, np.ndarray] | None:
     """The orders that make the second seat's view and actions look like the first seat's."""
     views = np.arange(spec.info_state_size).reshape(spec.info_state_shape)
-    actions = np.arange(spec.num_actions)
+    actions: np.ndarray = np.arange(spec.num_actions)
     match _known_name(game):
         case "othello":  # Its views are from the mover's side already.
             pass
