@@ -71,8 +71,10 @@ class _Builder:
                 if after_reset:
                     again = self._observations(*seen)
                     after = TimeStep(again, [*rewards], [*discounts[env]], StepType.MID)
-            for column, value in zip(built, (step, step.rewards, step.last(), after), strict=True):
-                column.append(value)
+            built.time_steps.append(step)
+            built.rewards.append(step.rewards)
+            built.dones.append(step.last())
+            built.after_reset.append(after)
         return built
 
 
