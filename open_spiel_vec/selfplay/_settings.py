@@ -175,6 +175,8 @@ def alphazero_defaults(game: pyspiel.Game, spec: Spec, is_on_cpu: bool) -> Alpha
         "random_moves": min(20, game.max_game_length() // 2),
         "replay_steps": min(1_000_000, _MOST_REPLAY_BYTES // _replay.row_bytes(spec)),
     }
+    if game.max_game_length() > 150:  # With a short trace, no ending would reach the middle game.
+        changes["td_lambda"] = 0.97
     if is_board(shape) and (not is_on_cpu or spec.num_actions >= math.prod(shape[1:])):
         changes |= _CPU_BOARD if is_on_cpu else _GPU_BOARD
     elif not is_on_cpu:
