@@ -164,7 +164,11 @@ void Tree::BackUp(int at, std::span<float> values) {
     if (!at) break;
     const int chooser = nodes_[node.parent].player;
     if (chooser >= 0) node.q = rewards[chooser] + discount * means[chooser];
-    if (node.proof && ProveParent(at)) std::copy_n(Means(node.parent), values.size(), &values[0]);
+    // Nobody would choose a proven loss, so having tried it must not flatter the move before it.
+    const bool is_blunder = IsLost(node) && chooser >= 0 && !settings_->plays_out;
+    if ((node.proof && ProveParent(at)) || is_blunder) {
+      std::copy_n(Means(node.parent), values.size(), &values[0]);
+    }
     at = node.parent;
   }
   for (float value : values) largest_return_ = std::max(largest_return_, std::abs(value));

@@ -66,6 +66,21 @@ def test_solving_puts_off_a_loss_that_it_cannot_avoid(algorithm):
         assert search.Searcher(env, blank(env.spec), **options).run().actions.tolist() == [8, 0]
 
 
+@each_algorithm
+def test_solving_does_not_count_on_a_blunder(algorithm):
+    """If white passes, black would lose to the komi by passing too."""
+    with standing_at("go(board_size=5)", ["B a1", "W e5", "B b1"]) as env:
+        logits = np.where(np.arange(26) == 25, 3.0, 0)[None]
+        options = {"algorithm": algorithm, "simulations": 30, "noise": False}
+        values = [
+            search.Searcher(env, lambda _: (logits, np.zeros((1, 2))), solve=solve, **options)
+            .run()
+            .values[0, 1]
+            for solve in (False, True)
+        ]
+    assert values[0] > 0.01 and values[1] == 0
+
+
 def test_a_third_repetition_is_a_draw_inside_the_tree():
     shuffle = ["Nf3", "Nf6", "Ng1", "Ng8"]
     with standing_at("chess", [*shuffle, *shuffle[:3]], shuffle[:3]) as env:
