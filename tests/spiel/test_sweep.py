@@ -97,6 +97,8 @@ def test_packed_rows_and_snapshots_lose_nothing(game):
 def test_time_steps_match_sync_vector_env(game):
     if not plays_in_rl_environment(game):
         pytest.skip("rl_environment cannot play it")
+    # Without a seed, each such Game draws its first players from the system's entropy.
+    game = game.replace("random_start_player=true", "random_start_player=true,seed=5")
     play_beside_sync(
         lambda: rl_environment.Environment(game),
         2,
