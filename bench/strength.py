@@ -19,7 +19,7 @@ from absl import app, flags
 
 import open_spiel_vec as osv
 from open_spiel_vec import search
-from open_spiel_vec.selfplay import _evaluator, _matches, _policy
+from open_spiel_vec.selfplay import _matches, _policy
 
 SIMULATIONS = flags.DEFINE_integer("simulations", 800, "For each move.")
 EPISODES = flags.DEFINE_integer("episodes", 100, "In each seat.")
@@ -29,8 +29,8 @@ Opponent = Callable[[pyspiel.State], int]
 
 def searcher_of(folder: Path, env: osv.BatchEnv) -> search.Searcher:
     """The search of `open-spiel-vec eval --search`."""
-    run, policy = _policy.open_run(folder)
-    options = _evaluator.search_options(run.settings, policy.game, env.spec, for_training=False)
+    policy = _policy.open_run(folder)
+    options = policy.search_options()
     return search.Searcher(
         env, policy.evaluator(), simulations=SIMULATIONS.value, noise=False, seed=0, **options
     )
@@ -116,9 +116,9 @@ def matches(out: report.Report, folder: Path, game: pyspiel.Game, name: str) -> 
 def benchmark(out: report.Report, words: list[str]) -> None:
     match words:
         case [folder, "positions", path]:
-            positions(out, Path(folder), _policy.open_run(Path(folder))[1].game, path)
+            positions(out, Path(folder), _policy.open_run(Path(folder)).game, path)
         case [folder, "mcts" | "gnugo" as name]:
-            matches(out, Path(folder), _policy.open_run(Path(folder))[1].game, name)
+            matches(out, Path(folder), _policy.open_run(Path(folder)).game, name)
         case _:
             raise app.UsageError("name a run, and how to judge it")
 

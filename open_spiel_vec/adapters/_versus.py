@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
-from open_spiel_vec.adapters import _moved, _opponents, _streams
+from open_spiel_vec.adapters import _moved, _streams
+from open_spiel_vec.selfplay import Decisions, _players
 
 GameArgument: TypeAlias = str | pyspiel.Game | Sequence[object]
 Seat = int | Literal["random"]
@@ -25,7 +26,7 @@ class Versus:
         self,
         game: GameArgument,
         num_envs: int | None,
-        opponent: _opponents.OpponentArgument,
+        opponent: _players.PlayerArgument,
         seat: Seat,
         render_mode: None,
         options: dict[str, Any],
@@ -36,12 +37,13 @@ class Versus:
             )
         if taken := [name for name in _OURS_TO_SET if name in options]:
             raise osv.UsageError(f"the adapter sets {taken[0]} itself")
+        self._opponent = _players.resolve(opponent)
         self.env = osv.make(game, num_envs, autoreset="disabled", copy=False, **options)
         spec, count = self.env.spec, len(self.env)
         try:
-            self._opponent = _opponents.for_argument(opponent, self.env)
+            self._opponent.sit(self.env, self._game(game) if self._opponent.needs_game else None)
             self._fixed_seat = self._checked_seat(seat)
-        except osv.UsageError:
+        except BaseException:
             self.env.close()
             raise
         self._all_ids = np.arange(count)
@@ -57,10 +59,19 @@ class Versus:
         self._players = np.zeros(count, np.int64)
         seats = (count, spec.num_players) if spec.is_simultaneous else (count,)
         self._sampled = np.zeros(seats, np.int64)  # A random legal action for each seat.
+        self._fractions = np.zeros(seats)  # The luck behind it, which any opponent may use.
         self._streams = _streams.Streams(seats, options.get("seed"))
         if spec.is_simultaneous:
             self._all_views = np.zeros((*seats, spec.info_state_size), np.float32)
             self._all_masks = np.zeros((*seats, spec.num_actions), bool)
+
+    def _game(self, given: GameArgument) -> pyspiel.Game | None:
+        if isinstance(given, str | pyspiel.Game):
+            return pyspiel.load_game(given) if isinstance(given, str) else given
+        try:
+            return self.env.get_attr("game", 0)[0]
+        except AttributeError:  # A custom env need not have one.
+            return None
 
     def _checked_seat(self, seat: object) -> int | None:
         players = self.env.spec.num_players
@@ -191,25 +202,22 @@ class Versus:
             waits = batch.current_player != seats
         self.views[ids[ended]] = batch.final_info_state[np.arange(ended.sum()), seats[ended]]
         fractions = self._streams.fractions(ids)
+        self._fractions[ids] = fractions.fractions
         self._sampled[ids] = batch.sample_actions(fractions)  # type: ignore[arg-type]
         return np.sort(ids[waits & ~ended])
 
     def _others_actions(self, ids: np.ndarray) -> np.ndarray:
-        if not self.env.spec.is_simultaneous:
-            movers = ids[self._players[ids] >= 0]
-            if len(movers):
-                chosen = self._opponent.choose(
-                    movers, self._players[movers], lambda: (self.views[movers], self.masks[movers])
-                )
-                if chosen is not None:
-                    self._sampled[movers] = chosen
-            return self._sampled[ids]
-        acts = self._sampled[ids] >= 0
-        acts[np.arange(len(ids)), self.seats[ids]] = False
-        rows, players = acts.nonzero()
-        at, joint = (ids[rows], players), self._sampled[ids]
-        if len(rows):
-            chosen = self._opponent.choose(*at, lambda: (self._all_views[at], self._all_masks[at]))
-            if chosen is not None:
-                joint[rows, players] = chosen
-        return joint
+        actions = self._sampled[ids]
+        if self._opponent.is_random:
+            return actions
+        acts, views, masks = actions >= 0, self.views, self.masks
+        if self.env.spec.is_simultaneous:
+            acts[np.arange(len(ids)), self.seats[ids]] = False
+            views, masks = self._all_views, self._all_masks
+        if acts.any():
+            rows, *seats = acts.nonzero()
+            at = ids[rows], *seats
+            players = seats[0] if seats else self._players[at]
+            turn = Decisions(at[0], ids[rows], players, views[at], masks[at], self._sampled.shape)
+            actions[acts] = self._opponent.act(turn, self._fractions[at])
+        return actions

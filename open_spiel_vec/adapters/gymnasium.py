@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from open_spiel_vec import Spec, UsageError
 from open_spiel_vec._system.extras import needs_extra
-from open_spiel_vec.adapters._opponents import OpponentArgument
 from open_spiel_vec.adapters._streams import Seed
 from open_spiel_vec.adapters._versus import GameArgument, Seat, Versus
+from open_spiel_vec.selfplay._players import PlayerArgument
 
 with needs_extra("gymnasium"):
     from gymnasium import spaces
@@ -42,8 +42,7 @@ class GymnasiumVectorEnv(VectorEnv):
     Args:
         game: What `make` takes.
         num_envs: 1 by default, or the length of a list of envs.
-        opponent: "random", a function from (observations, masks) to actions, or a function from a
-            player id to a `pyspiel.Bot`.
+        opponent: "random", a run's folder, or any other kind that docs/players.md lists.
         seat: The learner's player id, or "random" for a new draw in each episode.
         autoreset: "next_step", "same_step" or "disabled". `autoreset_mode` is Gymnasium's name.
         render_mode: Only None.
@@ -59,7 +58,7 @@ class GymnasiumVectorEnv(VectorEnv):
         game: GameArgument,
         num_envs: int | None = None,
         *,
-        opponent: OpponentArgument = "random",
+        opponent: PlayerArgument = "random",
         seat: Seat = "random",
         autoreset: Mode = "next_step",
         autoreset_mode: Mode | None = None,

@@ -7,8 +7,8 @@ import numpy as np
 
 from open_spiel_vec import UsageError
 from open_spiel_vec._system.extras import needs_extra
-from open_spiel_vec.adapters._opponents import OpponentArgument
 from open_spiel_vec.adapters._versus import GameArgument, Seat, Versus
+from open_spiel_vec.selfplay._players import PlayerArgument
 
 with needs_extra("sb3"):
     from stable_baselines3.common.monitor import Monitor
@@ -28,8 +28,7 @@ class SB3VecEnv(VecEnv):
     Args:
         game: What `make` takes.
         num_envs: 1 by default, or the length of a list of envs.
-        opponent: "random", a function from (observations, masks) to actions, or a function from a
-            player id to a `pyspiel.Bot`.
+        opponent: "random", a run's folder, or any other kind that docs/players.md lists.
         seat: The learner's player id, or "random" for a new draw in each episode.
         render_mode: Only None.
         **options: Passed on to `make`.
@@ -44,7 +43,7 @@ class SB3VecEnv(VecEnv):
         game: GameArgument,
         num_envs: int | None = None,
         *,
-        opponent: OpponentArgument = "random",
+        opponent: PlayerArgument = "random",
         seat: Seat = "random",
         render_mode: None = None,
         **options: Any,

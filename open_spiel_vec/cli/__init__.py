@@ -2,8 +2,11 @@
 
   games                  List each game's sizes and engine, or why it is unsupported.
   bench GAME...          Compare this library with SyncVectorEnv on this machine.
-  train GAME --out=DIR   Train by self-play.
-  eval DIR               Judge a trained run.
+  train GAME --out=DIR   Train by self-play, or against an opponent.
+  eval PLAYER            Judge a player: a run's folder, random or mcts.
+  rate PLAYER...         Rate several players, or one run over time.
+  play PLAYER...         Watch a game, or with --seat=N, play in it.
+  export DIR             Write a run's network for torch alone.
 
 `open-spiel-vec COMMAND --help` lists a command's flags.
 """
@@ -15,7 +18,7 @@ from typing import NoReturn, Protocol
 from absl import flags
 
 from open_spiel_vec import VecError
-from open_spiel_vec.cli import _bench, _eval, _games, _train
+from open_spiel_vec.cli import _bench, _eval, _export, _games, _play, _rate, _train
 
 __all__ = ["main"]
 
@@ -30,7 +33,15 @@ class _Command(Protocol):
     def run(self, arguments: list[str], options: flags.FlagValues, /) -> None: ...
 
 
-_COMMANDS: dict[str, _Command] = {"games": _games, "bench": _bench, "train": _train, "eval": _eval}
+_COMMANDS: dict[str, _Command] = {
+    "games": _games,
+    "bench": _bench,
+    "train": _train,
+    "eval": _eval,
+    "rate": _rate,
+    "play": _play,
+    "export": _export,
+}
 
 
 def _fail(message: object, code: int) -> NoReturn:
@@ -45,8 +56,7 @@ def main(argv: list[str] | None = None) -> None:
         argv: The words after the program's name. By default, this process's own.
 
     Raises:
-        SystemExit: With 2 for a wrong command line, 1 for a failure, and 130 after Ctrl-C has
-            stopped training.
+        SystemExit: With 2 for a wrong command line, 1 for a failure, and 130 after Ctrl-C.
     """
     words = sys.argv[1:] if argv is None else argv
     name = words[0] if words else "--help"
@@ -65,6 +75,8 @@ def main(argv: list[str] | None = None) -> None:
         command.run(arguments, options)
     except flags.Error as error:
         _fail(error, 2)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except BrokenPipeError:  # As when piped into `head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     except (VecError, ModuleNotFoundError, OSError) as error:

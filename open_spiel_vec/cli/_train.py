@@ -20,6 +20,8 @@ def define_flags(values: flags.FlagValues) -> None:
     define(values, "minutes", float, None, "Stop after this much training time.")
     define(values, "seed", int, None, "0 by default.")
     define(values, "resume", bool, False, "Carry on the run in --out.")
+    define(values, "opponent", str, None, "self by default; past, random, mcts or a run's folder.")
+    define(values, "keep_every", int, None, "The steps between the earlier selves that are saved.")
     define(values, "device", str, "cpu", "The torch device of the network.")
     defaults = {name: dataclasses.asdict(kind()) for name, kind in SETTINGS_OF.items()}
     for setting, default in {**defaults["ppo"], **defaults["alphazero"]}.items():

@@ -1,14 +1,16 @@
-"""Self-play training. The rollout buffer needs only NumPy; the rest needs the `train` extra."""
+"""Self-play training and rating. Whatever touches a network needs the `train` extra."""
 
 import importlib
 from typing import TYPE_CHECKING
 
 from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.selfplay._errors import CheckpointError, DivergenceError
+from open_spiel_vec.selfplay._evaluation import evaluate
 from open_spiel_vec.selfplay._rollout import Decisions, RolloutBuffer, decisions
+from open_spiel_vec.selfplay._tournament import Tournament, tournament
 
 if TYPE_CHECKING:
-    from open_spiel_vec.selfplay._evaluation import evaluate, exploitability
+    from open_spiel_vec.selfplay._exploitability import exploitability
     from open_spiel_vec.selfplay._policy import load_evaluator, load_policy
     from open_spiel_vec.selfplay._training import train
 
@@ -17,16 +19,17 @@ __all__ = [
     "Decisions",
     "DivergenceError",
     "RolloutBuffer",
+    "Tournament",
     "decisions",
     "evaluate",
     "exploitability",
     "load_evaluator",
     "load_policy",
+    "tournament",
     "train",
 ]
 _NEEDING_TORCH = {
-    "evaluate": "_evaluation",
-    "exploitability": "_evaluation",
+    "exploitability": "_exploitability",
     "load_evaluator": "_policy",
     "load_policy": "_policy",
     "train": "_training",

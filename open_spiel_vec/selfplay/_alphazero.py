@@ -162,6 +162,8 @@ class AlphaZero:
         self.network.load_state_dict(groups["network"])
         self.policy.load_state_dict(groups["policy"])
         self.optimizer.restore(groups)
+        if "replay" not in groups:  # An earlier self has none.
+            return
         replay = {name: tensor.numpy() for name, tensor in groups["replay"].items()}
         self._openings = replay["openings"]
         if batch := _episodes.restore(self.env, groups):

@@ -5,7 +5,6 @@ import contextlib
 import dataclasses
 import hashlib
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,10 +14,10 @@ import safetensors.torch
 import torch
 
 from open_spiel_vec.selfplay._errors import CheckpointError, DivergenceError
+from open_spiel_vec.selfplay._folder import CHECKPOINT, holds_run, write_atomically
 from open_spiel_vec.selfplay._network import Groups
 from open_spiel_vec.selfplay._settings import SETTINGS_OF, Algorithm, AnySettings
 
-FILE_NAME = "checkpoint.safetensors"
 FORMAT_VERSION = 2
 
 
@@ -34,6 +33,9 @@ class Run:
     seconds: float = 0.0
     counters: dict[str, int] = dataclasses.field(default_factory=dict)
     algorithm: Algorithm = "ppo"
+    opponent: str | None = "self"
+    """Or "past", "random", "mcts" or an absolute folder. None stands for a Python object."""
+    keep_every: int | None = None
 
 
 @contextlib.contextmanager
@@ -51,21 +53,12 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def require_run(folder: Path) -> None:
-    if not (folder / FILE_NAME).is_file():
-        raise CheckpointError(f"{folder} holds no run: there is no {FILE_NAME} in it")
+    if not holds_run(folder):
+        raise CheckpointError(f"{folder} holds no run: there is no {CHECKPOINT} in it")
 
 
 def _are_finite(tensors: dict[str, torch.Tensor]) -> bool:
     return all(x.isfinite().all() for x in tensors.values() if x.is_floating_point())
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def _digest(run_json: str, tensors: dict[str, torch.Tensor]) -> str:
@@ -89,12 +82,12 @@ def save(folder: Path, run: Run, groups: Groups) -> None:
         "run": run_json,
         "sha256": _digest(run_json, tensors),
     }
-    write_atomically(folder / FILE_NAME, safetensors.torch.save(tensors, metadata))
+    write_atomically(folder / CHECKPOINT, safetensors.torch.save(tensors, metadata))
 
 
 def load(folder: Path) -> tuple[Run, Groups]:
     require_run(folder)
-    path = folder / FILE_NAME
+    path = folder / CHECKPOINT
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata, names = file.metadata(), file.keys()

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from open_spiel_vec import Batch, BatchEnv
 from open_spiel_vec.selfplay import _episodes, _evaluator, _network, _positions
+from open_spiel_vec.selfplay._league import League
 from open_spiel_vec.selfplay._network import Groups
 from open_spiel_vec.selfplay._rollout import RolloutBuffer, decisions
 from open_spiel_vec.selfplay._settings import Settings, reward_scale
@@ -20,8 +21,15 @@ _PROBED_ROWS = 128
 
 
 class Learner:
-    def __init__(self, env: BatchEnv, settings: Settings, seed: int, device: str = "cpu") -> None:
-        spec = env.spec
+    def __init__(
+        self,
+        env: BatchEnv,
+        settings: Settings,
+        seed: int,
+        device: str = "cpu",
+        league: League | None = None,
+    ) -> None:
+        spec, self._league = env.spec, league
         self.env, self.settings, self.device = env, settings, device
         self.network = _evaluator.build_network(settings, spec, seed).to(device)
         self.policy = copy.deepcopy(self.network)
@@ -37,6 +45,9 @@ class Learner:
             len(env), spec.num_players, gamma=settings.gamma, gae_lambda=settings.gae_lambda
         )
         self._batch = env.reset()
+        if league:
+            league.prepare(0)
+            league.deal(self._batch)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
@@ -64,9 +75,12 @@ class Learner:
 
     @torch.no_grad()
     def _play(self, steps: int, deadline: float) -> dict[str, float]:
-        tally = _episodes.Tally()
+        tally, league = _episodes.Tally(), self._league
+        if league:
+            league.prepare(self.counters["steps"])
         for _ in range(-(-steps // len(self.env))):
             turn = decisions(self._batch)
+            turn, actions = league.play(turn) if league else (turn, np.full(turn.action_shape, -1))
             logits, values = self.network(self._views(turn.info_state), self._tensor(turn.players))
             if len(logits):
                 _network.require_sound(logits, values)
@@ -78,10 +92,13 @@ class Learner:
                 values.cpu().numpy() * self._scale,
                 views=turn.info_state,
                 masks=turn.legal_mask,
-                actions=(actions := chosen.cpu().numpy())[:, 0],
+                actions=(own := chosen.cpu().numpy()[:, 0]),
                 log_probs=log_policy.gather(1, chosen).cpu().numpy()[:, 0],
             )
-            batch = self._batch = tally.step(self.env, turn.as_actions(actions[:, 0]))
+            actions[(turn.rows, turn.players)[: actions.ndim]] = own
+            batch = self._batch = tally.step(self.env, actions)
+            if league:
+                league.deal(batch)
             self._buffer.add_outcomes(batch, self._final_values(batch))
             self.counters["steps"] += len(self.env)
             if time.perf_counter() > deadline:
@@ -202,6 +219,7 @@ class Learner:
             "random": {self._generator.device.type: self._generator.get_state()},
             **_network.moments(self.optimizer),
             **_episodes.save(self.env),
+            **(self._league.state() if self._league else {}),
         }
         if "envs" in groups:
             groups["waiting"] = {k: torch.from_numpy(x) for k, x in self._buffer._waiting().items()}
@@ -222,5 +240,7 @@ class Learner:
             self._generator.set_state(drawn)
         if batch := _episodes.restore(self.env, groups):
             self._batch = batch
+            if self._league:
+                self._league.restore(groups)
             if waiting := groups.get("waiting"):
                 self._buffer._resume({name: tensor.numpy() for name, tensor in waiting.items()})

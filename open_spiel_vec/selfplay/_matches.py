@@ -1,25 +1,21 @@
 """Plays matches in each seat, and sums them up."""
 
-import contextlib
-import functools
 import math
 import time
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyspiel
 
 import open_spiel_vec as osv
-from open_spiel_vec import search
-from open_spiel_vec.selfplay._checkpoint import Run
-from open_spiel_vec.selfplay._policy import NetworkPolicy
-from open_spiel_vec.selfplay._rollout import Decisions, decisions
+from open_spiel_vec.selfplay import _games
+from open_spiel_vec.selfplay._players import Network, Player
+from open_spiel_vec.selfplay._rollout import decisions, some_of
 
 _MOST_ENVS = 1024
-_Z = 1.96
-# Chooses an action for some of a turn's entries. None plays at random.
-Player = Callable[[osv.BatchEnv, Decisions, np.ndarray], np.ndarray] | None
+_MOST_EPISODE_STEPS = 10_000
+Z = 1.96
 
 
 class Estimate(NamedTuple):
@@ -46,97 +42,90 @@ class SeatResult(NamedTuple):
 
 def _wilson(happened: np.ndarray) -> Estimate:
     count, share = len(happened), float(happened.mean())
-    centre, scale = share + _Z**2 / (2 * count), 1 + _Z**2 / count
-    half = _Z * math.sqrt(share * (1 - share) / count + _Z**2 / (4 * count**2))
+    centre, scale = share + Z**2 / (2 * count), 1 + Z**2 / count
+    half = Z * math.sqrt(share * (1 - share) / count + Z**2 / (4 * count**2))
     return Estimate(share, max(0, (centre - half) / scale), min(1, (centre + half) / scale))
+
+
+def mean_of(values: np.ndarray) -> Estimate:
+    mean, count = float(values.mean()), values.size
+    half = Z * float(values.std(ddof=1)) / math.sqrt(count) if count > 1 else math.inf
+    return Estimate(mean, mean - half, mean + half)
 
 
 def summarize(seat: int, returns: np.ndarray) -> SeatResult:
     own, others = returns[:, seat], np.delete(returns, seat, axis=1)
     best = others.max(axis=1) if others.size else 0
-    mean = float(own.mean())
-    half = _Z * float(own.std(ddof=1)) / math.sqrt(len(own)) if len(own) > 1 else math.inf
     shares = _wilson(own > best), _wilson(own == best), _wilson(own < best)
-    return SeatResult(seat, len(own), *shares, Estimate(mean, mean - half, mean + half))
+    return SeatResult(seat, len(own), *shares, mean_of(own))
 
 
-def _draw(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    totals = weights.cumsum(axis=1)
-    return np.asarray((totals > rng.random((len(totals), 1)) * totals[:, -1:]).argmax(axis=1))
+def scores(returns: np.ndarray, seats: np.ndarray | int) -> np.ndarray:
+    """For that seat of each episode, 1 above the mean of the others' returns, 0.5 at it, or 0."""
+    own = returns[np.arange(len(returns)), seats]
+    return np.asarray(np.sign((own[:, None] - returns).sum(axis=1)) + 1) / 2
 
 
-def policy_player(policy: NetworkPolicy, rng: np.random.Generator) -> Player:
-    return lambda env, turn, own: _draw(
-        policy.probabilities(turn.info_state[own], turn.players[own], turn.legal_mask[own]), rng
-    )
+def choose(batch: osv.Batch, seated: Sequence[Player], rng: np.random.Generator) -> np.ndarray:
+    """The actions for `step`, with a player in each seat. Each is asked once for all its seats."""
+    turn, actions = decisions(batch), batch.sample_actions(rng)
+    for player in dict.fromkeys(seated):
+        own = np.array([each is player for each in seated])[turn.players]
+        if own.any() and not player.is_random:
+            its = some_of(turn, own)
+            chosen = player.act(its, rng.random(len(its.rows)))
+            actions[(its.rows, its.players)[: actions.ndim]] = chosen
+    return actions
 
 
-def search_player(evaluate: Any, **options: Any) -> Player:
-    @functools.lru_cache(1)
-    def searcher(env: osv.BatchEnv) -> search.Searcher:
-        return search.Searcher(env, evaluate, **options)
+class Arena:
+    """The game that some players are to play: `game`, or else the first that one of them names."""
 
-    return lambda env, turn, own: searcher(env).run(turn.env_ids[own]).actions
+    def __init__(self, game: str | pyspiel.Game | None, players: Iterable[Player]) -> None:
+        players = list(players)
+        runs = [player.policy.run for player in players if isinstance(player, Network)]
+        # A run's own string comes before its Game, which might not survive a trip to a worker.
+        named = [game, *(run.game for run in runs), *(player.game for player in players)]
+        self._source = next((each for each in named if each is not None), None)
+        if self._source is None:
+            raise osv.UsageError("no player names a game, so pass game=... or --game")
+        self.game = _games.load(self._source) if isinstance(self._source, str) else self._source
+        self._limit = runs[0].settings.max_episode_steps if runs else _MOST_EPISODE_STEPS
+        self.pool(1, None, players).close()  # Any refusal comes before the first match.
 
-
-def mcts_player(name: str, simulations: int, seed: int) -> Player:
-    """Our own search with random playouts where it serves, and OpenSpiel's elsewhere."""
-    with contextlib.suppress(osv.UnsupportedGameError), osv.make(name) as probe:
-        search.Searcher(probe, simulations=1)
-        options = {"max_num_considered_actions": simulations}
-        return search_player(None, simulations=simulations, noise=False, seed=seed, **options)
-    game = pyspiel.load_game(name)
-    kind = game.get_type()
-    if kind.dynamics != kind.Dynamics.SEQUENTIAL or kind.reward_model != kind.RewardModel.TERMINAL:
-        raise osv.UsageError(
-            "MCTS needs a turn-based game, with perfect information or with rewards at the end"
+    def pool(self, count: int, seed: int | None, players: Iterable[Player]) -> osv.BatchEnv:
+        env = osv.make(
+            self._source, count, seed=seed, autoreset="disabled", max_episode_steps=self._limit
         )
-    seed %= 2**31
-    evaluator = pyspiel.RandomRolloutEvaluator(1, seed)
-    bot = pyspiel.MCTSBot(game, evaluator, 2.0, simulations, 1000, True, seed, False)
-    return lambda env, turn, own: np.array(list(map(bot.step, env.get_states(turn.env_ids[own]))))
+        try:
+            for player in players:
+                player.sit(env, self.game)
+        except BaseException:
+            env.close()
+            raise
+        return env
 
+    def play(
+        self, lone: Player, others: Player, episodes: int, seed: int, deadline: float = math.inf
+    ) -> list[np.ndarray]:
+        """The returns [episodes, P] with `lone` in each seat, and `others` in the rest.
 
-def play(
-    run: Run,
-    ours: Player,
-    opponent: Player,
-    episodes: int,
-    rng: np.random.Generator,
-    seed: int,
-    deadline: float = math.inf,
-) -> list[SeatResult]:
-    """Each env plays one episode a round, since the first to finish would favour short games.
-
-    It gives up with no results once `time.perf_counter()` passes `deadline`.
-    """
-    results, rounds = [], -(-episodes // _MOST_ENVS)
-    count = -(-episodes // rounds)
-    with osv.make(
-        run.game,
-        count,
-        seed=seed,
-        observation_type=run.observation_type,
-        autoreset="disabled",
-        max_episode_steps=run.settings.max_episode_steps,
-    ) as env:
-        for seat in range(env.spec.num_players):
-            returns = []
-            for _ in range(rounds):
-                batch, ended = env.reset(), np.zeros(count, bool)
-                while not ended.all():
-                    if time.perf_counter() > deadline:
-                        return []
-                    turn, actions = decisions(batch), batch.sample_actions(rng)
-                    chosen = actions[(turn.rows, turn.players)[: actions.ndim]]
-                    for player, own in (
-                        (ours, turn.players == seat),
-                        (opponent, turn.players != seat),
-                    ):
-                        if player and own.any():
-                            chosen[own] = player(env, turn, own)
-                    batch = env.step(turn.as_actions(chosen))
-                    ended |= batch.terminated | batch.truncated
-                returns.append(batch.episode_returns)
-            results.append(summarize(seat, np.concatenate(returns)[:episodes]))
-    return results
+        Each env plays one episode a round, since the first to finish would favour short games.
+        It gives up with no results once `time.perf_counter()` passes `deadline`.
+        """
+        results, rounds, rng = [], -(-episodes // _MOST_ENVS), np.random.default_rng(seed)
+        with self.pool(-(-episodes // rounds), seed, (lone, others)) as env:
+            for seat in (seats := range(env.spec.num_players)):
+                returns, seated = [], [lone if each == seat else others for each in seats]
+                for _ in range(rounds):
+                    batch, ended = env.reset(), np.zeros(len(env), bool)
+                    for player in (lone, others):
+                        player.begin(batch.env_ids)
+                    while not ended.all():
+                        if time.perf_counter() > deadline:
+                            return []
+                        batch = env.step(choose(batch, seated, rng))
+                        ended |= batch.terminated | batch.truncated
+                    returns.append(batch.episode_returns)
+                results.append(np.concatenate(returns)[:episodes])
+        return results

@@ -8,8 +8,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from open_spiel_vec.selfplay import _sheet
-from open_spiel_vec.selfplay._checkpoint import write_atomically
 from open_spiel_vec.selfplay._errors import CheckpointError
+from open_spiel_vec.selfplay._folder import write_atomically
 
 FILE_NAME = "metrics.csv"
 FORMAT_VERSION = 1
@@ -81,7 +81,7 @@ class Metrics:
         with self._path.open("ab") as file:
             file.write(_as_csv(self._rows[-1:]))
 
-    def plot(self, title: str) -> None:
+    def plot(self, title: str, is_team: bool = False) -> None:
         figure = Figure(figsize=(11, 6), layout="constrained")
         figure.suptitle(title)
         for name, axes in zip(
@@ -92,7 +92,8 @@ class Metrics:
                 (int(r[0]), float(r[at])) for r in self._rows if _sheet.is_number(r[at])
             )
             axes.plot([x for x, _ in points], [y for _, y in points])
-            axes.set(title=name.replace("_", " "), xlabel="steps")
+            label = "self-play score" if is_team and name == "return_vs_random" else name
+            axes.set(title=label.replace("_", " "), xlabel="steps")
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=90)
         write_atomically(self._path.with_name("curve.png"), image.getvalue())

@@ -75,7 +75,7 @@ class ConvNet(nn.Module):
     def forward(self, views: Tensor, seats: Tensor) -> tuple[Tensor, Tensor]:
         shape, count = self.sizes.info_state_shape, self.sizes.num_players
         chosen = nn.functional.one_hot(seats, count)[:, :, None] * views[:, None, :]
-        planes = chosen.view(len(views), count * shape[0], *shape[1:])
+        planes = chosen.view(views.shape[0], count * shape[0], *shape[1:])
         features = self.trunk(planes.contiguous(memory_format=torch.channels_last))
         if self.cell_logits is None:
             outputs = self.head(self.summary(features.flatten(1)))

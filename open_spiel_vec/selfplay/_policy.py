@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyspiel
@@ -12,34 +13,32 @@ from open_spiel.python import policy
 from open_spiel_vec import Spec, make, search
 from open_spiel_vec.selfplay import _checkpoint, _evaluator, _network
 from open_spiel_vec.selfplay._errors import CheckpointError
-from open_spiel_vec.selfplay._settings import load_game
 
 
 class NetworkPolicy(policy.Policy):
     """Plays every seat. With `greedy`, all weight is on the likeliest action."""
 
-    def __init__(
-        self, game: pyspiel.Game, spec: Spec, network: torch.nn.Module, greedy: bool
-    ) -> None:
-        super().__init__(game, list(range(game.num_players())))
-        self.observation_type = spec.observation_type
-        self.greedy = greedy
-        self.spec, self._network = spec, network
+    def __init__(self, run: _checkpoint.Run, spec: Spec, network: torch.nn.Module) -> None:
+        super().__init__(pyspiel.load_game(run.game), list(range(spec.num_players)))
+        self.observation_type, self.greedy = spec.observation_type, False
+        self.run, self.spec, self.network = run, spec, network
 
     @torch.no_grad()
     def probabilities(self, views: np.ndarray, seats: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """[B, A] for a batch of decisions."""
-        device = next(self._network.parameters()).device
-        logits, _ = self._network(*(torch.from_numpy(x).to(device) for x in (views, seats)))
-        log_policy = _network.log_policy(logits.cpu().double(), torch.from_numpy(masks))
-        if self.greedy:
-            return (
-                torch.nn.functional.one_hot(log_policy.argmax(1), masks.shape[1]).double().numpy()
-            )
-        return log_policy.exp().numpy()
+        """[B, A] for a batch of decisions, whether it is greedy or not."""
+        device = next(self.network.parameters()).device
+        logits, _ = self.network(*(torch.from_numpy(x).to(device) for x in (views, seats)))
+        return _network.log_policy(logits.cpu().double(), torch.from_numpy(masks)).exp().numpy()
 
     def evaluator(self) -> _evaluator.Evaluator:
-        return _evaluator.Evaluator(self.game, self.spec, self._network)
+        return _evaluator.Evaluator(self.game, self.spec, self.network)
+
+    def search_options(self) -> dict[str, Any]:
+        settings = self.run.settings
+        return _evaluator.search_options(settings, self.game, self.spec, for_training=False)
+
+    def view(self, state: pyspiel.State, player: int) -> np.ndarray:
+        return np.array(getattr(state, f"{self.observation_type}_tensor")(player), np.float32)
 
     def action_probabilities(
         self, state: pyspiel.State, player_id: int | None = None
@@ -48,34 +47,22 @@ class NetworkPolicy(policy.Policy):
         player = state.current_player() if player_id is None else player_id
         if player < 0:
             raise ValueError("no one player moves in this state; pass player_id")
-        legal = state.legal_actions(player)
-        view = getattr(state, f"{self.observation_type}_tensor")(player)
-        mask = np.zeros((1, self.game.num_distinct_actions()), bool)
+        legal, mask = state.legal_actions(player), np.zeros((1, self.spec.num_actions), bool)
         mask[0, legal] = True
-        row = self.probabilities(np.array([view], np.float32), np.array([player], np.int64), mask)[
-            0
-        ]
-        return {action: float(row[action]) for action in legal}
+        (row,) = self.probabilities(self.view(state, player)[None], np.array([player]), mask)
+        return {a: float(a == row.argmax() if self.greedy else row[a]) for a in legal}
 
 
-def require_same_game(run: _checkpoint.Run, folder: Path, game: pyspiel.Game) -> None:
-    own = load_game(run.game)
-    is_namesake = own.get_type().short_name == game.get_type().short_name
-    if not is_namesake or own.get_parameters() != game.get_parameters():
-        raise CheckpointError(f"the run in {folder} is of another game: {run.game}, not {game}")
-
-
-def open_run(folder: Path) -> tuple[_checkpoint.Run, NetworkPolicy]:
+def open_run(folder: Path) -> NetworkPolicy:
     run, groups = _checkpoint.load(folder)
-    game = load_game(run.game)
     with make(run.game, observation_type=run.observation_type) as probe:
         spec = probe.spec
-    network = _evaluator.build_network(run.settings, spec, 0, game)
+    network = _evaluator.build_network(run.settings, spec, 0, pyspiel.load_game(run.game))
     try:
         network.load_state_dict(groups["policy"])
     except RuntimeError as error:
         raise CheckpointError(f"the run in {folder} does not fit {run.game}: {error}") from error
-    return run, NetworkPolicy(game, spec, network, greedy=False)
+    return NetworkPolicy(run, spec, network)
 
 
 def load_policy(folder: str | os.PathLike[str], *, greedy: bool = False) -> policy.Policy:
@@ -91,7 +78,7 @@ def load_policy(folder: str | os.PathLike[str], *, greedy: bool = False) -> poli
     Raises:
         CheckpointError: The folder holds no sound run.
     """
-    loaded = open_run(Path(folder))[1]
+    loaded = open_run(Path(folder))
     loaded.greedy = greedy
     return loaded
 
@@ -113,6 +100,6 @@ def load_evaluator(
         UsageError: The device cannot be used.
     """
     _network.check_device(device)
-    loaded = open_run(Path(folder))[1]
-    loaded._network.to(device)
+    loaded = open_run(Path(folder))
+    loaded.network.to(device)
     return loaded.evaluator()

@@ -18,10 +18,12 @@ _LEDGER = np.dtype(
         ("next_value", np.float64),
         ("successor", np.int64),
         ("closed", bool),
+        ("is_first", bool),
     ],
     align=True,
 )
 _RESULTS = ("env_ids", "players", "values", "rewards", "advantages", "returns")
+_MARKS = ("is_first", "is_padding")
 
 
 class Decisions(NamedTuple):
@@ -80,6 +82,26 @@ def decisions(batch: Batch) -> Decisions:
     return Decisions(rows, batch.env_ids[rows], players, views, masks, batch.legal_mask.shape[:-1])
 
 
+def some_of(turn: Decisions, chosen: np.ndarray) -> Decisions:
+    rows, env_ids, players, views, masks = (column[chosen] for column in turn[:-1])
+    return Decisions(rows, env_ids, players, views, masks, turn.action_shape)
+
+
+def _as_sequences(columns: dict[str, np.ndarray], length: int) -> dict[str, np.ndarray]:
+    """From [N, ...] in order of time to [S, length, ...], with one seat in each sequence."""
+    order = np.lexsort((columns["players"], columns["env_ids"]))  # A stable sort.
+    seats = np.stack([columns["env_ids"], columns["players"]], axis=1)
+    counts = np.unique(seats, axis=0, return_counts=True)[1]
+    gaps = -counts % length
+    places = np.arange(len(order)) + np.repeat(gaps.cumsum() - gaps, counts)
+    sequences, rows = {}, len(order) + gaps.sum()
+    for name, column in {**columns, "is_padding": np.zeros(len(order), bool)}.items():
+        laid = np.full((rows, *column.shape[1:]), name == "is_padding", column.dtype)
+        laid[places] = column[order]
+        sequences[name] = laid.reshape(rows // length, length, *column.shape[1:])
+    return sequences
+
+
 class RolloutBuffer:
     """Collects decisions from envs that may advance in any order.
 
@@ -135,7 +157,9 @@ class RolloutBuffer:
             self._ledger = np.concatenate([self._ledger, np.zeros(stop, _LEDGER)])
         fresh, places = self._ledger[start:stop], np.arange(start, stop)
         fresh["env_id"], fresh["player"], fresh["value"] = env_ids, players, values
-        self._close(self._open[env_ids, players], values, places)
+        earlier = self._open[env_ids, players]
+        fresh["is_first"] = earlier == _NONE
+        self._close(earlier, values, places)
         self._open[env_ids, players] = places
         self._edges.append(stop)
         self._fields.append(copied)
@@ -204,12 +228,31 @@ class RolloutBuffer:
         self._close(places[ended], next_values, _NONE)
         self._open[batch.env_ids[ended]] = _NONE
 
-    def take(self) -> dict[str, np.ndarray]:
+    def take(self, sequence_length: int | None = None) -> dict[str, np.ndarray]:
         """Removes and returns the decisions whose outcome is known. The others stay.
 
+        Args:
+            sequence_length: For a recurrent learner. Every array is then [S, sequence_length, ...],
+                and a sequence has the decisions of one seat of one env, in order.
+
         Returns:
-            The fields, and env_ids, players, values, rewards, advantages and returns.
+            The fields, and env_ids, players, values, rewards, advantages and returns. Sequences
+            also have `is_first` at a seat's first decision of an episode, and `is_padding` at the
+            zeros that fill up its last sequence.
+
+        Raises:
+            UsageError: The length is no count, or a field has a mark's name. Nothing is removed.
         """
+        if sequence_length is None:
+            return self._take()
+        if not isinstance(sequence_length, int | np.integer) or sequence_length < 1:
+            raise UsageError(f"sequence_length must be 1 or more, not {sequence_length!r}")
+        if taken := [name for name in _MARKS if self._fields and name in self._fields[0]]:
+            raise UsageError(f"{taken} cannot name fields, since sequences are marked with them")
+        is_first = self._ledger["is_first"][self._ledger["closed"]]
+        return _as_sequences(self._take() | {"is_first": is_first}, sequence_length)
+
+    def _take(self) -> dict[str, np.ndarray]:
         ledger = self._ledger[: self._edges[-1]]
         closed = ledger["closed"].copy()
         errors = (ledger["reward"] + self._gamma * ledger["next_value"] - ledger["value"]) * closed

@@ -8,8 +8,8 @@ from typing import Any, Literal, TypeVar
 
 import pyspiel
 
-from open_spiel_vec import Spec, UsageError, make
-from open_spiel_vec.selfplay import _replay, _symmetries
+from open_spiel_vec import Spec, UsageError
+from open_spiel_vec.selfplay import _games, _replay, _symmetries
 
 _MOST_BATCH_VALUES = 2**25  # In the views and logits of one update.
 _MOST_REPLAY_BYTES = 2**27  # Every checkpoint holds it.
@@ -98,22 +98,8 @@ def require_count(name: str, value: object, least: int) -> None:
         raise UsageError(f"{name} must be a whole number, {least} or more; got {value!r}")
 
 
-def load_game(name: str) -> pyspiel.Game:
-    make(name).close()  # It finds OpenSpiel's Python games too, and explains any refusal.
-    return pyspiel.load_game(name)
-
-
 def is_board(shape: tuple[int, ...]) -> bool:
     return len(shape) == 3 and min(shape[1:]) >= 5
-
-
-def has_hidden_information(game: pyspiel.Game) -> bool:
-    """Whether good play may have to be random."""
-    kind = game.get_type()
-    return bool(
-        kind.information != pyspiel.GameType.Information.PERFECT_INFORMATION
-        or kind.dynamics == pyspiel.GameType.Dynamics.SIMULTANEOUS
-    )
 
 
 def _for_board_game(game: pyspiel.Game) -> Changes:
@@ -147,6 +133,7 @@ def _for_bluffing(game: pyspiel.Game, settings: Settings) -> Changes:
 
 _CONV = Settings("conv", width=32, num_envs=128, batch_steps=4096, epochs=1, minibatches=16)
 _COOPERATIVE = {"normalize_advantages": True, "gamma": 0.99, "num_envs": 256}
+_RESPONDING = {"entropy_start": 0.012, "entropy_end": 0.0, "epochs": 2}
 _TINY_BOARD = {"entropy_start": 0.4, "entropy_end": 0.3, "minibatches": 8, "learning_rate": 3e-3}
 _SMALL_BATCHES: Changes = {"num_envs": 256, "batch_steps": 1024, "minibatch_size": 256}
 _CPU_BOARD: Changes = {**_SMALL_BATCHES, "network": "conv", "width": 32, "learning_rate": 0.01}
@@ -155,12 +142,14 @@ _GPU_BOARD: Changes = {**_GPU, "network": "conv", "width": 128, "depth": 6}
 _GPU_DENSE: Changes = {**_GPU, "width": 512, "depth": 3}
 
 
-def defaults(game: pyspiel.Game, spec: Spec) -> Settings:
+def defaults(game: pyspiel.Game, spec: Spec, faces_frozen: bool = False) -> Settings:
     settings = _CONV if is_board(spec.info_state_shape) else Settings()
     changes: Changes
-    if spec.num_players == 1 or game.get_type().utility == pyspiel.GameType.Utility.IDENTICAL:
+    if _games.is_cooperative(game):
         changes = _COOPERATIVE
-    elif has_hidden_information(game):
+    elif faces_frozen:
+        changes = _RESPONDING
+    elif _games.has_hidden_information(game):
         changes = _for_bluffing(game, settings)
     else:
         changes = _TINY_BOARD if game.max_game_length() < 20 else _for_board_game(game)

@@ -145,7 +145,7 @@ def test_bad_input_is_named_and_moves_nothing():
     for options, words in [
         ({"seat": 2}, "seat"),
         ({"packed": True}, "packed"),
-        ({"opponent": "mcts"}, "opponent"),
+        ({"opponent": "randm"}, "opponent"),
         ({"autoreset": 1}, "next_step"),
     ]:
         with pytest.raises(osv.UsageError, match=words):

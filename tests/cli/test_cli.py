@@ -31,7 +31,7 @@ def test_bench_compares_with_sync_vector_env(capsys):
         (["bench"], "number of arguments"),
         (["bench", "go", "--num_envs=0"], "num_envs"),
         (["train", "go"], "--out"),
-        (["play"], "no command"),
+        (["dance"], "no command"),
     ],
 )
 def test_mistakes_get_a_message_and_no_traceback(words, message, capsys):

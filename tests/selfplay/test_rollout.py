@@ -133,3 +133,49 @@ def test_packed_rows_give_the_same_decisions(game):
     (floats, spec), (packed, _) = rollout(False), rollout(True)
     packed |= {"views": spec.unpack(packed["views"]), "masks": spec.unpack_mask(packed["masks"])}
     assert len(floats["views"]) > 30 and all(np.array_equal(floats[k], packed[k]) for k in floats)
+
+
+@pytest.mark.parametrize("game", ["leduc_poker(players=3)", "oshi_zumo(coins=3)"])
+def test_sequences_hold_each_seats_decisions_in_order(game):
+    env, rng = osv.make(game, 5, seed=0), np.random.default_rng(0)
+    flat, cut = (RolloutBuffer(5, env.spec.num_players) for _ in range(2))
+    batch, episodes, made, seen = env.reset(), np.zeros(5, int), 0, set()
+    for step in range(1, 61):
+        turn = decisions(batch)
+        keys, values = made + np.arange(len(turn.rows)), rng.random(len(turn.rows))
+        made, batch = made + len(keys), env.step(batch.sample_actions(rng))
+        for buffer in (flat, cut):
+            fields = {"keys": keys, "views": turn.info_state, "episodes": episodes[turn.env_ids]}
+            buffer.add_decisions(turn.env_ids, turn.players, values, **fields)
+            buffer.add_outcomes(batch)
+        episodes += batch.terminated
+        if step % 15:
+            continue
+        rows, sequences = flat.take(), cut.take(sequence_length=4)
+        order = sorted(
+            range(len(rows["keys"])),
+            key=lambda i: (rows["env_ids"][i], rows["players"][i], rows["keys"][i]),
+        )
+        real = ~sequences["is_padding"]
+        assert real[:, 0].all() and (real[:, :-1] >= real[:, 1:]).all() and not real.all()
+        for name, column in rows.items():
+            assert np.array_equal(sequences[name][real], column[order])
+            assert not sequences[name][~real].any()
+        for name in ("env_ids", "players"):
+            assert (sequences[name] == sequences[name][:, :1])[real].all()
+        columns = (sequences[name][real] for name in ("is_first", "env_ids", "players", "episodes"))
+        for is_first, *episode in zip(*columns, strict=True):
+            assert is_first == (tuple(episode) not in seen)
+            seen.add(tuple(episode))
+    assert cut.take(sequence_length=4)["views"].shape == (0, 4, env.spec.info_state_size)
+
+
+def test_a_refused_take_loses_nothing():
+    buffer = RolloutBuffer(1, 1)
+    assert buffer.take(sequence_length=2)["is_padding"].shape == (0, 2)
+    for _ in range(2):
+        buffer.add_decisions([0], [0], [0.0], is_first=[7])
+    for length, words in [(0, "sequence_length"), (1.5, "sequence_length"), (2, "is_first")]:
+        with pytest.raises(osv.UsageError, match=words):
+            buffer.take(sequence_length=length)
+    assert buffer.take()["is_first"].tolist() == [7]

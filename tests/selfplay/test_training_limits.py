@@ -16,19 +16,12 @@ torch.set_num_threads(1)
 
 from open_spiel_vec.selfplay import (  # noqa: E402
     _checkpoint,
-    _metrics,
     _network,
     _settings,
 )
 
 TINY = {"num_envs": 8, "batch_steps": 64, "width": 8, "show_progress": False}
-
-
-@pytest.fixture(autouse=True)
-def no_plot(monkeypatch):
-    monkeypatch.setattr(
-        _metrics.Metrics, "plot", lambda *unused: None
-    )  # Most of a tiny run's time.
+pytestmark = pytest.mark.usefixtures("no_plot")
 
 
 @pytest.mark.parametrize(
@@ -64,7 +57,7 @@ def test_stored_runs_with_values_that_are_now_refused(tmp_path, monkeypatch):
     run = _checkpoint.load(tmp_path)[0]
     with monkeypatch.context() as release:
         release.setattr(_checkpoint, "_are_finite", lambda tensors: True)
-        _checkpoint.save(tmp_path, run, {"policy/weight": torch.tensor([math.nan])})
+        _checkpoint.save(tmp_path, run, {"policy": {"weight": torch.tensor([math.nan])}})
     with pytest.raises(selfplay.CheckpointError, match="diverged"):
         selfplay.load_policy(tmp_path)
 
@@ -161,6 +154,6 @@ def test_training_needs_no_foreach_kernels_which_mps_lacks(tmp_path, monkeypatch
 
 
 def test_torch_picks_adams_kernels_off_the_cpu():
-    chosen = _network.adam(torch.nn.Linear(1, 1, device="meta")).defaults
+    chosen = _network.adam([torch.zeros(1, device="meta")]).defaults
     assert chosen["fused"] is chosen["foreach"] is None
-    assert _network.adam(torch.nn.Linear(1, 1, device="cpu:0")).defaults["fused"]
+    assert _network.adam([torch.zeros(1, device="cpu:0")]).defaults["fused"]

@@ -1,0 +1,124 @@
+"""`play`: one game in the terminal, with a person in a seat or looking on."""
+
+import contextlib
+import itertools
+import sys
+from collections.abc import Callable
+
+import numpy as np
+import pyspiel
+from absl import flags
+
+from open_spiel_vec import BatchEnv, UsageError
+from open_spiel_vec.cli._flags import define, define_match
+from open_spiel_vec.selfplay import Decisions, _games, _matches, _players
+from open_spiel_vec.selfplay._settings import require_count
+
+ARGUMENT_COUNTS = range(1, sys.maxsize)
+_MOST_LISTED = 60
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    define_match(values, seed=None)
+    define(values, "seat", int, None, "Your seat, from 0. Without it, you watch the players.")
+    define(values, "greedy", bool, None, "By default, against you with perfect information.")
+    define(values, "search", bool, False, "Whether runs search with their networks.")
+
+
+def _is_open(game: pyspiel.Game) -> bool:
+    return bool(game.get_type().information == pyspiel.GameType.Information.PERFECT_INFORMATION)
+
+
+def _view(state: pyspiel.State, seat: int | None) -> str:
+    kind = state.get_game().get_type()
+    if seat is None or _is_open(state.get_game()):
+        return str(getattr(state, "debug_string", state.__str__)())  # Chess draws its board there.
+    if kind.provides_information_state_string:
+        return str(state.information_state_string(seat))
+    if kind.provides_observation_string:
+        return str(state.observation_string(seat))
+    recalls = kind.provides_information_state_tensor
+    return str((state.information_state_tensor if recalls else state.observation_tensor)(seat))
+
+
+def _meant(text: str, names: dict[int, str]) -> list[int]:
+    """The moves that fit best. A name beats an id, since some games name their moves by numbers."""
+    tests: list[Callable[[int, str], bool]] = [
+        lambda action, name: text == name,
+        lambda action, name: text.removeprefix("#") == str(action),
+        lambda action, name: text.lower() == name.lower(),
+        lambda action, name: [text.lower()] == name.lower().split()[-1:],  # Go's "B c3".
+    ]
+    fits = ([action for action, name in names.items() if test(action, name)] for test in tests)
+    return next(filter(None, fits), [])
+
+
+class _Person(_players.Player):
+    def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
+        ((state, seat),) = self._seats(turn)
+        names = {a: state.action_to_string(seat, a).strip() for a in state.legal_actions(seat)}
+        moves = [f"#{action} {name}" for action, name in names.items()]
+        rest = ["and more: ? lists them all"] * (len(moves) > _MOST_LISTED)
+        print(f"\n{_view(state, seat)}\nMoves: {', '.join(moves[:_MOST_LISTED] + rest)}")
+        while len(fits := _meant(text := input("Your move: ").strip(), names)) != 1:
+            if text == "?":
+                print(", ".join(moves))
+            else:
+                fault = f"fits the ids {fits}" if fits else "is no legal move"
+                print(f"{text!r} {fault}. Give a name or an id, or ? for the list.")
+        return np.array(fits)
+
+
+def _seated(
+    arena: _matches.Arena, players: list[_players.Player], seat: int | None
+) -> list[_players.Player]:
+    count = arena.game.num_players()
+    if seat is not None and seat not in range(count):
+        raise UsageError(f"--seat must be from 0 to {count - 1} in this game, not {seat}")
+    free = count - (seat is not None)
+    if len(players) > max(free, 1):
+        raise UsageError(f"there are {len(players)} players for {free} free seats")
+    seated = list(itertools.islice(itertools.cycle(players), free))
+    if seat is not None:
+        seated.insert(seat, _Person())
+    return seated
+
+
+def _show_game(
+    env: BatchEnv, seated: list[_players.Player], seat: int | None, rng: np.random.Generator
+) -> None:
+    batch = env.reset()
+    while not (batch.terminated[0] or batch.truncated[0]):
+        (state,) = env.get_states()
+        if seat is None:
+            print(f"\n{_view(state, seat)}")
+        actions = _matches.choose(batch, seated, rng)
+        movers = range(len(seated)) if actions.ndim == 2 else batch.current_player.tolist()
+        for mover, action in zip(movers, actions.ravel().tolist(), strict=True):
+            # A move itself may be a secret. If it is not, the seat's next view has it.
+            if action >= 0 and (seat in (None, mover) or _is_open(state.get_game())):
+                print(f"Seat {mover} plays {state.action_to_string(mover, action)}")
+        batch = env.step(actions)
+    returns = ", ".join(
+        f"{'you' if each == seat else f'seat {each}'} {value:g}"
+        for each, value in enumerate(batch.episode_returns[0])
+    )
+    ending = "The game is over" if batch.terminated[0] else "The game has reached its step limit"
+    print(f"\n{_view(env.get_states()[0], seat)}\n{ending}. Returns: {returns}.")
+
+
+def run(words: list[str], options: flags.FlagValues) -> None:
+    require_count("simulations", options.simulations, 2)
+    require_count("seed", options.seed or 0, 0)
+    players = [_players.resolve(word, "a player", options.simulations) for word in words]
+    arena, seat, greedy = _matches.Arena(options.game, players), options.seat, options.greedy
+    if greedy is None:
+        is_safe = seat is not None and not _games.has_hidden_information(arena.game)
+        greedy = is_safe or _games.is_cooperative(arena.game)
+    for i, player in enumerate(players):
+        searches = options.search and isinstance(player, _players.Network)
+        players[i] = _players.with_manner(player, greedy, options.simulations * searches)
+    seated = _seated(arena, players, seat)
+    with arena.pool(1, options.seed, seated) as env, contextlib.suppress(EOFError):
+        return _show_game(env, seated, seat, np.random.default_rng(options.seed))
+    print()  # The input ended at a prompt.
