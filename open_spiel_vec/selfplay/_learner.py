@@ -148,9 +148,10 @@ class Learner:
                 data["magnet"] = _network.log_policy(logits, data["masks"])
         self.optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - progress)
         entropy_weight = np.interp(progress, [0, 1], [settings.entropy_start, settings.entropy_end])
-        records = []
+        fade = min(1, (settings.fade_after or math.inf) / self.counters["steps"]) ** 0.5
+        weights, records = (fade * entropy_weight, fade * settings.barrier), []
         for rows in self._minibatches(count):
-            loss, record = self._loss(*outputs(self.network, rows), data, rows, entropy_weight)
+            loss, record = self._loss(*outputs(self.network, rows), data, rows, *weights)
             self.optimizer.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), 0.5)
@@ -174,6 +175,7 @@ class Learner:
         data: dict[str, Tensor],
         rows: Tensor,
         entropy_weight: float,
+        barrier_weight: float,
     ) -> tuple[Tensor, Tensor]:
         def column(name: str) -> Tensor:
             return data[name].index_select(0, rows)
@@ -186,10 +188,10 @@ class Learner:
         value_loss = torch.nn.functional.mse_loss(values, column("returns"))
         entropy = -(policy * log_policy).sum() / len(rows)
         loss = policy_loss + 0.5 * value_loss - entropy_weight * entropy
-        if self.settings.barrier:
+        if barrier_weight:
             legal = column("masks")
             barrier = -((log_policy * legal).sum(dim=1) / legal.sum(dim=1)).mean()
-            loss = loss + self.settings.barrier * barrier
+            loss = loss + barrier_weight * barrier
         if self.settings.magnet:
             divergence = -entropy - (policy * column("magnet")).sum() / len(rows)
             loss = loss + self.settings.magnet * divergence

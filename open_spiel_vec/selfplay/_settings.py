@@ -35,6 +35,8 @@ class Settings:
     entropy_end: float = 0.002
     barrier: float = 0.0
     """The weight of a log barrier. Unlike entropy, it can revive an action that has died out."""
+    fade_after: float = 0.0
+    """Past this many steps, the bonus and the barrier shrink with their root. Zero is never."""
     magnet: float = 0.0
     """The weight of the KL divergence to a copy of the policy, which damps cycling."""
     magnet_refreshes: int = 24
