@@ -64,9 +64,10 @@ class SyncAsArrays:
 
 @contextlib.contextmanager
 def learning(game: str, sync: bool, env_shares: list[float]) -> Iterator[Stepper]:
-    settings = _settings.defaults(pyspiel.load_game(game), osv.make(game).spec)
+    loaded = pyspiel.load_game(game)
+    settings = _settings.defaults(loaded, osv.make(game).spec)
     env: Any = (SyncAsArrays if sync else osv.make)(game, settings.num_envs)
-    learner = Learner(env, settings, seed=0)
+    learner = Learner(env, loaded, settings, seed=0)
 
     def step() -> None:
         started = time.perf_counter()

@@ -44,7 +44,7 @@ class AlphaZero:
         self.policy = copy.deepcopy(self.network)
         """What searches and plays: a moving average of the network."""
         self._halves = _is_fast_in_bfloat16(torch.device(device))
-        self.optimizer = Muon(self.network, self.network.hidden_weights(), self._halves)
+        self.optimizer = Muon(self.network, self._halves)
         self.counters = {"steps": 0, "updates": 0}
         self._seed = seed
         # Once it has freed such a block, glibc keeps the layers' memory from one call to the next.

@@ -9,25 +9,26 @@ from torch import Tensor, nn
 from open_spiel_vec import Spec, UsageError
 from open_spiel_vec.search import Leaves
 from open_spiel_vec.selfplay import _network, _symmetries
-from open_spiel_vec.selfplay._resnet import ResNet
+from open_spiel_vec.selfplay._resnet import Residual, ResNet
 from open_spiel_vec.selfplay._settings import AlphaZeroSettings, AnySettings, reward_scale
+from open_spiel_vec.selfplay._table import Table
 
+_PPO_NETWORKS = {"mlp": _network.Mlp, "conv": _network.ConvNet, "residual": Residual}
 # With few simulations, values must weigh more if they are to change the policy.
 _TRAINING_VALUE_SCALE, _MATCH_VALUE_SCALE = 1.0, 0.1
 
 
-def unseeded_network(settings: AnySettings, spec: Spec, game: pyspiel.Game | None) -> nn.Module:
-    """Only AlphaZero's needs the game."""
+def unseeded_network(settings: AnySettings, spec: Spec, game: pyspiel.Game) -> nn.Module:
     if isinstance(settings, AlphaZeroSettings):
         swap = _symmetries.colour_swap(game, spec) if settings.swap_colours else None
         return ResNet(spec, settings, swap)
+    if settings.network == "table":
+        return Table(spec, game)
     sizes = _network.Sizes(spec.info_state_shape, spec.num_players, spec.num_actions)
-    return _network.KINDS[settings.network](sizes, settings.width)
+    return _PPO_NETWORKS[settings.network](sizes, settings.width)
 
 
-def build_network(
-    settings: AnySettings, spec: Spec, seed: int, game: pyspiel.Game | None = None
-) -> nn.Module:
+def build_network(settings: AnySettings, spec: Spec, seed: int, game: pyspiel.Game) -> nn.Module:
     with _network.seeded(seed):
         return unseeded_network(settings, spec, game)
 

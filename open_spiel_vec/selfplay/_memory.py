@@ -41,7 +41,8 @@ def check(settings: AnySettings, game: pyspiel.Game, spec: Spec, steps: int | No
         count = settings.minibatch_size
         _require(count * depth * in_flight, f"minibatch_size={count} with {size}")
         return
-    rows = max(settings.num_envs, min(settings.batch_steps, steps or settings.batch_steps))
+    batch = int(settings.batch_steps * settings.growth(steps or math.inf))
+    rows = max(settings.num_envs, min(batch, steps or batch))
     stored = 2 * (4 * math.prod(shape) + spec.num_actions)
     in_flight = 4 * 3 * (units + spec.num_actions)
     _require(

@@ -3,8 +3,6 @@
 torch's own Muon takes no convolutions, and always works in bfloat16, which is slow on most CPUs.
 """
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
@@ -31,18 +29,17 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 
 
 class Muon:
-    def __init__(self, network: nn.Module, hidden: Sequence[Tensor], halves: bool) -> None:
+    def __init__(self, network: nn.Module, halves: bool = False) -> None:
         self._dtype = torch.bfloat16 if halves else torch.float32
+        hidden = [x for name, x in network.named_parameters() if x.ndim > 1 and "head" not in name]
         self._network, self._hidden = network, hidden
         self._velocities = [torch.zeros_like(each) for each in hidden]
         others = [each for each in network.parameters() if not any(each is x for x in hidden)]
-        self._adam = _network.adam(others)
+        self._adam = _network.Adam(others)
 
     def minimize(self, loss: Tensor, rate: float) -> None:
         self._network.zero_grad()
-        loss.backward()
-        self._adam.param_groups[0]["lr"] = rate
-        self._adam.step()
+        self._adam.minimize(loss, rate)
         with torch.no_grad():
             for weights, velocity in zip(self._hidden, self._velocities, strict=True):
                 assert weights.grad is not None
@@ -54,9 +51,9 @@ class Muon:
 
     def state(self) -> Groups:
         velocities = {str(i): each for i, each in enumerate(self._velocities)}
-        return {"muon": velocities, **_network.moments(self._adam)}
+        return {"muon": velocities, **self._adam.state()}
 
     def restore(self, groups: Groups) -> None:
-        _network.restore_moments(self._adam, groups)
+        self._adam.restore(groups)
         for i, velocity in enumerate(self._velocities):
             velocity.copy_(groups["muon"][str(i)])

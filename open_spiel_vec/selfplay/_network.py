@@ -2,8 +2,8 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -84,9 +84,6 @@ class ConvNet(nn.Module):
         return torch.cat([self.cell_logits(features).flatten(1), outputs[:, 1:]], 1), outputs[:, 0]
 
 
-KINDS: dict[str, type[Mlp | ConvNet]] = {"mlp": Mlp, "conv": ConvNet}
-
-
 @contextlib.contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """On the CPU, leaving the caller's generators alone: `torch.manual_seed` seeds every GPU."""
@@ -102,19 +99,27 @@ def check_device(device: str) -> None:
         raise UsageError(f"cannot use device {device!r}: {error}") from None
 
 
-def adam(parameters: list[Any]) -> torch.optim.Adam:
-    """`fused=False` would also turn off `foreach`, which torch picks where that is supported."""
-    on_cpu = parameters[0].device.type == "cpu"
-    return torch.optim.Adam(parameters, eps=1e-5, fused=on_cpu or None)
+class Adam:
+    def __init__(self, parameters: Iterable[Tensor], largest_norm: float | None = None) -> None:
+        self._parameters, self._largest_norm = list(parameters), largest_norm
+        # `fused=False` would also turn off `foreach`, which torch picks where that is supported.
+        on_cpu = self._parameters[0].device.type == "cpu"
+        self._adam = torch.optim.Adam(self._parameters, eps=1e-5, fused=on_cpu or None)
 
+    def minimize(self, loss: Tensor, rate: float) -> None:
+        self._adam.zero_grad()
+        loss.backward()
+        if self._largest_norm:
+            nn.utils.clip_grad_norm_(self._parameters, self._largest_norm)
+        self._adam.param_groups[0]["lr"] = rate
+        self._adam.step()
 
-def moments(optimizer: torch.optim.Adam) -> Groups:
-    return {f"adam{i}": each for i, each in optimizer.state_dict()["state"].items()}
+    def state(self) -> Groups:
+        return {f"adam{i}": each for i, each in self._adam.state_dict()["state"].items()}
 
-
-def restore_moments(optimizer: torch.optim.Adam, groups: Groups) -> None:
-    state = {int(name[4:]): each for name, each in groups.items() if name.startswith("adam")}
-    optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
+    def restore(self, groups: Groups) -> None:
+        state = {int(name[4:]): each for name, each in groups.items() if name.startswith("adam")}
+        self._adam.load_state_dict({**self._adam.state_dict(), "state": state})
 
 
 def require_sound(logits: Tensor, values: Tensor) -> None:

@@ -1,7 +1,10 @@
-"""What a small game allows, because it keeps repeating the same few positions."""
+"""The positions of a batch, and what a small game allows because it keeps repeating a few."""
 
+import functools
 import time
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,14 +15,33 @@ _MOST_VALUES = 2**21  # In the views and masks of all positions.
 _FITTING_STEPS = 600
 
 
-def distinct(views: Tensor, seats: Tensor) -> tuple[Tensor, Tensor]:
-    """One row for each distinct input, and each row's place among those."""
-    generator = torch.Generator().manual_seed(0)
-    weights = torch.rand(views.shape[1], dtype=torch.float64, generator=generator)
-    # Not a matrix product, whose rounding may depend on the row.
-    keys, places = torch.unique((views.cpu() * weights).sum(1) + seats.cpu(), return_inverse=True)
-    rows = torch.empty(len(keys), dtype=torch.int64).scatter_(0, places, torch.arange(len(views)))
-    return rows.to(views.device), places.to(views.device)
+@functools.cache
+def _factors(count: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(2**63, size=count)
+
+
+def distinct(seats: np.ndarray, *columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One row for each distinct input, by a 64-bit hash, and each row's place among those."""
+    data = np.concatenate([column.view(np.uint8) for column in columns], axis=1)
+    keys, places = np.unique(data @ _factors(data.shape[1]) + seats, return_inverse=True)
+    rows = np.empty(len(keys), np.int64)
+    rows[places] = np.arange(len(places))
+    return rows, places
+
+
+class Positions(NamedTuple):
+    """What a network is asked about."""
+
+    views: Tensor
+    seats: Tensor
+    masks: Tensor
+
+    def outputs(self, network: nn.Module) -> tuple[Tensor, Tensor]:
+        logits, values = network(self.views, self.seats)
+        return log_policy(logits, self.masks), values
+
+    def select(self, rows: Tensor) -> "Positions":
+        return Positions(*(column.index_select(0, rows) for column in self))
 
 
 class AveragePolicy:
@@ -32,24 +54,24 @@ class AveragePolicy:
         self.table: dict[str, Tensor] = {}
 
     @torch.no_grad()
-    def add(self, network: nn.Module, views: Tensor, seats: Tensor, masks: Tensor) -> None:
+    def add(self, network: nn.Module, positions: Positions, visits: Tensor) -> None:
         if "too_large" in self.table:
             return
-        fresh = {"views": views, "seats": seats, "masks": masks, "totals": masks * 0.0}
+        policy = positions.outputs(network)[0].exp()
         both = {
-            name: torch.cat([rows, self.table.get(name, rows[:0]).to(rows.device)])
-            for name, rows in fresh.items()
+            name: torch.cat([rows.cpu(), self.table.get(name, rows[:0].cpu())])
+            for name, rows in {**positions._asdict(), "totals": visits[:, None] * policy}.items()
         }
-        rows, places = distinct(both["views"], both["seats"])
-        if len(rows) > min(_MOST_POSITIONS, _MOST_VALUES // (views.shape[1] + masks.shape[1])):
+        inputs = (both[name].numpy() for name in ("seats", "views", "masks"))
+        rows, places = map(torch.from_numpy, distinct(*inputs))
+        size = positions.views.shape[1] + policy.shape[1]
+        if len(rows) > min(_MOST_POSITIONS, _MOST_VALUES // size):
             self.table = {"too_large": torch.ones(1)}
             return
-        table = self.table = {name: column[rows] for name, column in both.items()}
-        visits = places[: len(views)].bincount(minlength=len(rows))
-        policy = log_policy(network(table["views"], table["seats"])[0], table["masks"]).exp()
-        table["totals"] = (visits[:, None] * policy).index_add_(0, places, both["totals"])
+        self.table = {name: column[rows] for name, column in both.items()}
+        self.table["totals"].zero_().index_add_(0, places, both["totals"])
 
-    def teach(self, network: nn.Module, seconds: float) -> None:
+    def teach(self, network: nn.Module, rate: float, seconds: float) -> None:
         """Fits the network to the average, in fewer steps if that would take over `seconds`."""
         if "totals" not in self.table:
             return
@@ -64,7 +86,7 @@ class AveragePolicy:
             progress = max(step / _FITTING_STEPS, (time.perf_counter() - started) / seconds)
             if progress >= 1:
                 break
-            optimizer.param_groups[0]["lr"] = 2e-3 * (1 - progress)
+            optimizer.param_groups[0]["lr"] = rate * (1 - progress)
             logits = network(table["views"], table["seats"])[0]
             optimizer.zero_grad()
             (-targets * log_policy(logits, table["masks"])).sum().backward()

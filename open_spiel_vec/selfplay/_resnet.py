@@ -1,4 +1,4 @@
-"""AlphaZero's residual networks. Each maps views and seats to logits and every seat's value."""
+"""Residual networks, which map views and seats to logits and values."""
 
 import math
 
@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from open_spiel_vec import Spec, UsageError
-from open_spiel_vec.selfplay._network import quiet
+from open_spiel_vec.selfplay._network import Sizes, quiet
 from open_spiel_vec.selfplay._settings import AlphaZeroSettings, is_board
 
 _PATTERNS, _PATTERN_SIZE = 32, 4
 _HEAD_PLANES, _HEAD_UNITS = 4, 128
+_VALUE_GAIN = 0.04  # One point is a small share of the largest return.
 _BLOCK_GAIN = 0.1  # Blocks that start near the identity train well with no normalization.
 
 
@@ -84,8 +85,26 @@ class _Convolutional(nn.Module):
         return torch.cat([self.cell_head(cells).flatten(1), outputs], dim=1)
 
 
+class Residual(nn.Module):
+    """PPO's, with one block that the actor and the critic share."""
+
+    centre: Tensor
+
+    def __init__(self, sizes: Sizes, width: int) -> None:
+        super().__init__()
+        self.num_players, size = sizes.num_players, math.prod(sizes.info_state_shape)
+        # Where most inputs are nearly always on, their sum would drown the few that change.
+        self.register_buffer("centre", torch.zeros(size))
+        self.trunk = _Dense((size + sizes.num_players,), 1 + sizes.num_actions, width, 1)
+
+    def forward(self, views: Tensor, seats: Tensor) -> tuple[Tensor, Tensor]:
+        is_seat = nn.functional.one_hot(seats, self.num_players).to(views.dtype)
+        outputs = self.trunk(torch.cat([views - self.centre, is_seat], dim=1))
+        return outputs[:, 1:], outputs[:, 0] * _VALUE_GAIN
+
+
 class ResNet(nn.Module):
-    """Values are shares of the game's largest return.
+    """AlphaZero's. It values every seat, in shares of the game's largest return.
 
     With `swap`, the second seat sees the board as if it were the first, and is told its seat
     apart. Otherwise each seat has its own first layer, since most games show all the same planes.
@@ -111,10 +130,6 @@ class ResNet(nn.Module):
         else:
             raise UsageError(f"network='conv' needs planes, not a tensor of {shape}")
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def hidden_weights(self) -> list[Tensor]:
-        named = self.trunk.named_parameters()
-        return [each for name, each in named if each.ndim > 1 and "head" not in name]
 
     def _as_first_seat(self, rows: Tensor, is_second: Tensor, order: str) -> Tensor:
         return rows.lerp(rows.gather(1, self.get_buffer(order).expand_as(rows)), is_second)

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import numbers
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 import pyspiel
 
@@ -13,6 +13,7 @@ from open_spiel_vec.selfplay import _games, _replay, _symmetries
 
 _MOST_BATCH_VALUES = 2**25  # In the views and logits of one update.
 _MOST_REPLAY_BYTES = 2**27  # Every checkpoint holds it.
+_MOST_GROWTH = 8
 _SHARES = ("random_share", "gamma", "gae_lambda", "td_lambda", "average_from")
 Changes = Mapping[str, float | str]
 
@@ -21,7 +22,7 @@ Changes = Mapping[str, float | str]
 class Settings:
     """PPO's. Coefficients apply to rewards scaled so that a typical best result is 1."""
 
-    network: Literal["mlp", "conv"] = "mlp"
+    network: Literal["mlp", "conv", "residual", "table"] = "mlp"
     width: int = 128
     num_envs: int = 1024
     batch_steps: int = 8192
@@ -31,12 +32,15 @@ class Settings:
     gamma: float = 1.0
     gae_lambda: float = 0.95
     clip: float = 0.2
+    value_weight: float = 0.5
+    first_penalty: float = 0.0
+    """At first no step costs more, in the game's units, so that trying is cheap. Zero is off."""
     entropy_start: float = 0.02
     entropy_end: float = 0.002
     barrier: float = 0.0
     """The weight of a log barrier. Unlike entropy, it can revive an action that has died out."""
     fade_after: float = 0.0
-    """Past this many steps, the bonus and the barrier shrink with their root. Zero is never."""
+    """Past this many steps, batches grow with their root, and bonus and barrier shrink alike."""
     magnet: float = 0.0
     """The weight of the KL divergence to a copy of the policy, which damps cycling."""
     magnet_refreshes: int = 24
@@ -47,6 +51,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         _check_types(self)
+
+    def growth(self, steps: float) -> float:
+        return min(max(1, steps / self.fade_after) ** 0.5, _MOST_GROWTH) if self.fade_after else 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,9 +91,10 @@ SETTINGS_OF: dict[str, type[AnySettings]] = {"ppo": Settings, "alphazero": Alpha
 
 
 def _check_types(settings: AnySettings) -> None:
-    if settings.network not in ("mlp", "conv"):
-        raise UsageError(f"network must be 'mlp' or 'conv', not {settings.network!r}")
-    for field in dataclasses.fields(settings)[1:]:
+    network, *others = dataclasses.fields(settings)
+    if settings.network not in (names := get_args(network.type)):
+        raise UsageError(f"network must be one of {names}, not {settings.network!r}")
+    for field in others:
         value = getattr(settings, field.name)
         least = int(field.type is int and field.name != "random_moves")
         kinds = {int: (int,), float: (int, float)}.get(type(field.default), (bool,))
@@ -117,17 +125,21 @@ def _for_board_game(game: pyspiel.Game) -> Changes:
     }
 
 
+def _depth(game: pyspiel.Game) -> float:
+    """From 1/4 to 1, which leduc_poker reaches. Play cycles faster in a shallow game."""
+    return min(max(game.max_game_length(), 2), 8) / 8
+
+
 def _for_bluffing(game: pyspiel.Game, settings: Settings) -> Changes:
     """The last policy cycles round the equilibrium, so it is held back and averaged."""
-    # A deeper tree needs a higher barrier, to keep its rare lines in play.
-    depth = min(max(game.max_game_length(), 2), 8) / 8
+    depth = _depth(game)
     return {
         "batch_steps": min(settings.batch_steps, int(8192 * depth)),
         "epochs": min(settings.epochs, 2),
         "gae_lambda": 0.7 if game.max_game_length() < 20 else settings.gae_lambda,
         "entropy_start": 0.012,
         "entropy_end": 0.002,
-        "barrier": 0.003 * depth,
+        "barrier": 0.003 * depth,  # A deeper tree has more rare lines to keep in play.
         "magnet": 0.04 / depth,
         "average_from": 0.2,
     }
@@ -135,7 +147,29 @@ def _for_bluffing(game: pyspiel.Game, settings: Settings) -> Changes:
 
 _CONV = Settings("conv", width=32, num_envs=128, batch_steps=4096, epochs=1, minibatches=16)
 _COOPERATIVE = {"normalize_advantages": True, "gamma": 0.99, "num_envs": 256}
+_HANABI: Changes = {
+    "network": "residual",
+    "num_envs": 512,
+    "batch_steps": 4096,
+    "epochs": 1,
+    "minibatches": 2,
+    "learning_rate": 4e-3,
+    "gamma": 0.97,
+    "gae_lambda": 0.8,
+    "entropy_end": 0.005,
+    "value_weight": 300.0,
+    "first_penalty": 1.0,  # Losing the whole score would teach never to play a card.
+}
 _RESPONDING = {"entropy_start": 0.012, "entropy_end": 0.0, "epochs": 2}
+_TABLE: Changes = {"network": "table", "epochs": 1, "minibatches": 1}
+_RESPONDING_TABLE: Changes = {**_TABLE, "learning_rate": 0.2, "entropy_start": 0.03}
+_SELF_PLAY_TABLE: Changes = {
+    **_TABLE,
+    "learning_rate": 0.05,
+    "num_envs": 2048,
+    "gae_lambda": 0.6,
+    "fade_after": 1e7,
+}
 _TINY_BOARD = {"entropy_start": 0.4, "entropy_end": 0.3, "minibatches": 8, "learning_rate": 3e-3}
 _SMALL_BATCHES: Changes = {"num_envs": 256, "batch_steps": 1024, "minibatch_size": 256}
 _CPU_BOARD: Changes = {**_SMALL_BATCHES, "network": "conv", "width": 32, "learning_rate": 0.01}
@@ -144,17 +178,50 @@ _GPU_BOARD: Changes = {**_GPU, "network": "conv", "width": 128, "depth": 6}
 _GPU_DENSE: Changes = {**_GPU, "width": 512, "depth": 3}
 
 
-def defaults(game: pyspiel.Game, spec: Spec, faces_frozen: bool = False) -> Settings:
-    settings = _CONV if is_board(spec.info_state_shape) else Settings()
-    changes: Changes
+def is_long(steps: float | None, minutes: float | None) -> bool:
+    """Whether a table, which takes cheap steps but shares nothing, will overtake a network."""
+    return bool(steps or minutes) and (steps or math.inf) >= 5e7 and (minutes or math.inf) >= 3
+
+
+def _network_for(game: pyspiel.Game, given: Changes, table_pays: bool) -> object:
+    """A table has no width and needs a far higher rate, so either setting asks for a network."""
+    if "network" in given:
+        return given["network"]
+    if given.keys() & {"width", "learning_rate"}:
+        table_pays = False
     if _games.is_cooperative(game):
-        changes = _COOPERATIVE
+        return "residual" if game.get_type().short_name == "hanabi" else None
+    if table_pays and _games.has_hidden_information(game) and _games.decision_states(game):
+        return "table"
+    return None
+
+
+def defaults(
+    game: pyspiel.Game,
+    spec: Spec,
+    given: Changes | None = None,
+    *,
+    is_long: bool = False,
+    faces_frozen: bool = False,
+) -> Settings:
+    """Those that suit the game, the run and the `given` settings, which are not yet applied."""
+    settings = _CONV if is_board(spec.info_state_shape) else Settings()
+    network = _network_for(game, given or {}, faces_frozen or (is_long and _depth(game) == 1))
+    changes = dict[str, float | str]()
+    if _games.is_cooperative(game):
+        changes |= _COOPERATIVE
     elif faces_frozen:
-        changes = _RESPONDING
+        changes |= _RESPONDING
     elif _games.has_hidden_information(game):
-        changes = _for_bluffing(game, settings)
+        changes |= _for_bluffing(game, settings)
     else:
-        changes = _TINY_BOARD if game.max_game_length() < 20 else _for_board_game(game)
+        changes |= _TINY_BOARD if game.max_game_length() < 20 else _for_board_game(game)
+    if network == "table" and faces_frozen:
+        changes |= _RESPONDING_TABLE
+    elif network == "table":
+        changes |= {**_SELF_PLAY_TABLE, "magnet": 0.02 / _depth(game) ** 3}
+    elif network == "residual" and game.get_type().short_name == "hanabi":
+        changes |= _HANABI
     return _sized(with_changes(settings, changes), spec)
 
 

@@ -54,6 +54,7 @@ def _new_run(
     algorithm: Algorithm,
     seed: int,
     steps: int | None,
+    minutes: float | None,
     device: str,
     faces_frozen: bool,
     changes: Changes,
@@ -62,7 +63,10 @@ def _new_run(
         spec, loaded = probe.spec, pyspiel.load_game(game)
     settings: _settings.AnySettings
     if algorithm == "ppo":
-        settings = _settings.defaults(loaded, spec, faces_frozen)
+        is_long = _settings.is_long(steps, minutes)
+        settings = _settings.defaults(
+            loaded, spec, changes, is_long=is_long, faces_frozen=faces_frozen
+        )
     else:
         settings = _settings.alphazero_defaults(loaded, spec, torch.device(device).type == "cpu")
     settings = _settings.with_changes(settings, changes)
@@ -170,7 +174,8 @@ def _updates(run: Run, learner: AnyLearner) -> Iterator[dict[str, float]]:
     can_evaluate = True
     while (progress := _progress(run)) < 1:
         started, steps = time.perf_counter(), run.counters["steps"]
-        wanted = min(run.settings.batch_steps, (run.target_steps or math.inf) - steps)
+        growth = run.settings.growth(steps) if isinstance(run.settings, _settings.Settings) else 1
+        wanted = min(run.settings.batch_steps * growth, (run.target_steps or math.inf) - steps)
         deadline = started + (run.target_seconds or math.inf) - run.seconds
         row = learner.iterate(progress, int(wanted), deadline)
         seconds = time.perf_counter() - started
@@ -275,7 +280,7 @@ def _train(
         else:
             game, rivals = pyspiel.load_game(run.game), frozen or folder
             league = None if run.opponent == "self" else League(env, game, rivals, run.seed)
-            learner = Learner(env, run.settings, stream, device, league)
+            learner = Learner(env, game, run.settings, stream, device, league)
         if stored:
             learner.restore(stored)
         run.counters = learner.counters = learner.counters | run.counters
@@ -341,7 +346,9 @@ def train(
         _checkpoint.require_run(folder)
     else:  # Before the lock, so that a mistake leaves no folder behind.
         is_frozen = name not in ("self", "past")
-        run = _new_run(game, algorithm or "ppo", int(seed or 0), steps, device, is_frozen, settings)
+        run = _new_run(
+            game, algorithm or "ppo", int(seed or 0), steps, minutes, device, is_frozen, settings
+        )
         run.opponent, stored = name, Groups()
         frozen = _frozen_player(run, opponent)
     with _checkpoint.locked(folder):

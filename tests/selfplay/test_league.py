@@ -41,9 +41,10 @@ def test_earlier_selves_are_runs_of_their_own(algorithm, tmp_path):
     assert selfplay.train("tic_tac_toe", selves[128], steps=192, resume=True) == 64
 
 
-def test_it_learns_the_best_response_to_a_frozen_player_in_each_seat(tmp_path):
-    game = pyspiel.load_game("kuhn_poker")
-    selfplay.train("kuhn_poker", tmp_path, steps=300_000, opponent="random", show_progress=False)
+@pytest.mark.parametrize("network", ["table", "mlp"])
+def test_it_learns_the_best_response_to_a_frozen_player_in_each_seat(network, tmp_path):
+    game, options = pyspiel.load_game("kuhn_poker"), {"network": network, "show_progress": False}
+    selfplay.train("kuhn_poker", tmp_path, steps=300_000, opponent="random", **options)
     root, frozen = game.new_initial_state(), policy.UniformRandomPolicy(game)
     for seat in (0, 1):
         best = best_response.BestResponsePolicy(game, seat, frozen).value(root)

@@ -84,9 +84,19 @@ def test_a_seed_repeats_a_run(tmp_path):
     assert not torch.equal(weights("c", 1), weights("d", 2))
 
 
-@pytest.mark.parametrize("game", ["leduc_poker", "go(board_size=5)", "goofspiel", "negotiation"])
-def test_a_run_that_was_stopped_ends_with_the_same_weights(game, tmp_path, monkeypatch):
-    options = {"steps": 64 * 6, "seed": 3, **TINY}
+@pytest.mark.parametrize(
+    ("game", "network"),
+    [
+        ("leduc_poker", "mlp"),
+        ("leduc_poker", "table"),
+        ("go(board_size=5)", "conv"),
+        ("goofspiel", "mlp"),
+        ("negotiation", "mlp"),
+        ("hanabi", "residual"),
+    ],
+)
+def test_a_run_that_was_stopped_ends_with_the_same_weights(game, network, tmp_path, monkeypatch):
+    options = {"steps": 64 * 6, "seed": 3, "network": network, **TINY}
     selfplay.train(game, tmp_path / "whole", **options)
     iterate = _learner.Learner.iterate
 

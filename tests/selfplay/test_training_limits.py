@@ -154,6 +154,6 @@ def test_training_needs_no_foreach_kernels_which_mps_lacks(tmp_path, monkeypatch
 
 
 def test_torch_picks_adams_kernels_off_the_cpu():
-    chosen = _network.adam([torch.zeros(1, device="meta")]).defaults
+    chosen = _network.Adam([torch.zeros(1, device="meta")])._adam.defaults
     assert chosen["fused"] is chosen["foreach"] is None
-    assert _network.adam([torch.zeros(1, device="cpu:0")]).defaults["fused"]
+    assert _network.Adam([torch.zeros(1, device="cpu:0")])._adam.defaults["fused"]
