@@ -162,7 +162,13 @@ _HANABI: Changes = {
 }
 _RESPONDING = {"entropy_start": 0.012, "entropy_end": 0.0, "epochs": 2}
 _TABLE: Changes = {"network": "table", "epochs": 1, "minibatches": 1}
-_RESPONDING_TABLE: Changes = {**_TABLE, "learning_rate": 0.2, "entropy_start": 0.03}
+_RESPONDING_TABLE: Changes = {
+    **_TABLE,
+    "learning_rate": 0.2,
+    "gae_lambda": 0.85,
+    "entropy_start": 0.008,
+    "barrier": 0.0003,
+}
 _SELF_PLAY_TABLE: Changes = {
     **_TABLE,
     "learning_rate": 0.05,
