@@ -79,6 +79,10 @@ class BatchEnv(Front):
         """
         return self._pool.step(self._read, actions)
 
+    def _step_into(self, actions: Any, rows: Any) -> Batch:
+        """`step`, which may write `rows.info_state` and `rows.legal_mask` in place of its own."""
+        return self._pool.step(self._read, actions, rows)
+
     def send(self, actions: Any, env_ids: ArrayLike | None = None) -> None:
         """Starts a step in each of those idle envs, or in all. It checks them as `step` does."""
         self._pool.send(actions, env_ids)

@@ -53,6 +53,18 @@ def test_maskable_ppo_learns_the_second_seat_within_100k_steps():
     assert last_number(output_of("sb3_maskable_ppo.py")) > 0.6
 
 
+@pytest.mark.timeout(300)
+def test_torchrls_ppo_loss_learns():
+    """Random play has a mean return of zero over the two seats."""
+    pytest.importorskip("torchrl")
+    assert last_number(output_of("torchrl_ppo.py")) > 0.6
+
+
+def test_jax_learns_inside_jit():
+    pytest.importorskip("jax")
+    assert last_number(output_of("jax_reinforce.py")) > 0.8
+
+
 def test_the_dataset_replays_in_pyspiel(tmp_path):
     assert last_number(output_of("write_dataset.py", tmp_path / "games.npz")) >= 500
     data, game = np.load(tmp_path / "games.npz"), pyspiel.load_game("connect_four")

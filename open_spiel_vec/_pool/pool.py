@@ -99,14 +99,18 @@ class Pool(Guarded):
         return Snapshot(cast(Sequence[Episode], episodes), self._game_ids[ids], picks)
 
     @exclusive
-    def step(self, read: Reader[Result], actions: Any) -> Result:
+    def step(self, read: Reader[Result], actions: Any, into: Any = None) -> Result:
         ids, table = self.all_ids, self.table
         if self.num_pending or not self._all_started:
             self._idle_ids(None, "step", started=True)
         actions = checks.legal_actions(actions, ids, table)
         table.prepare(every_row=True)
-        self.backend.step(ids, actions)
-        return read(table, ids, self._all_rows)
+        if into is None:
+            self.backend.step(ids, actions)
+            return read(table, ids, self._all_rows)
+        with table.writing_into(info_state=into.info_state, legal_mask=into.legal_mask):
+            self.backend.step(ids, actions)
+            return read(table, ids, self._all_rows)
 
     @exclusive
     def send(self, actions: Any, env_ids: Any) -> None:

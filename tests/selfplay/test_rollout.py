@@ -102,11 +102,12 @@ def test_misuse_is_named():
 def test_optional_packages_are_imported_only_when_used_and_name_their_extra():
     source = """
 import sys
-sys.modules.update(torch=None, gymnasium=None, stable_baselines3=None, ray=None)
+sys.modules.update(torch=None, gymnasium=None, stable_baselines3=None, ray=None, jax=None)
 import open_spiel_vec as osv
 from open_spiel_vec import adapters, selfplay
 selfplay.RolloutBuffer(1, 2)
 uses = [lambda: selfplay.train, lambda: adapters.gymnasium, lambda: adapters.sb3]
+uses += [lambda: adapters.torchrl, lambda: adapters.jax]
 for use in [*uses, lambda: osv.make("go", backend="ray")]:
     try:
         use()
@@ -114,7 +115,8 @@ for use in [*uses, lambda: osv.make("go", backend="ray")]:
         print(error)
 """
     lines = run([sys.executable, "-c", source]).stdout.splitlines()
-    for line, extra in zip(lines, ["train", "gymnasium", "sb3", "ray"], strict=True):
+    extras = ["train", "gymnasium", "sb3", "torchrl", "jax", "ray"]
+    for line, extra in zip(lines, extras, strict=True):
         assert f"open_spiel_vec[{extra}]" in line
 
 

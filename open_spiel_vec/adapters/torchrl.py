@@ -1,0 +1,168 @@
+"""A batched multi-agent env for TorchRL."""
+
+from typing import Any
+
+import numpy as np
+
+import open_spiel_vec as osv
+from open_spiel_vec._system.extras import needs_extra
+
+with needs_extra("torchrl"):
+    import torch
+    from tensordict import TensorDict, TensorDictBase
+    from torchrl.data import Categorical, Composite, Unbounded
+    from torchrl.envs import EnvBase, MarlGroupMapType, check_marl_grouping
+
+__all__ = ["TorchRLEnv"]
+
+GroupMap = dict[str, list[str]]
+_OURS_TO_SET = ("autoreset", "players", "copy", "packed")
+_STANDING = ("info_state", "legal_mask", "current_player", "terminated", "truncated")
+
+
+class TorchRLEnv(EnvBase):
+    """Every agent is in every step, and a group's "mask" says which of them act.
+
+    A group has "observation", "action_mask", "mask", "action" and "reward". The root has
+    "current_player", "done", "terminated" and "truncated". An agent that does not act may give
+    any action, and its "action_mask" allows action 0, so that it can still be sampled.
+
+    Args:
+        game: What `make` takes.
+        num_envs: 1 by default, or the length of a list of envs.
+        group_map: A `MarlGroupMapType`, or the names in each group: "player_0" and so on. By
+            default all are in "agents".
+        device: The torch device of the tensors.
+        **options: Passed on to `make`, except `autoreset`, `players`, `copy` and `packed`.
+
+    Raises:
+        UsageError: An argument is wrong.
+        UnsupportedGameError: `make` refuses the game.
+    """
+
+    def __init__(
+        self,
+        game: Any,
+        num_envs: int | None = None,
+        *,
+        group_map: MarlGroupMapType | GroupMap = MarlGroupMapType.ALL_IN_ONE_GROUP,
+        device: torch.device | str | None = None,
+        **options: Any,
+    ) -> None:
+        if taken := [name for name in _OURS_TO_SET if name in options]:
+            raise osv.UsageError(f"the adapter sets {taken[0]} itself")
+        pool = osv.make(game, num_envs, autoreset="disabled", players="all", **options)
+        super().__init__(batch_size=(len(pool),), device=device)
+        self._pool, self.is_closed = pool, False
+        self.agent_names = [f"player_{seat}" for seat in range(pool.spec.num_players)]
+        if isinstance(group_map, MarlGroupMapType):
+            group_map = group_map.get_group_map(self.agent_names)
+        try:
+            check_marl_grouping(group_map, self.agent_names)
+        except ValueError as error:
+            pool.close()
+            raise osv.UsageError(f"group_map must share out {self.agent_names}: {error}") from None
+        self.group_map = group_map
+        self._seats = {g: list(map(self.agent_names.index, x)) for g, x in group_map.items()}
+        self._rows: dict[str, np.ndarray] = {}
+        self._next_seed: int | None = None
+        self._make_specs(pool.spec)
+
+    def _make_specs(self, spec: osv.Spec) -> None:
+        def flags(*shape: int) -> Categorical:
+            return Categorical(2, shape, dtype=torch.bool)
+
+        count = len(self._pool)
+        seen, actions, rewards = (Composite(shape=(count,)) for _ in range(3))
+        seen["current_player"] = Unbounded((count,), dtype=torch.int32)
+        for group, seats in self._seats.items():
+            shape = count, len(seats)
+            seen[group] = Composite(
+                observation=Unbounded((*shape, spec.info_state_size)),
+                action_mask=flags(*shape, spec.num_actions),
+                mask=flags(*shape),
+                shape=shape,
+            )
+            actions[group] = Composite(action=Categorical(spec.num_actions, shape), shape=shape)
+            rewards[group] = Composite(reward=Unbounded((*shape, 1)), shape=shape)
+        endings = {name: flags(count, 1) for name in ("done", "terminated", "truncated")}
+        self.observation_spec, self.action_spec, self.reward_spec = seen, actions, rewards
+        self.done_spec = Composite(endings, shape=(count,))
+
+    def _chosen(self, tensordict: TensorDictBase | None, key: str) -> np.ndarray:
+        flags = None if tensordict is None else tensordict.get(key, None)
+        return np.arange(len(self._pool)) if flags is None else np.flatnonzero(flags.cpu())
+
+    def _take_in(self, batch: osv.Batch) -> None:
+        for name in _STANDING:
+            rows = getattr(batch, name)
+            self._rows.setdefault(name, rows)[batch.env_ids] = rows
+
+    def _output(self, rewards: np.ndarray | None = None) -> TensorDict:
+        rows, masks = self._rows, self._rows["legal_mask"]
+        cut, over = rows["truncated"][:, None], rows["terminated"][:, None]
+        fields = {"done": cut | over, "terminated": over.copy(), "truncated": cut.copy()}
+        fields["current_player"] = rows["current_player"].copy()
+        output = TensorDict(fields, self.batch_size, self.device)
+        for group, seats in self._seats.items():
+            if masks.ndim == 3:
+                legal = masks.take(seats, axis=1)
+            else:
+                legal = masks[:, None] & (rows["current_player"][:, None] == seats)[..., None]
+            acts = legal.any(axis=2)
+            legal[..., 0] |= ~acts
+            views = rows["info_state"].take(seats, axis=1)
+            fields = {"observation": views, "action_mask": legal, "mask": acts}
+            if rewards is not None:
+                fields["reward"] = rewards.take(seats, axis=1)[..., None]
+            output[group] = TensorDict(fields, acts.shape, self.device)
+        return output
+
+    def rand_action(self, tensordict: TensorDictBase | None = None) -> TensorDictBase:
+        """Adds uniform legal actions to `tensordict`, or to the present observations."""
+        if tensordict is None:
+            self._require_reset()
+            tensordict = self._output()
+        for group in self._seats:
+            legal = tensordict[group, "action_mask"]
+            chosen = legal.flatten(0, -2).float().multinomial(1)
+            tensordict[group, "action"] = chosen.view(legal.shape[:-1])
+        return tensordict
+
+    def _require_reset(self) -> None:
+        if not self._rows:
+            raise osv.UsageError("call reset first")
+
+    def _reset(self, tensordict: TensorDictBase | None = None, **unused: Any) -> TensorDict:
+        ids = self._chosen(tensordict if self._rows else None, "_reset")
+        if len(ids):
+            self._take_in(self._pool.reset(ids, seed=self._next_seed))
+            self._next_seed = None
+        return self._output()
+
+    def _step(self, tensordict: TensorDictBase) -> TensorDict:
+        self._require_reset()
+        rows, shape = self._rows, (len(self._pool), len(self.agent_names))
+        actions, rewards = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+        for group, seats in self._seats.items():
+            given, expected = tensordict.get((group, "action")), (shape[0], len(seats))
+            if given is None or given.shape != expected or given.is_floating_point():
+                raise osv.UsageError(f"{(group, 'action')} must hold integers of shape {expected}")
+            actions[:, seats] = given.cpu().numpy()
+        if not self._pool.spec.is_simultaneous:
+            actions = actions[np.arange(shape[0]), rows["current_player"].clip(0)]
+        ids = self._chosen(tensordict, "_step")
+        ids = ids[~(rows["terminated"] | rows["truncated"])[ids]]  # These stay done until a reset.
+        if len(ids):
+            self._pool.send(actions[ids], ids)
+            self._take_in(batch := self._pool.recv(len(ids)))
+            rewards[batch.env_ids] = batch.rewards
+        return self._output(rewards)
+
+    def _set_seed(self, seed: int | None) -> None:
+        self._next_seed = seed
+
+    def close(self, *, raise_if_closed: bool = True) -> None:
+        """Stops the workers."""
+        self._pool.close()
+        super().close(raise_if_closed=raise_if_closed)
