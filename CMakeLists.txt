@@ -10,13 +10,19 @@ endif()
 if(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
   set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_SOURCE_DIR}/open_spiel_vec")
 endif()
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY_RELEASE "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")  # No subfolder.
 
 # The README's venv serves without being activated.
 if(NOT Python_EXECUTABLE AND NOT DEFINED ENV{VIRTUAL_ENV} AND NOT DEFINED ENV{CONDA_PREFIX}
    AND EXISTS "${PROJECT_SOURCE_DIR}/.venv/bin/python")
   set(Python_EXECUTABLE "${PROJECT_SOURCE_DIR}/.venv/bin/python")
 endif()
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+if(CMAKE_CROSSCOMPILING)  # Python_EXECUTABLE is this machine's, and the headers are the target's.
+  set(PYBIND11_USE_CROSSCOMPILING ON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Development.Module)
+else()
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+endif()
 
 function(ask_python variable)
   execute_process(COMMAND "${Python_EXECUTABLE}" ${ARGN} OUTPUT_VARIABLE answer
@@ -54,9 +60,18 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include_directories(games)
 link_libraries(Threads::Threads)
 # No -march and no -ffast-math: the modules run on any CPU and round as OpenSpiel does.
-add_compile_options(-Wall -Wextra -ffp-contract=off)
+if(MSVC)
+  add_compile_options(/W1 /fp:precise /utf-8 /bigobj /constexpr:steps100000000)
+else()
+  add_compile_options(-Wall -Wextra -ffp-contract=off)
+endif()
 if(OSV_WERROR)
-  add_compile_options(-Werror)
+  add_compile_options($<IF:$<BOOL:${MSVC}>,/WX,-Werror>)
+endif()
+if(MINGW)
+  # GCC does not align the stack for AVX there, and Python does not look for MinGW's libraries.
+  add_compile_options(-Wa,-muse-unaligned-vector-move -Wa,-mbig-obj)
+  add_link_options(-static)
 endif()
 if(OSV_SANITIZE)
   # The vptr check would need OpenSpiel's type_info at link time.
@@ -73,25 +88,32 @@ add_library(base STATIC ${base_sources})
 file(GLOB kernels CONFIGURE_DEPENDS games/kernels/*.cc)
 file(GLOB search CONFIGURE_DEPENDS games/search/*.cc)
 file(GLOB bindings CONFIGURE_DEPENDS games/python/*.cc)
-list(FILTER bindings EXCLUDE REGEX "bridge_module")
+list(FILTER bindings EXCLUDE REGEX "bridge_module.cc$")
+if(WIN32)
+  list(FILTER bindings EXCLUDE REGEX "wire.cc$")
+endif()
 pybind11_add_module(_compiled NO_EXTRAS ${bindings} ${kernels} ${search})
 target_link_libraries(_compiled PRIVATE base)
 # pybind11's headers take longer to compile than the bindings do, so those share one unit.
 set_target_properties(_compiled PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-pybind11_add_module(_bridge NO_EXTRAS games/bridge/bridge.cc games/python/bridge_module.cc)
-target_include_directories(_bridge SYSTEM PRIVATE
-  "${spiel_dir}/.." "${spiel_dir}" "${spiel_dir}/abseil-cpp" "${spiel_dir}/json/include")
-target_link_libraries(_bridge PRIVATE base ${CMAKE_DL_LIBS})
-if(EXISTS "${spiel_dir}/games/chess/chess.h")
-  file(STRINGS "${spiel_dir}/games/chess/chess.h" chess_cache
-       REGEX "optional<std::vector<Action>> cached_legal_actions_")
-endif()
-if(chess_cache)
-  target_compile_definitions(_bridge PRIVATE OSV_CHESS_CACHES_MOVES)
-  # GCC would guess that a State is a ChessState, and inline calls to what is not linked.
-  target_compile_options(_bridge PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-devirtualize-speculatively>)
+# The bridge calls into pyspiel by its C++ ABI, which only MSVC could on Windows.
+if(NOT WIN32)
+  pybind11_add_module(_bridge NO_EXTRAS games/bridge/bridge.cc games/python/bridge_module.cc)
+  target_include_directories(_bridge SYSTEM PRIVATE
+    "${spiel_dir}/.." "${spiel_dir}" "${spiel_dir}/abseil-cpp" "${spiel_dir}/json/include")
+  target_link_libraries(_bridge PRIVATE base ${CMAKE_DL_LIBS})
+  if(EXISTS "${spiel_dir}/games/chess/chess.h")
+    file(STRINGS "${spiel_dir}/games/chess/chess.h" chess_cache
+         REGEX "optional<std::vector<Action>> cached_legal_actions_")
+  endif()
+  if(chess_cache)
+    target_compile_definitions(_bridge PRIVATE OSV_CHESS_CACHES_MOVES)
+    # GCC would guess that a State is a ChessState, and inline calls to what is not linked.
+    target_compile_options(_bridge PRIVATE
+      $<$<CXX_COMPILER_ID:GNU>:-fno-devirtualize-speculatively>)
+  endif()
 endif()
 
 if(OSV_TESTS)

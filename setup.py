@@ -35,6 +35,7 @@ class CMakeBuild(build_ext):
         ]
         target = ext.name.rpartition(".")[2]
         build = ["--build", self.cmake_folder, "--parallel", jobs, "--target", target]
+        build += ["--config", "Release"]
         try:
             subprocess.run([*CMAKE, *configure], check=True)
             subprocess.run([*CMAKE, *build], check=True)
@@ -46,7 +47,7 @@ is_optional = os.environ.get("OPEN_SPIEL_VEC_REQUIRE_COMPILED") != "1"
 setup(
     ext_modules=[
         Extension(f"open_spiel_vec.{name}", sources=[], optional=is_optional)
-        for name in ("_compiled", "_bridge")
+        for name in ["_compiled", *["_bridge"] * (sys.platform != "win32")]
     ],
     cmdclass={"build_ext": CMakeBuild},
 )

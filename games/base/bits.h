@@ -58,7 +58,7 @@ inline int NthBit(Portable, uint64_t word, int n) {
   while (n--) word &= word - 1;
   return std::countr_zero(word);
 }
-#if defined(__x86_64__)
+#ifdef OSV_X86
 [[OSV_AVX2]] inline int NthBit(Avx2, uint64_t word, int n) {
   return std::countr_zero(_pdep_u64(uint64_t{1} << n, word));
 }

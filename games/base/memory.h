@@ -37,8 +37,7 @@ struct HugePages {
 template <bool kToWrite = true>
 void Prefetch(const void* data, size_t size = 1) {
   for (size_t at = 0; at < size; at += kCacheLine) {
-    __builtin_prefetch(static_cast<const char*>(data) + at, kToWrite);
-    asm volatile("");  // Or GCC takes the loop for one with no effect, and drops it.
+    PrefetchLine<kToWrite>(static_cast<const char*>(data) + at);
   }
 }
 
@@ -52,12 +51,12 @@ inline void StreamMask(Portable, uint8_t* out, const uint64_t* bits, size_t size
   WriteMask<Portable>(out, bits, size);
 }
 inline void FinishStreaming() {
-#if defined(__x86_64__)
+#ifdef OSV_X86
   _mm_sfence();
 #endif
 }
 
-#if defined(__x86_64__)
+#ifdef OSV_X86
 [[OSV_AVX2]] inline void Stream(Avx2, uint8_t* out, const uint8_t* in, size_t size) {
   size_t at = std::min(size, -reinterpret_cast<uintptr_t>(out) % kCacheLine);
   std::memcpy(out, in, at);

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/compiler.h"
+
 namespace osv {
 
 // SplitMix64.
@@ -78,7 +80,7 @@ struct Dice {
   uint64_t Next() {
     if (twister.state.empty()) return random.Next();
     const uint64_t low = twister.Next();
-    return __builtin_bswap64(low | uint64_t{twister.Next()} << 32);
+    return ByteSwap(low | uint64_t{twister.Next()} << 32);
   }
 
   template <class Position>
@@ -91,8 +93,8 @@ struct Dice {
  private:
   // Rounds as `RandomState.choice` does, and refuses what it refuses.
   template <class Position>
-  [[gnu::noinline]] int DrawAsNumpy(const Position& position) {
-    thread_local std::vector<std::pair<double, int>> totals;
+  [[OSV_NOINLINE]] int DrawAsNumpy(const Position& position) {
+    auto& totals = PerThread<std::vector<std::pair<double, int>>, Position>();
     totals.clear();
     double whole = 0;
     position.ForEachOutcome([&](int action, double probability) {

@@ -10,10 +10,7 @@
 #include <cstring>
 #include <string_view>
 
-#if defined(__x86_64__)
-#include <immintrin.h>
-#define OSV_AVX2 gnu::target("avx2,bmi,bmi2,popcnt")
-#endif
+#include "base/compiler.h"
 
 namespace osv {
 
@@ -54,14 +51,14 @@ struct Portable {
   static constexpr uint32_t kOne = std::bit_cast<uint32_t>(1.f);
 };
 
-#if defined(__x86_64__)
+#ifdef OSV_X86
 struct Avx2 : Portable {
   [[OSV_AVX2]] static void Floats(float* out, uint64_t bits, int n) {
     const __m256i lanes = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
     if (n < 8) return Portable::Floats(out, bits, n);
     for (int next = 0; next < n; next += 8) {
       const int i = std::min(next, n - 8);  // The last store overlaps the one before it.
-      const __m256i picked = _mm256_set1_epi32(static_cast<int>(bits >> i)) & lanes;
+      const __m256i picked = _mm256_and_si256(_mm256_set1_epi32(int(bits >> i)), lanes);
       const __m256 set = _mm256_castsi256_ps(_mm256_cmpeq_epi32(picked, lanes));
       _mm256_storeu_ps(out + i, _mm256_and_ps(set, _mm256_set1_ps(1)));
     }
@@ -72,7 +69,8 @@ struct Avx2 : Portable {
     const __m256i spread = _mm256_setr_epi64x(0, kEach, 2 * kEach, 3 * kEach);
     const __m256i lanes = _mm256_set1_epi64x(static_cast<int64_t>(0x8040201008040201));
     const __m256i word = _mm256_set1_epi32(static_cast<int>(bits));
-    return _mm256_min_epu8(_mm256_shuffle_epi8(word, spread) & lanes, _mm256_set1_epi8(1));
+    const __m256i picked = _mm256_and_si256(_mm256_shuffle_epi8(word, spread), lanes);
+    return _mm256_min_epu8(picked, _mm256_set1_epi8(1));
   }
   [[OSV_AVX2]] static void Bytes(uint8_t* out, uint64_t bits, int n) {
     int i = 0;
@@ -95,10 +93,49 @@ struct Avx2 : Portable {
       const __m256i read = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(values + i));
       const __m256i ones = _mm256_cmpeq_epi32(read, _mm256_set1_epi32(kOne));
       bits |= static_cast<uint64_t>(_mm256_movemask_ps(_mm256_castsi256_ps(ones))) << i;
-      stray |= _mm256_andnot_si256(ones, read);
+      stray = _mm256_or_si256(stray, _mm256_andnot_si256(ones, read));
     }
     return _mm256_testz_si256(stray, stray);
   }
+};
+#elif defined(OSV_ARM)
+struct Neon : Portable {
+  static void Floats(float* out, uint64_t bits, int n) {
+    if (n < 4) return Portable::Floats(out, bits, n);
+    for (int next = 0; next < n; next += 4) {
+      const int i = std::min(next, n - 4);  // The last store overlaps the one before it.
+      const uint32x4_t set = vtstq_u32(vdupq_n_u32(uint32_t(bits >> i)), vld1q_u32(kLanes));
+      vst1q_f32(out + i, vreinterpretq_f32_u32(vandq_u32(set, vdupq_n_u32(kOne))));
+    }
+  }
+  static void Bytes(uint8_t* out, uint64_t bits, int n) {
+    const uint8x16_t lanes = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));
+    const uint8x16_t word = vreinterpretq_u8_u64(vdupq_n_u64(bits));
+    uint8x16_t spread = vcombine_u8(vdup_n_u8(0), vdup_n_u8(1));
+    int i = 0;
+    for (; i + 16 <= n; i += 16, spread = vaddq_u8(spread, vdupq_n_u8(2))) {
+      vst1q_u8(out + i, vshrq_n_u8(vtstq_u8(vqtbl1q_u8(word, spread), lanes), 7));
+    }
+    if (i < n) Portable::Bytes(out + i, bits >> i, n - i);
+  }
+  static void Fill(float* out, float value, int n) {
+    if (n < 4) return Portable::Fill(out, value, n);
+    for (int i = 0; i < n; i += 4) vst1q_f32(out + std::min(i, n - 4), vdupq_n_f32(value));
+  }
+  static bool ReadBits(const float* values, int n, uint64_t& bits) {
+    if (n < 4) return Portable::ReadBits(values, n, bits);
+    uint32x4_t stray = vdupq_n_u32(0);
+    bits = 0;
+    for (int next = 0; next < n; next += 4) {
+      const int i = std::min(next, n - 4);
+      const uint32x4_t read = vreinterpretq_u32_f32(vld1q_f32(values + i));
+      const uint32x4_t ones = vceqq_u32(read, vdupq_n_u32(kOne));
+      bits |= uint64_t{vaddvq_u32(vandq_u32(ones, vld1q_u32(kLanes)))} << i;
+      stray = vorrq_u32(stray, vbicq_u32(read, ones));
+    }
+    return !vmaxvq_u32(stray);
+  }
+  static constexpr uint32_t kLanes[4] = {1, 2, 4, 8};
 };
 #endif
 
@@ -114,45 +151,40 @@ void WriteMask(uint8_t* out, const uint64_t* bits, int n) {
   if (n) Simd::Bytes(out, *bits, n);
 }
 
-// OPEN_SPIEL_VEC_SIMD=portable turns AVX2 off, so that tests reach both paths.
-inline bool UsesAvx2() {
-#if defined(__x86_64__)
-  static const bool uses = [] {
-    const char* choice = std::getenv("OPEN_SPIEL_VEC_SIMD");
-    return !(choice && std::string_view(choice) == "portable") && __builtin_cpu_supports("avx2") &&
-           __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
-           __builtin_cpu_supports("popcnt");
-  }();
-  return uses;
-#else
-  return false;
-#endif
+// OPEN_SPIEL_VEC_SIMD=portable turns AVX2 and NEON off, so that tests reach both paths.
+inline bool MayUseVectors() {
+  const char* choice = std::getenv("OPEN_SPIEL_VEC_SIMD");
+  return !(choice && std::string_view(choice) == "portable");
 }
 
 // Flattening compiles all that `body` calls for the chosen instruction set, game rules included.
 // Under sanitizers it would only make the build several times slower.
 #ifdef OSV_NO_FLATTEN
-#define OSV_FLATTEN gnu::noinline
+#define OSV_FLATTEN OSV_NOINLINE
 #else
-#define OSV_FLATTEN gnu::flatten, gnu::noinline
+#define OSV_FLATTEN OSV_INLINE_CALLS, OSV_NOINLINE
 #endif
-template <class Body>
-[[OSV_FLATTEN]] void RunPortable(Body& body) {
-  body(Portable{});
+template <class Simd, class Body>
+[[OSV_FLATTEN]] void RunWith(Body& body) {
+  body(Simd{});
 }
-#if defined(__x86_64__)
+#ifdef OSV_X86
 template <class Body>
-[[OSV_AVX2, OSV_FLATTEN]] void RunAvx2(Body& body) {
+[[OSV_AVX2, OSV_FLATTEN]] void RunWithAvx2(Body& body) {
   body(Avx2{});
 }
 #endif
 
 template <class Body>
 void WithBestSimd(Body body) {
-#if defined(__x86_64__)
-  if (UsesAvx2()) return RunAvx2(body);
+#ifdef OSV_X86
+  static const bool uses_avx2 = MayUseVectors() && HasAvx2();
+  if (uses_avx2) return RunWithAvx2(body);
+#elif defined(OSV_ARM)
+  static const bool uses_neon = MayUseVectors();
+  if (uses_neon) return RunWith<Neon>(body);
 #endif
-  RunPortable(body);
+  RunWith<Portable>(body);
 }
 
 }  // namespace osv

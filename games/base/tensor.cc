@@ -17,7 +17,7 @@ float Store(const Run& run, float value, PackedWriter& out) {
   return Fraction(level, run.divisor);
 }
 
-[[noreturn, gnu::noinline]] void Refuse(ptrdiff_t index, float value) {
+[[noreturn, OSV_NOINLINE]] void Refuse(ptrdiff_t index, float value) {
   throw std::runtime_error("value " + std::to_string(index) + " of a tensor is " +
                            std::to_string(value) + ", which does not fit the packed layout");
 }

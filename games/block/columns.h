@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/compiler.h"
+
 namespace osv {
 
 struct Columns {
@@ -18,7 +20,7 @@ struct Columns {
 
   // The array with `per_row` values for each env.
   template <class T>
-  [[gnu::noinline]] T* Get(std::string_view name, size_t per_row = 1) const {
+  [[OSV_NOINLINE]] T* Get(std::string_view name, size_t per_row = 1) const {
     for (const Column& column : all) {
       if (column.name == name && column.row_bytes == per_row * sizeof(T)) {
         return static_cast<T*>(column.data);

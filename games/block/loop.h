@@ -231,7 +231,7 @@ class Loop final : public Block {
     });
   }
 
-  [[gnu::noinline]] void Deal(int id) {
+  [[OSV_NOINLINE]] void Deal(int id) {
     const Root root = setup_.deal(id, envs_[id].dice.Next());
     if (!envs_[id].Begin(&root)) throw std::runtime_error("these rules cannot take a deal");
   }
@@ -323,8 +323,8 @@ class Loop final : public Block {
     }
   }
 
-  [[gnu::noinline]] float* Scratch() const {
-    thread_local std::vector<float> floats;
+  [[OSV_NOINLINE]] float* Scratch() const {
+    auto& floats = PerThread<std::vector<float>, decltype(this)>();
     floats.resize(setup_.tensor_size);
     return floats.data();
   }

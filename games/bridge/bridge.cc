@@ -53,7 +53,7 @@ class Bridge {
     }
   }
 
-  [[gnu::noinline]] int Turn(uint64_t* legal) const {
+  [[OSV_NOINLINE]] int Turn(uint64_t* legal) const {
     const int player = state_->CurrentPlayer();
     if (player == kChance) return kChance;
     if (player == kTerminal || state_->IsTerminal()) return kTerminal;
@@ -67,7 +67,7 @@ class Bridge {
     return player;
   }
 
-  [[gnu::noinline]] int PickMove(double fraction, int& action) const {
+  [[OSV_NOINLINE]] int PickMove(double fraction, int& action) const {
     if (state_->IsTerminal()) return kTerminal;
     // A playout treats all seats alike, and asking whose turn it is can cost as much as a move.
     using Mode = open_spiel::GameType::ChanceMode;
@@ -79,7 +79,7 @@ class Bridge {
     return player;
   }
 
-  [[gnu::noinline]] void Rewards(bool, double* out) const {
+  [[OSV_NOINLINE]] void Rewards(bool, double* out) const {
     const std::vector<double> rewards = state_->Rewards();
     if (std::ssize(rewards) < config_->sizes.num_players) {
       throw std::runtime_error("the game gave fewer rewards than it has players");

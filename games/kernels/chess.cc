@@ -32,7 +32,7 @@ void Chess::Reset() {
   *this = kOpening;
 }
 
-[[gnu::noinline]] bool Chess::Load(const Root& root) {
+[[OSV_NOINLINE]] bool Chess::Load(const Root& root) {
   *this = Chess(Config{});
   std::string placement, side, rights, en_passant;
   std::istringstream fields(root.text);
@@ -190,7 +190,7 @@ int Chess::Turn(uint64_t* legal) const {
   return MoveGenerator(position, legal).any() && clock_ < kDrawClock ? mover_ : kTerminal;
 }
 
-[[gnu::noinline]] int Chess::Outcome() const {
+[[OSV_NOINLINE]] int Chess::Outcome() const {
   uint64_t legal[kFirstCastle / 64 + 1] = {};
   const Position position = SeenBy(mover_);
   const MoveGenerator moves(position, legal);

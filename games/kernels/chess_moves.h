@@ -33,7 +33,7 @@ struct Position {
 };
 
 constexpr Squares Bit(int square) { return Squares{1} << square; }
-constexpr Squares Mirror(Squares squares) { return __builtin_bswap64(squares); }
+constexpr Squares Mirror(Squares squares) { return ByteSwap(squares); }
 constexpr int FirstId(int square) { return (square % 8 * 8 + square / 8) * kIdsPerSquare; }
 
 inline constexpr auto kLines = [] {

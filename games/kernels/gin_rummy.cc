@@ -70,7 +70,7 @@ class Melds {
   const uint8_t* end() const { return melds_ + size_; }
 
   // What the first of the best arrangements leaves of `cards`, which are some or all of the hand.
-  [[gnu::noinline]] Cards Deadwood(Cards cards, int first = 0) const {
+  [[OSV_NOINLINE]] Cards Deadwood(Cards cards, int first = 0) const {
     Cards best = cards;
     for (int i = first; i < size_; ++i) {
       if (!Holds(cards, kMelds[melds_[i]])) continue;
@@ -95,7 +95,7 @@ Cards Loose(Cards hand) {
 
 // OpenSpiel arranges all eleven cards and only then drops the highest one left, so it refuses some
 // knocks that another arrangement would allow.
-[[gnu::noinline]] int DeadwoodAfterDiscard(Cards hand) {
+[[OSV_NOINLINE]] int DeadwoodAfterDiscard(Cards hand) {
   const Cards deadwood = Melds(hand).Deadwood(hand);
   int highest = 0;
   ForEachBit(deadwood, [&](int card) { highest = std::max(highest, Points(card)); });
@@ -219,7 +219,7 @@ Cards GinRummy::LayOffs() const {
 }
 
 // The legal actions after a knock. The knocker must keep a way to come within the limit.
-[[gnu::noinline]] void GinRummy::ListShowdown(uint64_t* legal) const {
+[[OSV_NOINLINE]] void GinRummy::ListShowdown(uint64_t* legal) const {
   const Cards hand = hands_[mover_];
   if (phase_ == Phase::kLayOff) {
     legal[0] = (hand & LayOffs()) | Bit(kPass);

@@ -232,7 +232,7 @@ void Go<kWords>::Place(int point, int colour) {
 
 // Area scoring: an empty point counts for a colour when it reaches that colour alone.
 template <int kWords>
-[[gnu::noinline]] int Go<kWords>::Outcome() const {
+[[OSV_NOINLINE]] int Go<kWords>::Outcome() const {
   if (repeated_) return 0;
   const Points empty = Empty();
   int lead = 0;

@@ -37,7 +37,7 @@ void Hex::Apply(int action) {
   if (reach == kBoth) {
     outcome_ = 1 - 2 * mover_;
   } else if (reach != kNeither) {
-    for (Cells joined = around; joined &= stones[kNeither]; joined = Adjacent(joined)) {
+    for (Cells joined = around; (joined &= stones[kNeither]) != 0; joined = Adjacent(joined)) {
       stones[kNeither] ^= joined;
       stones[reach] |= joined;
     }

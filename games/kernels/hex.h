@@ -9,7 +9,7 @@ class Hex {
  public:
   using Move = uint8_t;
   static constexpr int kPlayers = 2;
-  using Cells = unsigned __int128;
+  using Cells = Uint128;
   struct Config {
     int columns, size;
     Cells board, first_column, last_column;

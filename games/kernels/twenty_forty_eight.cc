@@ -13,15 +13,13 @@ constexpr unsigned kNotLastColumn = 0x7777, kNotLastRow = 0x0fff;
 constexpr int kAtWall[4][4] = {{0, 1, 2, 3}, {3, 7, 11, 15}, {12, 13, 14, 15}, {0, 4, 8, 12}};
 constexpr int kAway[4] = {4, -1, -4, 1};
 
-// One value for each line, so that all four slide at once and with no branch.
-using Lanes [[gnu::vector_size(16)]] = int;
-
+// Each line has a lane, so that all four slide at once and with no branch.
 int Sum(Lanes lanes) { return lanes[0] + lanes[1] + lanes[2] + lanes[3]; }
 
 // Where `is_gap`, the tiles beyond `depth` come one cell nearer to the wall.
 void CloseGap(Lanes (&lines)[4], int depth, Lanes is_gap) {
-  for (; depth < 3; ++depth) lines[depth] = is_gap ? lines[depth + 1] : lines[depth];
-  lines[3] &= ~is_gap;
+  for (; depth < 3; ++depth) lines[depth] = (lines[depth + 1] & is_gap) | (lines[depth] & ~is_gap);
+  lines[3] = lines[3] & ~is_gap;
 }
 
 }  // namespace
@@ -59,15 +57,15 @@ void TwentyFortyEight::Slide(int direction) {
 
   Lanes points = {}, merged = {}, empty = {}, at_max = {};
   for (int depth = 0; depth < 3; ++depth) {
-    const Lanes merges = (lines[depth] == lines[depth + 1]) & (lines[depth] != 0);
-    lines[depth] += lines[depth] & merges;
-    points += lines[depth] & merges;
-    merged |= cells[depth] & merges;
+    const Lanes merges = (lines[depth] == lines[depth + 1]) & ~(lines[depth] == 0);
+    lines[depth] = lines[depth] + (lines[depth] & merges);
+    points = points + (lines[depth] & merges);
+    merged = merged | (cells[depth] & merges);
     CloseGap(lines, depth + 1, merges);
   }
   for (int depth = 0; depth < 4; ++depth) {
-    empty |= cells[depth] & (lines[depth] == 0);
-    at_max |= lines[depth] == config_.max_tile;
+    empty = empty | (cells[depth] & (lines[depth] == 0));
+    at_max = at_max | (lines[depth] == config_.max_tile);
     for (int line = 0; line < 4; ++line) tiles_[cell(line, depth)] = lines[depth][line];
   }
   reward_ = Sum(points);

@@ -58,7 +58,9 @@ PYBIND11_MODULE(_compiled, module) {
   BindSearch(module);
   BindThreads(module);
   BindTimeSteps(module);
+#ifndef _WIN32  // Its Pipes are not sockets.
   BindWire(module);
+#endif
 }
 
 }  // namespace osv

@@ -17,25 +17,25 @@ class PythonRules {
 
   explicit PythonRules(const Config& config) : config_(&config), state_(config.first_state) {}
   PythonRules(const PythonRules& other) { *this = other; }
-  [[gnu::noinline]] PythonRules& operator=(const PythonRules& other) {
+  [[OSV_NOINLINE]] PythonRules& operator=(const PythonRules& other) {
     config_ = other.config_;
     state_ = other.state_.attr("clone")();
     return *this;
   }
 
   void Reset() { state_ = config_->first_state.attr("clone")(); }
-  [[gnu::noinline]] void Apply(int action) { state_.attr("apply_action")(action); }
+  [[OSV_NOINLINE]] void Apply(int action) { state_.attr("apply_action")(action); }
   int NumActions() const { return config_->num_actions; }
 
   template <class Visit>
-  [[gnu::noinline]] void ForEachOutcome(Visit visit) const {
+  [[OSV_NOINLINE]] void ForEachOutcome(Visit visit) const {
     for (py::handle outcome : state_.attr("chance_outcomes")()) {
       const auto [action, probability] = outcome.cast<std::pair<int, double>>();
       visit(action, probability);
     }
   }
 
-  [[gnu::noinline]] int Turn(uint64_t* legal) const {
+  [[OSV_NOINLINE]] int Turn(uint64_t* legal) const {
     if (py::bool_(state_.attr("is_terminal")())) return kTerminal;
     const int player = py::int_(state_.attr("current_player")());
     if (player == kChance) return kChance;
@@ -48,7 +48,7 @@ class PythonRules {
     return player;
   }
 
-  [[gnu::noinline]] void Rewards(bool, double* out) const {
+  [[OSV_NOINLINE]] void Rewards(bool, double* out) const {
     const auto rewards = state_.attr("rewards")().cast<std::vector<double>>();
     if (std::ssize(rewards) < config_->num_players) {
       throw std::runtime_error("the game gave fewer rewards than it has players");
@@ -57,7 +57,7 @@ class PythonRules {
   }
 
   template <class Simd>
-  [[gnu::noinline]] void Observe(int player, FloatWriter<Simd>& out) const {
+  [[OSV_NOINLINE]] void Observe(int player, FloatWriter<Simd>& out) const {
     const Array<float> view = config_->observe(state_, player);
     Require(Values(view).size() == config_->tensor_size, "a tensor has the wrong size");
     std::copy_n(view.data(), view.size(), out.Floats(view.size()));

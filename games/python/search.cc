@@ -1,6 +1,4 @@
 // Search trees. open_spiel_vec/search/_searcher.py is their one caller.
-#include <unistd.h>
-
 #include <deque>
 
 #include "python/common.h"
@@ -43,7 +41,7 @@ class Trees {
       : forest_(std::make_unique<Forest>(ToSettings(settings), num_envs, num_workers)) {}
   ~Trees() {
     // A forked child has the locks but not the threads, so it must leave them alone.
-    if (getpid() != owner_) void(forest_.release());
+    if (ProcessMark() != owner_) void(forest_.release());
   }
 
   // `roots` is a Roots, and `result` a SearchResult.
@@ -54,7 +52,7 @@ class Trees {
         CheckedIds(result.attr("env_ids").cast<Array<int32_t>>(), forest_->num_envs());
     Require(envs.size() == rows, "wrong number of seeds");
     needs_gil_ = py::isinstance<py::list>(roots.attr("positions"));
-    const bool may_use_threads = roots.attr("is_thread_safe").cast<bool>() && getpid() == owner_;
+    const bool may_use_threads = roots.attr("is_thread_safe").cast<bool>() && ProcessMark() == owner_;
     forest_->Begin({envs,
                     seeds.data(),
                     Rows<int64_t>(roots, "origins", rows, 8),
@@ -130,7 +128,7 @@ class Trees {
     }
   }
 
-  const pid_t owner_ = getpid();
+  const int64_t owner_ = ProcessMark();
   std::unique_ptr<Forest> forest_;
   bool needs_gil_ = false;
 };

@@ -1,6 +1,4 @@
 // Steps a block on a ParallelFor, in lock-step or first-ready.
-#include <unistd.h>
-
 #include <condition_variable>
 #include <mutex>
 
@@ -77,7 +75,7 @@ class Threads {
   void Stop() {
     if (!threads_) return;
     // A forked child has the locks but not the threads, so it must leave them alone.
-    if (getpid() != owner_) return void(threads_.release());
+    if (ProcessMark() != owner_) return void(threads_.release());
     const bool stopped = threads_->Stop(Seconds(1));
     if (!stopped && arrays_) arrays_.attr("copy")().release();
     threads_.reset();
@@ -89,7 +87,7 @@ class Threads {
     return *threads_;
   }
 
-  const pid_t owner_ = getpid();
+  const int64_t owner_ = ProcessMark();
   py::object arrays_;  // Kept alive for as long as a thread may write to them.
   const std::shared_ptr<Block> block_;
   const std::shared_ptr<Arrivals> arrivals_ = std::make_shared<Arrivals>();

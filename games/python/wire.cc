@@ -28,7 +28,7 @@ void Append(std::string& message, const void* data, size_t size) {
 
 // multiprocessing's Connection puts a message's length before it, highest byte first.
 void BeginFrame(std::string& message, size_t size) {
-  const uint32_t head = __builtin_bswap32(static_cast<uint32_t>(size));
+  const uint32_t head = ByteSwap(static_cast<uint32_t>(size));
   message.clear();
   Append(message, &head, kFrameHead);
 }
@@ -36,7 +36,7 @@ void BeginFrame(std::string& message, size_t size) {
 size_t FrameSize(const char* frame) {
   uint32_t head;
   std::memcpy(&head, frame, kFrameHead);
-  return __builtin_bswap32(head);
+  return ByteSwap(head);
 }
 
 size_t RowBytes(const Columns& columns) {

@@ -4,6 +4,7 @@ import functools
 import importlib
 import json
 import shlex
+import subprocess
 import sys
 from importlib import metadata
 from types import ModuleType
@@ -31,13 +32,12 @@ def _source() -> list[str]:
 
 
 def _remedy() -> str:
-    if sys.platform == "win32":
-        return "They cannot be built on Windows; they can under WSL"
     pip = [sys.executable, "-m", "pip", "install"]
     tools = [*pip, "-U", "setuptools", "cmake", "pybind11"]
     # An isolated build would compile against the newest OpenSpiel instead of the installed one.
     flags = ["--force-reinstall", "--no-deps", "--no-cache-dir", "--no-build-isolation"]
-    command = f"{shlex.join(tools)} && {shlex.join([*pip, *flags, *_source()])}"
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    command = f"{join(tools)} && {join([*pip, *flags, *_source()])}"
     return f"With a C++20 compiler, rebuild them by running: {command}"
 
 
@@ -83,4 +83,6 @@ def bridge() -> ModuleType | None:
 
 def why_no_bridge() -> str:
     """Also says why there is no `module`, since the bridge needs it."""
+    if sys.platform == "win32" and module():
+        return "Windows has the kernels but no bridge. WSL has both"
     return f"{_load_bridge()[1]}. {_remedy()}"

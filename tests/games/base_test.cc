@@ -75,6 +75,28 @@ void PackingFloatsGivesWhatWritingPackedDoes() {
   }
 }
 
+void VectorsAgreeWithPlainLoopsAtEverySize() {
+  Random random{2};
+  WithBestSimd([&]<class Simd>(Simd) {
+    for (int n = 1; n <= 64; ++n) {
+      const uint64_t bits = random.Next();
+      std::vector<float> floats(n + 1, 7), filled(n + 1, 7);
+      std::vector<uint8_t> bytes(n + 1, 7);
+      Simd::Floats(floats.data(), bits, n);
+      Simd::Bytes(bytes.data(), bits, n);
+      Simd::Fill(filled.data(), 0.5f, n);
+      for (int i = 0; i <= n; ++i) {
+        const int expected = i < n ? bits >> i & 1 : 7;
+        CHECK(floats[i] == expected && bytes[i] == expected && filled[i] == (i < n ? 0.5f : 7));
+      }
+      uint64_t read;
+      CHECK(Simd::ReadBits(floats.data(), n, read) && read == (bits << (64 - n)) >> (64 - n));
+      floats[random.Next() % n] = -0.f;
+      CHECK(!Simd::ReadBits(floats.data(), n, read));
+    }
+  });
+}
+
 void StreamedMasksAndPicksHoldAtEverySizeAndAlignment() {
   Random random{1};
   for (size_t size = 64; size < 1200; size += 1 + size % 7) {
@@ -108,5 +130,6 @@ int main() {
   osv::AFailureReachesTheCallerAndTheThreadsGoOn();
   osv::TheTwisterIsTheStandardOne();
   osv::PackingFloatsGivesWhatWritingPackedDoes();
+  osv::VectorsAgreeWithPlainLoopsAtEverySize();
   osv::StreamedMasksAndPicksHoldAtEverySizeAndAlignment();
 }

@@ -43,8 +43,7 @@ class Host:
         self._map_tensors = map_tensors
         self._known_games: list[Game] = []
         self._table: Table | None = None
-        compiled = native.module()
-        self._clock = compiled.clock if compiled else time.monotonic
+        self._clock = getattr(native.module(), "clock", time.perf_counter)
 
     def handle(self, message: bytes) -> bytes:
         try:

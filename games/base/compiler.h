@@ -1,0 +1,132 @@
+// All that differs between compilers and systems. GCC, MinGW and Clang share the first form.
+#pragma once
+
+#include <cstdint>
+
+#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define OSV_X86
+#include <immintrin.h>
+#elif defined(__aarch64__) || defined(_M_ARM64)
+#define OSV_ARM
+#include <arm_neon.h>
+#endif
+
+#ifndef _WIN32
+#include <unistd.h>
+#endif
+
+#ifdef __GNUC__
+
+#define OSV_NOINLINE gnu::noinline
+#define OSV_INLINE_CALLS gnu::flatten
+#define OSV_AVX2 gnu::target("avx2,bmi,bmi2,popcnt")
+
+namespace osv {
+
+using Uint128 = unsigned __int128;
+// Four ints that are worked on at once. A comparison gives -1 where it holds, and 0 elsewhere.
+using Lanes [[gnu::vector_size(16)]] = int;
+
+template <bool kToWrite>
+void PrefetchLine(const void* data) {
+  __builtin_prefetch(data, kToWrite);
+  asm volatile("");  // Or GCC takes a loop of these for one with no effect, and drops it.
+}
+
+#ifdef OSV_X86
+inline bool HasAvx2() {
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+         __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
+}
+#endif
+
+}  // namespace osv
+
+#else  // MSVC 19.33 or later.
+
+#include <__msvc_int128.hpp>
+#include <intrin.h>
+
+#define OSV_NOINLINE msvc::noinline
+#define OSV_INLINE_CALLS msvc::flatten
+#define OSV_AVX2
+
+namespace osv {
+
+using Uint128 = std::_Unsigned128;
+
+struct Lanes {
+  Lanes(int each = 0) : at{each, each, each, each} {}
+  int& operator[](int lane) { return at[lane]; }
+#define OSV_EACH_LANE(op, sign)                                  \
+  friend Lanes operator op(Lanes a, Lanes b) {                   \
+    for (int i = 0; i < 4; ++i) a[i] = sign int{(a[i] op b[i])}; \
+    return a;                                                    \
+  }
+  OSV_EACH_LANE(+, +) OSV_EACH_LANE(&, +) OSV_EACH_LANE(|, +) OSV_EACH_LANE(==, -)
+#undef OSV_EACH_LANE
+  friend Lanes operator~(Lanes a) { return {~a[0], ~a[1], ~a[2], ~a[3]}; }
+
+ private:
+  Lanes(int a, int b, int c, int d) : at{a, b, c, d} {}
+  int at[4];
+};
+
+template <bool kToWrite>
+void PrefetchLine(const void* data) {
+#ifdef OSV_X86
+  _mm_prefetch(static_cast<const char*>(data), _MM_HINT_T0);
+#else
+  __prefetch(data);
+#endif
+}
+
+#ifdef OSV_X86
+inline bool HasAvx2() {
+  constexpr int kPopcntAndXgetbv = 1 << 23 | 1 << 27, kBmiAvx2AndBmi2 = 1 << 3 | 1 << 5 | 1 << 8;
+  constexpr int kSystemSavesYmm = 6;
+  int basic[4], extended[4];
+  __cpuid(basic, 1);
+  __cpuidex(extended, 7, 0);
+  return (basic[2] & kPopcntAndXgetbv) == kPopcntAndXgetbv &&
+         (_xgetbv(0) & kSystemSavesYmm) == kSystemSavesYmm &&
+         (extended[1] & kBmiAvx2AndBmi2) == kBmiAvx2AndBmi2;
+}
+#endif
+
+}  // namespace osv
+
+#endif
+
+namespace osv {
+
+// Compilers turn these into one instruction.
+constexpr uint32_t ByteSwap(uint32_t x) {
+  return x << 24 | (x & 0xff00) << 8 | (x >> 8 & 0xff00) | x >> 24;
+}
+constexpr uint64_t ByteSwap(uint64_t x) {
+  return uint64_t{ByteSwap(static_cast<uint32_t>(x))} << 32 |
+         ByteSwap(static_cast<uint32_t>(x >> 32));
+}
+
+// One for each thread and `Owner`.
+template <class T, class Owner>
+T& PerThread() {
+#ifdef __MINGW32__  // It frees a thread's variables before it destroys them, so this one stays.
+  thread_local T& value = *new T;
+#else
+  thread_local T value;
+#endif
+  return value;
+}
+
+// Differs in a forked child.
+inline int64_t ProcessMark() {
+#ifdef _WIN32
+  return 0;
+#else
+  return getpid();
+#endif
+}
+
+}  // namespace osv
