@@ -13,7 +13,7 @@ import report
 from absl import flags
 
 import open_spiel_vec as osv
-from open_spiel_vec._system import machine
+from open_spiel_vec._system import machine, native
 from open_spiel_vec.cli._timing import arrays, lean_loop, time_steps
 
 ENVS = flags.DEFINE_list("envs", ["16", "1024"], "Env counts to compare with SyncVectorEnv.")
@@ -40,14 +40,14 @@ def peak_megabytes(game: str, num_envs: int, options: dict[str, Any]) -> float:
 def benchmark(out: report.Report, games: list[str]) -> None:
     games = games or ["chess", "go"]
     for game in games:
-        is_compiled = osv.make(game, backend="inline").engine != "python"
+        has_bridge = native.bridge() and osv.make(game, backend="inline").engine != "python"
         for count in map(int, ENVS.value):
             contenders = {
                 "SyncVectorEnv": time_steps(game, count, sync=True),
                 "lean serial loop": lean_loop(game, count),
                 "AsyncVectorEnv": time_steps(game, count, sync=False),
                 "make, Python engine": arrays(game, count, engine="python"),
-                **({"make, bridge": arrays(game, count, engine="bridge")} if is_compiled else {}),
+                **({"make, bridge": arrays(game, count, engine="bridge")} if has_bridge else {}),
                 "make": arrays(game, count),
             }
             out.race(contenders, game=game, envs=count)

@@ -19,16 +19,19 @@ import open_spiel_vec as osv
 from open_spiel_vec._system import native
 
 ROOT = Path(__file__).parent.parent
-needs_build = pytest.mark.skipif(not native.bridge(), reason="the C++ engines are not built")
+ON_WINDOWS = sys.platform == "win32"
+needs_build = pytest.mark.skipif(not native.module(), reason="the C++ is not built")
+needs_bridge = pytest.mark.skipif(not native.bridge(), reason="the bridge is not built")
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals or limits")
-ENGINES = ["python", *(pytest.param(name, marks=needs_build) for name in ("bridge", "kernel"))]
+_NEEDS = {"bridge": needs_bridge, "kernel": needs_build}
+ENGINES = ["python", *(pytest.param(name, marks=mark) for name, mark in _NEEDS.items())]
 
 
 def _marks(engine, backend):
     if engine == "python":
         return [pytest.mark.portable] * (backend == "process")
     in_process = [pytest.mark.sanitized] * (backend != "process")
-    return [needs_build, *in_process, *[pytest.mark.threaded] * (backend == "thread")]
+    return [_NEEDS[engine], *in_process, *[pytest.mark.threaded] * (backend == "thread")]
 
 
 PAIRINGS = [
@@ -42,8 +45,8 @@ PAIRINGS = [
     if (engine, backend) != ("python", "thread")
 ]
 ANY_GAME_PAIRINGS = [pairing for pairing in PAIRINGS if "kernel" not in pairing.id]
+NEXT_ENGINE = "bridge" if native.bridge() else "python"  # Where no kernel serves.
 SMALL_GO = "go(board_size=3)"
-SPINNING_GAME = "universal_poker(blind=100 100,stack=100 100)"
 
 
 def followed(game, num_envs, **options):
@@ -85,6 +88,11 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def open_files():
+    process = psutil.Process()
+    return process.num_handles() if ON_WINDOWS else process.num_fds()
 
 
 def wait_until(condition, seconds=5):
@@ -135,7 +143,7 @@ class Scripted(rl_environment.Environment):
             import faulthandler
 
             faulthandler.disable()
-            signal.raise_signal(signal.SIGSEGV)
+            faulthandler._read_null() if ON_WINDOWS else signal.raise_signal(signal.SIGSEGV)
         if fault == "exit":
             sys.exit(3)
         if fault == "freeze":

@@ -10,7 +10,7 @@ import time
 import numpy as np
 import psutil
 from absl import app, flags
-from helpers import followed, kill
+from helpers import followed, kill, open_files
 
 GAME, ENVS_PER_WORKER, WORKERS = "go(board_size=5)", 8, 2
 MOST_GROWTH_MB = 10
@@ -20,7 +20,7 @@ def usage(pids=()):
     """Megabytes here, megabytes in the largest worker, and descriptors here."""
     gc.collect()
     sizes = [psutil.Process(pid).memory_info().rss / 1e6 for pid in [None, *pids]]
-    return round(sizes[0], 1), round(max(sizes[1:], default=0), 1), psutil.Process().num_fds()
+    return round(sizes[0], 1), round(max(sizes[1:], default=0), 1), open_files()
 
 
 def require_flat(readings):

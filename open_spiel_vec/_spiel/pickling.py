@@ -121,6 +121,8 @@ def _has_default_pickling(cls: type) -> bool:
 
 def _is_lock_for_fork(value: object) -> bool:
     """Such a lock has no name. Python before 3.11.5 sends it all the same, and crashes on it."""
+    if sys.platform == "win32":  # No lock has a name there, and all can be sent.
+        return False
     locks = sys.modules.get("multiprocessing.synchronize")
     return bool(locks and isinstance(value, locks.SemLock) and value._semlock.name is None)
 

@@ -2,22 +2,21 @@
 
 import logging
 import os
-import signal
 import sys
 import threading
 import time
 
 import numpy as np
+import pyspiel
 import pytest
 from helpers import (
     ENGINES,
+    ON_WINDOWS,
     ROOT,
-    SPINNING_GAME,
     Scripted,
     followed,
     is_gone,
     kill,
-    needs_linux,
     run,
     run_of,
 )
@@ -27,7 +26,7 @@ import open_spiel_vec as osv
 
 FAULTS = {
     "raise": "scripted failure",
-    "segfault": "SIGSEGV",
+    "segfault": "access violation" if ON_WINDOWS else "SIGSEGV",
     "exit": "code 3",
     "freeze": "timed out",
 }
@@ -38,7 +37,6 @@ def front(request):
     return request.param
 
 
-@needs_linux
 @pytest.mark.parametrize("when", ["idle", "mid-step"])
 def test_a_killed_worker_is_reported_while_another_is_stuck(front, when):
     env = front([Scripted(delay=600) for _ in range(4)], num_workers=2)
@@ -49,16 +47,16 @@ def test_a_killed_worker_is_reported_while_another_is_stuck(front, when):
     else:
         threading.Timer(0.2, kill, [pids[1]]).start()
     started = time.monotonic()
-    with pytest.raises(osv.WorkerError, match=r"envs 2 to 3.*SIGKILL") as info:
+    words, exitcode = ("code 15", 15) if ON_WINDOWS else ("SIGKILL", -9)
+    with pytest.raises(osv.WorkerError, match=f"envs 2 to 3.*{words}") as info:
         env.step([0] * 4)
     assert time.monotonic() - started < 2.2
-    assert (info.value.env_ids, info.value.exitcode) == ([2, 3], -signal.SIGKILL)
+    assert (info.value.env_ids, info.value.exitcode) == ([2, 3], exitcode)
     assert all(map(is_gone, pids))
     with pytest.raises(osv.UsageError, match="closed after WorkerError"):
         env.reset()
 
 
-@needs_linux
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("call", ["reset", "step"])
 @pytest.mark.portable
@@ -79,7 +77,6 @@ def test_an_exception_in_process_is_a_worker_error_too():
         env.reset()
 
 
-@needs_linux
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_failed_construction_leaves_no_process(front, fault):
     with pytest.raises(osv.WorkerError, match=FAULTS[fault]) as info:
@@ -87,10 +84,12 @@ def test_a_failed_construction_leaves_no_process(front, fault):
     assert info.value.env_ids == [1]
 
 
+@pytest.mark.skipif("universal_poker" not in pyspiel.registered_names(), reason="lacks the game")
 @pytest.mark.parametrize("engine", ENGINES[:2])
 def test_a_game_that_spins_in_cpp_times_out(engine):
+    game = "universal_poker(blind=100 100,stack=100 100)"
     with pytest.raises(osv.WorkerError, match="timed out"):
-        osv.make(SPINNING_GAME, 2, engine=engine, step_timeout=0.5).reset()
+        osv.make(game, 2, engine=engine, step_timeout=0.5).reset()
 
 
 def test_a_caller_who_is_slow_to_ask_causes_no_time_out():
@@ -118,7 +117,6 @@ def test_a_restart_truncates_that_workers_envs_alone(engine, autoreset, caplog):
         env.step(batch.sample_actions(rng))
 
 
-@needs_linux
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.portable
 def test_every_fault_can_be_survived_in_first_ready_stepping(fault):
@@ -175,7 +173,6 @@ def test_a_method_that_kills_its_worker_is_not_repeated():
         assert env.restarts == 1 and env.step([0]).truncated.all()
 
 
-@needs_linux
 def test_a_short_soak():
     command = [sys.executable, ROOT / "tests/soak.py", "--minutes=0.05", "--cycles=3"]
     assert "rows matched pyspiel" in run(command).stdout

@@ -2,9 +2,11 @@
 
 import contextlib
 import gc
+import multiprocessing
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 
@@ -12,12 +14,13 @@ import numpy as np
 import psutil
 import pytest
 from helpers import (
-    SPINNING_GAME,
     Scripted,
     as_bytes,
     is_gone,
+    needs_bridge,
     needs_build,
     needs_linux,
+    open_files,
     run,
     script_command,
     wait_until,
@@ -27,11 +30,11 @@ import open_spiel_vec as osv
 
 FRONTS = ["make", "AsyncVectorEnv"]
 POOL = """
-    import os, sys, time, pyspiel, open_spiel_vec as osv
+    import itertools, open_spiel_vec as osv
     from open_spiel.python import rl_environment
     class Spinning(rl_environment.Environment):
         def step(self, actions):
-            rl_environment.Environment({spinning!r}).reset()
+            sum(itertools.repeat(0))  # As a game that spins in C++, it never gives up the GIL.
     env = osv.{front}([lambda: Spinning("tic_tac_toe")] * 2, num_workers=2, start_method={method!r})
     env.reset()
     print(*env.worker_pids, flush=True)
@@ -40,7 +43,7 @@ POOL = """
 
 @contextlib.contextmanager
 def script_with_pool(tmp_path, front, ending, method=None):
-    source = POOL.format(front=front, spinning=SPINNING_GAME, method=method) + "    " + ending
+    source = POOL.format(front=front, method=method) + "    " + ending
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(
         script_command(tmp_path, source), start_new_session=True, **pipes
@@ -70,27 +73,25 @@ def test_close_from_another_thread_ends_a_stuck_step(front):
     assert time.monotonic() - started < 5 and all(map(is_gone, pids))
 
 
-@needs_linux
 def test_close_with_steps_in_flight_and_a_stopped_worker():
     env = osv.make("chess", 4096, backend="process", num_workers=2)
     pids, actions = env.worker_pids, env.reset().sample_actions(0)
-    os.kill(pids[0], signal.SIGSTOP)
+    psutil.Process(pids[0]).suspend()
     env.send(actions)
     started = time.monotonic()
     env.close()
     assert time.monotonic() - started < 5 and all(map(is_gone, pids))
 
 
-@needs_linux
 @pytest.mark.parametrize("front", FRONTS)
 def test_dropping_a_pool_frees_its_workers_and_descriptors(front):
     getattr(osv, front)("chess", 2, backend="process").close()
     gc.collect()
-    before = psutil.Process().num_fds()
+    before = open_files()
     env = getattr(osv, front)("chess", 2, backend="process")
     pids = env.worker_pids
     del env
-    assert all(map(is_gone, pids)) and psutil.Process().num_fds() <= before
+    assert all(map(is_gone, pids)) and wait_until(lambda: open_files() <= before)
 
 
 @pytest.mark.parametrize("front", FRONTS)
@@ -104,8 +105,8 @@ def test_the_interpreter_exits_cleanly_without_close(tmp_path, front, ending):
         assert all(map(is_gone, pids))
 
 
-@needs_linux
-@pytest.mark.parametrize("method", ["spawn", "forkserver", "fork"])
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS cannot end them")
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_workers_that_spin_in_cpp_die_with_a_killed_parent(tmp_path, method):
     with script_with_pool(tmp_path, "make", "env.step([0, 0])", method) as (child, pids):
         time.sleep(0.5)
@@ -124,11 +125,10 @@ def test_ctrl_c_prints_one_traceback(tmp_path, front):
         assert all(map(is_gone, pids))
 
 
-@needs_linux
 def test_after_an_interrupt_the_pool_is_clearly_closed():
     env = osv.make([Scripted(delay=600)], backend="process")
     env.reset()
-    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         env.step([0])
     with pytest.raises(osv.UsageError, match="closed after KeyboardInterrupt"):
@@ -184,7 +184,7 @@ def test_an_idle_pool_uses_no_cpu(backend):
 
 
 @pytest.mark.parametrize(
-    "backend", ["inline", "process", pytest.param("thread", marks=needs_build)]
+    "backend", ["inline", "process", pytest.param("thread", marks=needs_bridge)]
 )
 def test_two_threads_get_correct_results_or_usage_error(backend):
     def step_until(env, count, results):
@@ -246,7 +246,7 @@ def test_small_shared_memory_works_or_is_refused(tmp_path):
     [
         pytest.param("chess", "inline", "step", marks=needs_build),
         pytest.param("chess", "thread", "step", marks=needs_build),
-        pytest.param("hearts", "thread", "send", marks=needs_build),
+        pytest.param("hearts", "thread", "send", marks=needs_bridge),
         ("chess", "process", "step"),
         ("python_tic_tac_toe", "inline", "step"),
     ],

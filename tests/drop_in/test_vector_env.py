@@ -8,7 +8,7 @@ import pyspiel
 import pytest
 from beside_sync import assert_same, choose, play_beside_sync, seeded
 from exactness import played_by
-from helpers import Scripted, needs_build
+from helpers import NEXT_ENGINE, Scripted, needs_bridge, needs_build
 from open_spiel.python import rl_agent, rl_environment
 from open_spiel.python.algorithms import tabular_qlearner
 from open_spiel.python.environments import catch
@@ -89,7 +89,7 @@ BUILDERS = {
 }
 ON_COMPILED_ENGINES = {
     **dict.fromkeys(["chess", "leduc", "observation"], "kernel"),
-    **dict.fromkeys(["doubles", "simultaneous"], "bridge"),
+    **dict.fromkeys(["doubles", "simultaneous"], NEXT_ENGINE),
 }
 
 
@@ -99,13 +99,15 @@ def test_every_value_matches_sync_vector_env(kind):
         warnings.simplefilter("error")
         warnings.filterwarnings("ignore", "Using the slower")
         envs = play_beside_sync(BUILDERS[kind], 5, 60, num_workers=2)
-    engine = ON_COMPILED_ENGINES.get(kind, "python") if native.bridge() else "python"
+    engine = ON_COMPILED_ENGINES.get(kind, "python") if native.module() else "python"
     assert (envs.engine, envs.backend) == (engine, "process")
 
 
 @needs_build
 @pytest.mark.parametrize("backend", ["inline", "thread"])
-@pytest.mark.parametrize("game", ["2048", "hanabi", "pig(winscore=8)"])
+@pytest.mark.parametrize(
+    "game", ["2048", "hanabi", pytest.param("pig(winscore=8)", marks=needs_bridge)]
+)
 def test_seeded_samplers_deal_as_in_sync_past_the_end_of_their_words(game, backend):
     assert play_beside_sync(lambda: Environment(game), 2, 400, backend=backend).engine != "python"
 

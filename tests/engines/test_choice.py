@@ -7,7 +7,7 @@ import warnings
 import pyspiel
 import pytest
 from beside_sync import play_beside_sync
-from helpers import followed, needs_build, run_of
+from helpers import followed, needs_bridge, needs_build, run_of
 from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
@@ -64,7 +64,7 @@ def test_numpy_samples_and_lists_as_the_compiled_module_does(game, request):
     assert run_of(osv.make(game, 9, engine="python", **options)) == expected
 
 
-@needs_build
+@needs_bridge
 def test_kernels_serve_when_the_bridge_cannot_load(reloaded, monkeypatch):
     monkeypatch.setattr(headers, "fingerprint", lambda: "another")
     with warnings.catch_warnings():
@@ -77,7 +77,7 @@ def test_kernels_serve_when_the_bridge_cannot_load(reloaded, monkeypatch):
         assert osv.make("hearts").engine == "python"
 
 
-@needs_build
+@needs_bridge
 def test_on_an_unchecked_release_a_kernel_must_be_asked_for_and_checks_itself(
     reloaded, monkeypatch
 ):
@@ -110,9 +110,10 @@ def test_on_an_unchecked_release_a_kernel_must_be_asked_for_and_checks_itself(
 def test_the_rebuild_command_names_the_same_source(monkeypatch, recorded, source):
     distribution = type("Installed", (), {"read_text": lambda self, name: recorded})()
     monkeypatch.setattr(native.metadata, "distribution", lambda name: distribution)
+    monkeypatch.setattr(native, "module", lambda: None)
     monkeypatch.setattr(sys, "executable", "/my venv/python")
     monkeypatch.setattr(sys, "platform", "linux")
     words = shlex.split(native.why_no_bridge().partition("by running: ")[2])
     assert words.count("/my venv/python") == 2 and words[-len(source) :] == source
     monkeypatch.setattr(sys, "platform", "win32")
-    assert "pip" not in native.why_no_bridge()
+    assert '"/my venv/python" -m pip' in native.why_no_bridge()

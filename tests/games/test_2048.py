@@ -7,7 +7,7 @@ import numpy as np
 import pyspiel
 import pytest
 from exactness import compare, played_by
-from helpers import as_bytes, followed, needs_build, run_of
+from helpers import NEXT_ENGINE, as_bytes, followed, needs_build, run_of
 
 import open_spiel_vec as osv
 
@@ -94,7 +94,7 @@ def test_random_play_is_the_bridges(max_tile):
     options = {"seed": 0, "players": "all", "backend": "inline"}
     kernel, bridge = (
         osv.make(f"2048(max_tile={max_tile})", 64, engine=name, **options)
-        for name in ("kernel", "bridge")
+        for name in ("kernel", NEXT_ENGINE)
     )
     assert run_of(kernel) == run_of(bridge)
 
@@ -132,4 +132,4 @@ def test_a_snapshot_plays_on_in_another_pool(pickled):
 
 
 def test_a_limit_that_overflows_goes_to_the_bridge():
-    assert osv.make(f"2048(max_tile={2**30 + 100})").engine == "bridge"
+    assert osv.make(f"2048(max_tile={2**30 + 100})").engine == NEXT_ENGINE

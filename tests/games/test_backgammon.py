@@ -6,7 +6,7 @@ import numpy as np
 import pyspiel
 import pytest
 from exactness import compare, played_by
-from helpers import as_bytes, followed, needs_build, run_of
+from helpers import NEXT_ENGINE, as_bytes, followed, needs_build, run_of
 
 import open_spiel_vec as osv
 
@@ -85,7 +85,9 @@ def test_the_turn_limit_draws(turns):
 @pytest.mark.parametrize("turns", [500, -1])
 def test_random_play_is_the_bridges(turns):
     game, options = f"backgammon(max_player_turns={turns})", {"seed": 0, "players": "all"}
-    kernel, bridge = (osv.make(game, 32, engine=name, **options) for name in ("kernel", "bridge"))
+    kernel, bridge = (
+        osv.make(game, 32, engine=name, **options) for name in ("kernel", NEXT_ENGINE)
+    )
     assert run_of(kernel, 200) == run_of(bridge, 200)
 
 
@@ -103,4 +105,4 @@ def test_starts_and_snapshots_from_every_point_of_a_game():
 
 
 def test_hyper_backgammon_goes_to_the_bridge():
-    assert osv.make("backgammon(hyper_backgammon=true)").engine == "bridge"
+    assert osv.make("backgammon(hyper_backgammon=true)").engine == NEXT_ENGINE

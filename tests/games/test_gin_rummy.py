@@ -6,7 +6,7 @@ import numpy as np
 import pyspiel
 import pytest
 from exactness import compare, played_by
-from helpers import as_bytes, followed, needs_build, run_of
+from helpers import NEXT_ENGINE, as_bytes, followed, needs_build, run_of
 
 import open_spiel_vec as osv
 
@@ -108,7 +108,7 @@ def test_steered_play_matches(packed):
 
 def test_random_play_is_the_bridges():
     kernel, bridge = (
-        osv.make(GAME, 16, engine=name, seed=0, players="all") for name in ("kernel", "bridge")
+        osv.make(GAME, 16, engine=name, seed=0, players="all") for name in ("kernel", NEXT_ENGINE)
     )
     assert run_of(kernel, 200) == run_of(bridge, 200)
 
@@ -187,4 +187,4 @@ def test_starts_and_snapshots_from_every_point_of_a_game():
     ],
 )
 def test_other_parameters_go_to_the_bridge(parameter):
-    assert osv.make(f"gin_rummy({parameter})").engine == "bridge"
+    assert osv.make(f"gin_rummy({parameter})").engine == NEXT_ENGINE

@@ -8,7 +8,7 @@ import numpy as np
 import pyspiel
 import pytest
 from exactness import compare, played_by
-from helpers import as_bytes, followed, needs_build, run_of
+from helpers import NEXT_ENGINE, as_bytes, followed, needs_build, run_of
 
 import open_spiel_vec as osv
 
@@ -120,7 +120,7 @@ def test_random_play_is_the_bridges(players):
     options = {"seed": 0, "players": "all", "backend": "inline"}
     kernel, bridge = (
         osv.make(f"hanabi(players={players})", 32, engine=name, **options)
-        for name in ("kernel", "bridge")
+        for name in ("kernel", NEXT_ENGINE)
     )
     assert run_of(kernel) == run_of(bridge)
 
@@ -162,4 +162,4 @@ def test_a_snapshot_plays_on_in_another_pool(pickled):
     ],
 )
 def test_other_parameters_go_to_the_bridge(parameters):
-    assert osv.make(f"hanabi({parameters})").engine == "bridge"
+    assert osv.make(f"hanabi({parameters})").engine == NEXT_ENGINE

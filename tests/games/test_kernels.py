@@ -6,7 +6,7 @@ import numpy as np
 import pyspiel
 import pytest
 from exactness import compare, played_by
-from helpers import ROOT, followed, needs_build, run, run_of
+from helpers import NEXT_ENGINE, ROOT, followed, needs_build, run, run_of
 
 import open_spiel_vec as osv
 from open_spiel_vec._system import native
@@ -157,7 +157,9 @@ def test_poker_matches_and_deals_as_the_bridge_does(game, kind):
     half_dealt = oracle.game.new_initial_state().child(1)
     oracle.reset([0, 1], states=[half_dealt, env.get_states([5])[0]])
     assert played_by(env)[:2] == ["kernel"] * 2
-    kernel, bridge = (osv.make(game, 500, engine=name, **options) for name in ("kernel", "bridge"))
+    kernel, bridge = (
+        osv.make(game, 500, engine=name, **options) for name in ("kernel", NEXT_ENGINE)
+    )
     assert run_of(kernel) == run_of(bridge)
 
 
@@ -177,7 +179,7 @@ def test_tensors_stay_within_their_bounds(game):
     ["chess(chess960=true)", "connect_four(rows=5)", "hex(swap=true)", "kuhn_poker(players=3)"],
 )
 def test_parameters_that_no_kernel_covers_go_to_the_bridge(game):
-    assert osv.make(game).engine == "bridge"
+    assert osv.make(game).engine == NEXT_ENGINE
 
 
 def test_a_state_that_its_moves_do_not_describe_leaves_the_kernel():

@@ -1,7 +1,7 @@
 import numpy as np
 import pyspiel
 import pytest
-from helpers import Scripted, followed, needs_build
+from helpers import Scripted, followed, needs_bridge, needs_build
 from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
@@ -26,7 +26,7 @@ Environment = rl_environment.Environment
         ("python_kuhn_poker", {"engine": "bridge"}, "written in Python"),
         ("chess", {"engine": "python", "backend": "thread"}, "GIL"),
         pytest.param("hearts", {"engine": "kernel"}, "no kernel", marks=needs_build),
-        pytest.param("kriegspiel", {"backend": "thread"}, "across threads", marks=needs_build),
+        pytest.param("kriegspiel", {"backend": "thread"}, "across threads", marks=needs_bridge),
         ([Scripted()], {"engine": "bridge"}, "env 0 needs Python, as it is a Scripted"),
         ([Environment("chess"), Environment("go")], {"backend": "process"}, "same sizes"),
     ],
@@ -76,7 +76,7 @@ def test_actions_of_the_wrong_type_or_shape_move_nothing(actions):
 
 
 def test_a_joint_action_is_checked_before_openspiel_sees_it():
-    env, oracle = followed("matrix_pd", 2)
+    env, oracle = followed("matrix_pd", 2, backend="inline")
     oracle.reset()
     with pytest.raises(osv.IllegalActionError) as info:
         env.step([[0, 0], [2, 0]])

@@ -7,7 +7,7 @@ import open_spiel.python.mfg.games  # noqa: F401
 import pyspiel
 import pytest
 from beside_sync import play_beside_sync
-from helpers import ENGINES, followed, needs_build, play, run_of
+from helpers import ENGINES, followed, needs_bridge, play, run_of
 from open_spiel.python import rl_environment
 from open_spiel.python.mfg.algorithms import distribution
 from open_spiel.python.policy import UniformRandomPolicy
@@ -121,7 +121,7 @@ def test_states_survive_sending_and_serve_as_start_positions(game):
         assert (oracle.reset(states=[sent]).legal_mask == batch.legal_mask).all()
 
 
-@needs_build
+@needs_bridge
 @pytest.mark.parametrize("game", sorted(set(GAMES) - LYING))
 def test_threads_change_nothing(game):
     if not plays_in_rl_environment(game):

@@ -59,15 +59,22 @@ class _Parcel:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self.pickled: bytes | None = None
+        self._error: Exception | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         try:
             self.pickled = pickling.dumps(self._recipe)
-        except Unsendable:
-            raise
         except Exception as error:
-            raise Unsendable(str(error)) from error
+            self._error = error
+        if sys.platform != "win32":  # There the worker already runs, and would print a traceback.
+            self.require_sent()
         return type(None), ()
+
+    def require_sent(self) -> None:
+        if isinstance(self._error, Unsendable):
+            raise self._error
+        if self._error:
+            raise Unsendable(str(self._error)) from self._error
 
 
 @contextlib.contextmanager
@@ -137,6 +144,11 @@ class Child:
             with _interrupts_deferred(start_method):
                 process.start()
                 self.process = process
+        if sys.platform == "win32":
+            from open_spiel_vec._backends.remote.process import windows_job
+
+            windows_job.adopt(process.sentinel)
+            parcel.require_sent()
         return parcel.pickled
 
     def close_pipes(self) -> None:

@@ -24,6 +24,7 @@ from open_spiel_vec.errors import UsageError
 _DESCRIPTORS_PER_WORKER = 5
 _LEAST_BOOT_SECONDS = 30.0
 _GRACE_SECONDS = 1.0
+_ACCESS_VIOLATION = 0xC0000005  # The exit code of a segfault on Windows.
 # Waking a sleeping core can cost more than a step, so workers look for a while before sleeping.
 _SPIN_SECONDS = 1e-3
 
@@ -70,6 +71,8 @@ def _shut_down(
 
 
 def _describe_exit(exitcode: int | None) -> str:
+    if exitcode == _ACCESS_VIOLATION:
+        return f"crashed with an access violation (code {exitcode:#x})"
     if exitcode is None or exitcode >= 0:
         return f"exited with code {exitcode}"
     name = next((each.name for each in signal.Signals if each == -exitcode), "")
