@@ -1,5 +1,7 @@
 """Policy gradient on catch. Each update, with its games, is one call of a jitted function."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 
@@ -17,11 +19,12 @@ def log_policy(weights: Weights, batch: JaxBatch) -> jax.Array:
 
 @jax.jit
 def update(weights: Weights, key: jax.Array) -> tuple[Weights, jax.Array]:
-    def move(batch: JaxBatch, key: jax.Array) -> tuple[JaxBatch, tuple[JaxBatch, jax.Array]]:
+    def move(batch: JaxBatch, key: jax.Array) -> tuple[JaxBatch, Any]:
         actions = jax.random.categorical(key, log_policy(weights, batch))
         return env.step(actions), (batch, actions)
 
-    last, (seen, actions) = jax.lax.scan(move, env.reset(), jax.random.split(key, MOVES))
+    last, steps = jax.lax.scan(move, env.reset(), jax.random.split(key, MOVES))
+    seen, actions = steps
     returns = last.episode_returns[:, 0]
 
     def gain(weights: Weights) -> jax.Array:

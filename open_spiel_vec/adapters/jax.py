@@ -90,7 +90,7 @@ class JaxEnv:
 
     def _call(self, move: Move, argument: jax.Array) -> JaxBatch:
         def fill(context: object, results: Any, given: Any, order: object) -> None:
-            rows = JaxBatch(*map(np.asarray, results[0]))
+            rows: Any = JaxBatch._make(map(np.asarray, results[0]))
             try:
                 batch = move(np.asarray(given), rows)
             except BaseException:
