@@ -11,9 +11,9 @@ from torchrl.objectives.value.functional import generalized_advantage_estimate
 from open_spiel_vec import selfplay
 from open_spiel_vec.adapters.torchrl import TorchRLEnv
 
-GAME, FRAMES = "tic_tac_toe", 150_000
+GAME, FRAMES = "tic_tac_toe", 150 * 1024
 torch.manual_seed(0)
-env = TorchRLEnv(GAME, num_envs=256, seed=0)
+env = TorchRLEnv(GAME, num_envs=128, seed=0)
 
 
 class Network(nn.Module):
@@ -40,11 +40,12 @@ actor = ProbabilisticActor(
     return_log_prob=True,
 )
 critic = TensorDictModule(Network(1), [agents("observation")], [agents("value")])
-ppo = ClipPPOLoss(actor, critic, entropy_coeff=0.05, reduction="none")
+# A high entropy keeps mistakes in play, so that it learns to punish them.
+ppo = ClipPPOLoss(actor, critic, entropy_coeff=0.2, reduction="none")
 ppo.set_keys(action=agents("action"), value=agents("value"))
-optimizer = torch.optim.Adam(ppo.parameters(), 5e-3)
+optimizer = torch.optim.Adam(ppo.parameters(), 1e-2)
 
-collector = Collector(env, actor, frames_per_batch=2048, total_frames=FRAMES // 2048 * 2048)
+collector = Collector(env, actor, frames_per_batch=1024, total_frames=FRAMES)
 for data in collector:
     with torch.no_grad():
         values, after = critic(data)[agents("value")], critic(data["next"])
