@@ -4,6 +4,8 @@ import signal
 import pyspiel
 import pytest
 
+from open_spiel_vec._spiel.registry import Registrations
+
 pytest.register_assert_rewrite("oracle", "exactness", "beside_sync")
 # A background job starts with SIGINT ignored, and so would every process that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -20,6 +22,18 @@ def pytest_runtest_call():
             if f"game '{name}'" in str(error):
                 pytest.skip(f"this OpenSpiel has no {name}")
         raise
+
+
+@pytest.fixture(autouse=True)
+def workers_start_without_mean_field_games(request, monkeypatch):
+    """Collecting the sweep imports those, and then so would every worker, for seconds."""
+
+    def without_them(whole=Registrations.of_this_process):
+        modules, classes = whole()
+        return Registrations([name for name in modules if ".mfg." not in name], classes)
+
+    if request.path.parent.name != "spiel":
+        monkeypatch.setattr(Registrations, "of_this_process", without_them)
 
 
 @pytest.fixture(autouse=True)

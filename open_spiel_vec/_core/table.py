@@ -4,7 +4,7 @@ import contextlib
 import math
 import sys
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _COPIED = [
     if not field.is_lent and not field.only_endings
 ]
 
-Rows = slice | np.ndarray
+Rows: TypeAlias = slice | np.ndarray
 
 
 def select(ids: np.ndarray) -> Rows:

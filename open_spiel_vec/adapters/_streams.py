@@ -1,13 +1,13 @@
 """The random numbers behind the learner's seats and the random opponent's moves."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from open_spiel_vec import UsageError
 
-Seed = int | Sequence[int | None] | np.ndarray | None
+Seed: TypeAlias = int | Sequence[int | None] | np.ndarray | None
 
 
 def _checked(seed: object) -> int | None:

@@ -1,6 +1,6 @@
 """A Gymnasium VectorEnv in which one learner plays against opponents."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,7 @@ with needs_extra("gymnasium"):
 __all__ = ["GymnasiumVectorEnv"]
 
 Info = dict[str, Any]
-Mode = Literal["next_step", "same_step", "disabled"] | AutoresetMode
+Mode: TypeAlias = Literal["next_step", "same_step", "disabled"] | AutoresetMode
 
 
 def spaces_of(spec: Spec) -> tuple[spaces.Box, spaces.Discrete]:

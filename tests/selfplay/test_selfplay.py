@@ -61,6 +61,7 @@ def test_eval_plays_each_kind_of_opponent(kuhn, capsys):
 @pytest.mark.parametrize(
     "game", ["chess", "go(board_size=5)", "kuhn_poker(players=3)", "goofspiel", "hanabi", "catch"]
 )
+@pytest.mark.usefixtures("no_plot")
 def test_each_kind_of_game_trains_and_resumes(game, tmp_path):
     selfplay.train(game, tmp_path, steps=128, max_episode_steps=14, **TINY)
     before = safetensors.load_file(tmp_path / "checkpoint.safetensors")
@@ -95,7 +96,9 @@ def test_a_seed_repeats_a_run(tmp_path):
         ("hanabi", "residual"),
     ],
 )
+@pytest.mark.usefixtures("no_plot")
 def test_a_run_that_was_stopped_ends_with_the_same_weights(game, network, tmp_path, monkeypatch):
+    monkeypatch.setattr("open_spiel_vec.selfplay._positions._FITTING_STEPS", 20)
     options = {"steps": 64 * 6, "seed": 3, "network": network, **TINY}
     selfplay.train(game, tmp_path / "whole", **options)
     iterate = _learner.Learner.iterate
