@@ -77,7 +77,8 @@ if(OSV_SANITIZE)
   # The vptr check would need OpenSpiel's type_info at link time.
   set(sanitize -fsanitize=${OSV_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_compile_options(${sanitize} -O1 -g1)
-  add_compile_definitions(OSV_NO_FLATTEN)
+  # Without the second, Abseil's tables would grow, and so differ from those inside pyspiel.
+  add_compile_definitions(OSV_NO_FLATTEN NDEBUG_SANITIZER)
   add_link_options(${sanitize})
 endif()
 
