@@ -36,17 +36,20 @@ def test_gymnasium():
     assert -0.2 < last_number(output_of("gymnasium_loop.py")) < 0.2
 
 
+@pytest.mark.long
 def test_selfplay():
     pytest.importorskip("torch")
     assert last_number(output_of("selfplay.py")) < 0.15
 
 
+@pytest.mark.long
 @needs_build
 def test_alphazero():
     pytest.importorskip("torch")
     assert last_number(output_of("alphazero.py")) < 0.03
 
 
+@pytest.mark.long
 @pytest.mark.timeout(300)
 def test_maskable_ppo_learns_the_second_seat_within_100k_steps():
     pytest.importorskip("sb3_contrib")

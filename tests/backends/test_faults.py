@@ -173,6 +173,7 @@ def test_a_method_that_kills_its_worker_is_not_repeated():
         assert env.restarts == 1 and env.step([0]).truncated.all()
 
 
+@pytest.mark.long
 def test_a_short_soak():
     command = [sys.executable, ROOT / "tests/soak.py", "--minutes=0.05", "--cycles=3"]
     assert "rows matched pyspiel" in run(command).stdout

@@ -10,6 +10,7 @@ from helpers import ROOT, needs_linux, run
 import open_spiel_vec as osv
 
 
+@pytest.mark.long
 @needs_linux
 @pytest.mark.timeout(400)
 def test_the_portable_tests_pass_without_posix_features():

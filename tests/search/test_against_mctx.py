@@ -62,7 +62,7 @@ def assert_same(ours, theirs):
 @pytest.mark.parametrize(
     ("game", "moves", "simulations"),
     [
-        ("connect_four", 17, 50),
+        pytest.param("connect_four", 17, 50, marks=pytest.mark.long),
         ("go(board_size=5)", 6, 37),  # More moves than sequential halving begins with.
         ("dots_and_boxes", 5, 64),  # Extra turns.
         ("cliff_walking", 2, 20),  # One player, and rewards on the way.
@@ -83,6 +83,7 @@ def test_the_defaults_give_the_same_search(algorithm, game, moves, simulations):
     assert_same(ours, theirs)
 
 
+@pytest.mark.long
 def test_the_constants_mean_what_they_do_in_mctx():
     completion = {"value_scale": 0.3, "maxvisit_init": 20.0, "rescale_values": False}
     qtransform = functools.partial(mctx.qtransform_completed_by_mix_value, **completion)

@@ -65,7 +65,13 @@ def test_an_evaluator_refuses_another_games_leaves(noughts):
 
 
 @pytest.mark.parametrize(
-    "game", ["chess", "2048", "go(board_size=5)", "pig(players=3)", "python_tic_tac_toe"]
+    "game",
+    [
+        "2048",
+        "go(board_size=5)",
+        "pig(players=3)",
+        *(pytest.param(x, marks=pytest.mark.long) for x in ("chess", "python_tic_tac_toe")),
+    ],
 )
 def test_a_stopped_run_of_each_kind_of_game_ends_with_the_same_weights(game, tmp_path, monkeypatch):
     options = {"steps": 32 * 5, "max_episode_steps": 14, **TINY}

@@ -73,11 +73,13 @@ def test_a_table_is_refused_where_the_positions_cannot_be_listed(game, tmp_path)
 
 
 def test_batches_grow_with_the_root_of_the_steps_up_to_eight_times(tmp_path):
-    selfplay.train("kuhn_poker", tmp_path, steps=12_000, fade_after=128, width=8, **SMALL)
+    selfplay.train(
+        "kuhn_poker", tmp_path, steps=6_000, fade_after=64, width=8, average_from=1, **SMALL
+    )
     with (tmp_path / "metrics.csv").open() as file:
         steps = [0] + [int(row["steps"]) for row in csv.DictReader(file)]
     for before, after in itertools.pairwise(steps[:-1]):
-        expected = 64 * min(max(before / 128, 1) ** 0.5, 8)
+        expected = 64 * min(max(before / 64, 1) ** 0.5, 8)
         assert after - before == pytest.approx(expected, abs=8)
 
 

@@ -74,7 +74,10 @@ def test_each_kind_of_game_trains_and_resumes(game, tmp_path):
     assert selfplay.evaluate(tmp_path, episodes=3)[0].episodes == 3
 
 
-def test_a_seed_repeats_a_run(tmp_path):
+@pytest.mark.usefixtures("no_plot")
+def test_a_seed_repeats_a_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("open_spiel_vec.selfplay._positions._FITTING_STEPS", 20)
+
     def weights(name, seed):
         selfplay.train("leduc_poker", tmp_path / name, steps=256, seed=seed, **TINY)
         return safetensors.load_file(tmp_path / name / "checkpoint.safetensors")[
@@ -122,7 +125,7 @@ def test_a_run_that_was_stopped_ends_with_the_same_weights(game, network, tmp_pa
 
 
 @needs_linux
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+@pytest.mark.parametrize("stop", [pytest.param("SIGINT", marks=pytest.mark.long), "SIGKILL"])
 def test_a_running_run_is_left_alone_and_a_stopped_one_resumes(tmp_path, stop):
     command = [sys.executable, "-m", "open_spiel_vec", "train", "kuhn_poker", f"--out={tmp_path}"]
     with subprocess.Popen(

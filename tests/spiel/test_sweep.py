@@ -35,6 +35,7 @@ WRAPPED_OR_TUNED = [
     "universal_poker(betting=limit,raiseSize=100 100,maxRaises=2 2)",
     "zerosum(game=matrix_pd())",
 ]
+SLOW_STEPS = {"bridge_uncontested_bidding": 4, "bridge": 25}  # They solve double-dummy problems.
 GAMES = [*pyspiel.registered_names(), *WRAPPED_OR_TUNED]
 # rl_environment starts these, but what it returns breaks their own metadata.
 LYING = {"chat_game", "crossword", "python_dynamic_routing"}
@@ -42,7 +43,10 @@ NOT_FOR_THREADS = [
     *("add_noise", "bridge_uncontested", "cached_tree", "colored_trails", "gomoku", "kriegspiel"),
     *("negotiation", "random_start_player", "stones_and_gems", "twixt"),
 ]
-SLOW_STEPS = {"bridge_uncontested_bidding": 4, "bridge": 25}
+
+
+def cases(games):
+    return [pytest.param(game, marks=[pytest.mark.long] * (game in SLOW_STEPS)) for game in games]
 
 
 def plays_in_rl_environment(game):
@@ -54,7 +58,7 @@ def plays_in_rl_environment(game):
 
 
 @pytest.mark.parametrize("engine", ENGINES[:2])
-@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("game", cases(GAMES))
 def test_game_matches_or_is_refused(game, engine):
     engine = "auto" if "python_" in game else engine
     try:
@@ -76,7 +80,7 @@ def test_game_matches_or_is_refused(game, engine):
         oracle.play(SLOW_STEPS.get(game, 120))
 
 
-@pytest.mark.parametrize("game", sorted(set(GAMES) - LYING))
+@pytest.mark.parametrize("game", cases(sorted(set(GAMES) - LYING)))
 def test_packed_rows_and_snapshots_lose_nothing(game):
     if not plays_in_rl_environment(game):
         pytest.skip("rl_environment cannot play it")
@@ -93,7 +97,7 @@ def test_packed_rows_and_snapshots_lose_nothing(game):
         assert play(other, restored, steps)[0] == play(env, batch, steps)[0]
 
 
-@pytest.mark.parametrize("game", sorted(set(GAMES) - LYING))
+@pytest.mark.parametrize("game", cases(sorted(set(GAMES) - LYING)))
 def test_time_steps_match_sync_vector_env(game):
     if not plays_in_rl_environment(game):
         pytest.skip("rl_environment cannot play it")
@@ -122,7 +126,7 @@ def test_states_survive_sending_and_serve_as_start_positions(game):
 
 
 @needs_bridge
-@pytest.mark.parametrize("game", sorted(set(GAMES) - LYING))
+@pytest.mark.parametrize("game", cases(sorted(set(GAMES) - LYING)))
 def test_threads_change_nothing(game):
     if not plays_in_rl_environment(game):
         pytest.skip("rl_environment cannot play it")
