@@ -3,7 +3,7 @@ import sys
 
 import pyspiel
 import pytest
-from helpers import ROOT, run
+from helpers import ON_WINDOWS, ROOT, run
 
 from open_spiel_vec.cli import main
 
@@ -43,7 +43,7 @@ def test_mistakes_get_a_message_and_no_traceback(words, message, capsys):
 def test_the_throughput_benchmark_writes_its_figures(tmp_path):
     flags = [
         "--envs=4",
-        "--scaling=8",
+        "--scaling=" if ON_WINDOWS else "--scaling=8",  # Wine cannot say what memory is shared.
         "--seconds=0.01",
         "--repeats=2",
         f"--json={tmp_path / 'out'}",
@@ -53,4 +53,4 @@ def test_the_throughput_benchmark_writes_its_figures(tmp_path):
     assert (
         "lean serial loop" in table and results[0]["ratio"] == 1 and len(results[0]["rates"]) == 2
     )
-    assert "peak_megabytes" in results[-1]
+    assert ON_WINDOWS or "peak_megabytes" in results[-1]
