@@ -15,7 +15,7 @@ from open_spiel_vec._core.options import (
     StartMethod,
 )
 from open_spiel_vec._core.table import Rows, Table
-from open_spiel_vec._engines import recipes
+from open_spiel_vec._engines.planning import recipes
 from open_spiel_vec._pool.front import Front
 from open_spiel_vec._pool.pool import Pool
 from open_spiel_vec.batch import Batch

@@ -11,8 +11,8 @@ from open_spiel_vec._core.options import Options
 from open_spiel_vec._core.protocols import Environment
 from open_spiel_vec._drop_in.proxy import EnvProxy
 from open_spiel_vec._drop_in.session import Session, StepResult
-from open_spiel_vec._engines import recipes
-from open_spiel_vec._engines.reach import Change
+from open_spiel_vec._engines.planning import recipes
+from open_spiel_vec._engines.python.reach import Change
 from open_spiel_vec._pool.front import Front
 from open_spiel_vec._spiel import environments, specs
 from open_spiel_vec.errors import UsageError

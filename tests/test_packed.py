@@ -22,7 +22,8 @@ from open_spiel.python import rl_environment
 from oracle import Oracle, same_bytes, tensor
 
 import open_spiel_vec as osv
-from open_spiel_vec._spiel import known_games, layouts, specs
+from open_spiel_vec._spiel import specs
+from open_spiel_vec._spiel.catalog import known_games, layouts
 
 STORED = json.loads((ROOT / "tests/data/packed-v1.json").read_text())
 # Between them, these have every kind of run.

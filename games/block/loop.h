@@ -1,5 +1,5 @@
 // The rules of an episode, for any Rules.
-// open_spiel_vec/_engines/python.py has the same rules in Python.
+// open_spiel_vec/_engines/python/engine.py has the same rules in Python.
 #pragma once
 
 #include "base/memory.h"

@@ -4,14 +4,12 @@ import dataclasses
 import enum
 import math
 import multiprocessing
-import numbers
-import operator
 import typing
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
+from open_spiel_vec._system.arguments import flag, integer, seconds
 from open_spiel_vec.errors import UsageError
 
 Players = Literal["current", "all"]
@@ -30,21 +28,6 @@ _CHOICES: dict[str, tuple[str | None, ...]] = {
     "engine": typing.get_args(EngineChoice),
     "backend": typing.get_args(BackendChoice),
 }
-
-
-def integer(name: str, value: Any, minimum: int) -> int:
-    try:
-        if not isinstance(value, bool | np.bool_) and operator.index(value) >= minimum:
-            return operator.index(value)
-    except TypeError:
-        pass
-    raise UsageError(f"{name} must be an integer of at least {minimum}, not {value!r}")
-
-
-def seconds(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not float(value) >= 0:
-        raise UsageError(f"{name} must be None or a number of seconds, not {value!r}")
-    return float(value)
 
 
 @dataclasses.dataclass
@@ -76,8 +59,7 @@ class Options:
             if not isinstance(value, str | None) or value not in choices:
                 raise UsageError(f"{name} must be one of {choices}, not {value!r}")
         for name in ("copy", "packed", "record"):
-            if not isinstance(value := getattr(self, name), bool | np.bool_):
-                raise UsageError(f"{name} must be True or False, not {value!r}")
+            flag(name, getattr(self, name))
         for name, minimum in (("seed", 0), ("max_episode_steps", 1), ("num_workers", 1)):
             if getattr(self, name) is not None:
                 setattr(self, name, integer(name, getattr(self, name), minimum))

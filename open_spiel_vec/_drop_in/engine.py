@@ -10,8 +10,8 @@ from open_spiel_vec._core.calls import Call
 from open_spiel_vec._core.contracts import Engine
 from open_spiel_vec._core.protocols import Environment, State
 from open_spiel_vec._core.table import Rows, Table
-from open_spiel_vec._engines.drivers import Action, Driver, EnvDriver, StateDriver
-from open_spiel_vec._engines.reach import Reachable, ReachableEngine
+from open_spiel_vec._engines.python.drivers import Action, Driver, EnvDriver, StateDriver
+from open_spiel_vec._engines.python.reach import Reachable, ReachableEngine
 from open_spiel_vec._spiel import environments, facts, private
 from open_spiel_vec.errors import EnvFailure
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from open_spiel_vec._core.protocols import Environment
 from open_spiel_vec._drop_in.session import Session
-from open_spiel_vec._engines.reach import CallMethod, Read, SetAttribute
+from open_spiel_vec._engines.python.reach import CallMethod, Read, SetAttribute
 from open_spiel_vec._spiel import private
 
 

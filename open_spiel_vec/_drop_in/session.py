@@ -12,8 +12,8 @@ from open_spiel_vec._core.table import Rows, Table
 from open_spiel_vec._drop_in import actions
 from open_spiel_vec._drop_in.engine import Adopt, TimeStepEngine, has_own_time_steps
 from open_spiel_vec._drop_in.time_steps import Built, TimeStepReader
-from open_spiel_vec._engines.reach import Change, Read
-from open_spiel_vec._engines.recipes import BaseRecipe
+from open_spiel_vec._engines.planning.recipes import BaseRecipe
+from open_spiel_vec._engines.python.reach import Change, Read
 from open_spiel_vec._pool import checks
 from open_spiel_vec._pool.pool import Pool
 from open_spiel_vec._spiel import environments

@@ -15,9 +15,9 @@ from open_spiel_vec._core.fields import Layout
 from open_spiel_vec._core.options import Autoreset, EngineName, Options
 from open_spiel_vec._core.protocols import Environment, State
 from open_spiel_vec._core.table import Table, select
-from open_spiel_vec._engines import choice
 from open_spiel_vec._engines.compiled import CompiledEnvs
-from open_spiel_vec._engines.reach import Reachable, ReachableEngine
+from open_spiel_vec._engines.planning import choice
+from open_spiel_vec._engines.python.reach import Reachable, ReachableEngine
 from open_spiel_vec._spiel import environments, identity, private, seeding, specs
 from open_spiel_vec._spiel.private import Inside
 from open_spiel_vec.snapshot import Episode

@@ -7,11 +7,11 @@ import numpy as np
 import pyspiel
 
 from open_spiel_vec._core.calls import Keys
-from open_spiel_vec._core.options import integer
 from open_spiel_vec._core.protocols import State
 from open_spiel_vec._core.table import Table, select
 from open_spiel_vec._spiel import facts, identity, seeding, states
 from open_spiel_vec._system import bits
+from open_spiel_vec._system.arguments import integer
 from open_spiel_vec.errors import IllegalActionError, UsageError
 from open_spiel_vec.snapshot import Snapshot
 

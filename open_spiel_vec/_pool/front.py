@@ -5,7 +5,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from open_spiel_vec._core.options import BackendName, EngineName
-from open_spiel_vec._engines.reach import CallMethod, Change, Read, SetAttribute
+from open_spiel_vec._engines.python.reach import CallMethod, Change, Read, SetAttribute
 from open_spiel_vec._pool.pool import Pool
 from open_spiel_vec.spec import Spec
 

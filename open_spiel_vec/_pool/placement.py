@@ -9,7 +9,7 @@ from open_spiel_vec._backends.remote.process.transport import ProcessTransport
 from open_spiel_vec._backends.remote.supervisor import RemoteBackend
 from open_spiel_vec._backends.thread import ThreadBackend
 from open_spiel_vec._core.options import BackendName, StartMethod
-from open_spiel_vec._engines.recipes import BaseRecipe
+from open_spiel_vec._engines.planning.recipes import BaseRecipe
 from open_spiel_vec._system import machine
 from open_spiel_vec.errors import NeedsFork, Unsendable, UnsupportedGameError, UsageError, warn
 

@@ -14,10 +14,11 @@ from open_spiel_vec._core.calls import Answer, Call, Raised
 from open_spiel_vec._core.contracts import UnbuiltState
 from open_spiel_vec._core.protocols import State
 from open_spiel_vec._core.table import Rows, Table, select
-from open_spiel_vec._engines.recipes import BaseRecipe
+from open_spiel_vec._engines.planning.recipes import BaseRecipe
 from open_spiel_vec._pool import checks, placement
 from open_spiel_vec._pool.guard import Guarded, NotReady, exclusive
 from open_spiel_vec._spiel import states
+from open_spiel_vec._system import arguments
 from open_spiel_vec.errors import EnvFailure, UnsupportedGameError, UsageError, WorkerError
 from open_spiel_vec.snapshot import Episode, Snapshot
 
@@ -126,8 +127,8 @@ class Pool(Guarded):
     def recv(
         self, read: Reader[Result], batch_size: Any, timeout: Any, *, in_env_order: bool = False
     ) -> Result:
-        wanted = 1 if batch_size is None else options.integer("batch_size", batch_size, 1)
-        left = math.inf if timeout is None else options.seconds("timeout", timeout)
+        wanted = 1 if batch_size is None else arguments.integer("batch_size", batch_size, 1)
+        left = math.inf if timeout is None else arguments.seconds("timeout", timeout)
         if wanted > self.num_pending:
             raise UsageError(
                 f"cannot wait for {wanted} results, since {self.num_pending} steps are pending; "

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import pyspiel
 
 from open_spiel_vec._core.protocols import Game, Parameters, State
-from open_spiel_vec._spiel import known_games, loading
-from open_spiel_vec._spiel.known_games import Record
+from open_spiel_vec._spiel import loading
+from open_spiel_vec._spiel.catalog import known_games
+from open_spiel_vec._spiel.catalog.known_games import Record
 from open_spiel_vec.errors import UnsupportedGameError
 
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import pyspiel
 
 from open_spiel_vec._core.protocols import GameType
-from open_spiel_vec._spiel import facts, known_games, pickling
+from open_spiel_vec._spiel import facts, pickling
+from open_spiel_vec._spiel.catalog import known_games
 
 
 def _subclasses(cls: type) -> Iterator[type]:

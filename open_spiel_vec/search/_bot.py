@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pyspiel
 
-from open_spiel_vec._core.options import integer
 from open_spiel_vec._core.protocols import State
+from open_spiel_vec._system.arguments import integer
 from open_spiel_vec.batch_env import make
 from open_spiel_vec.errors import UsageError
 from open_spiel_vec.search._records import Evaluate

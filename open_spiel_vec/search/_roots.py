@@ -11,8 +11,8 @@ from open_spiel_vec._core.fields import Layout
 from open_spiel_vec._core.options import EngineName, Options
 from open_spiel_vec._core.protocols import Game, State
 from open_spiel_vec._core.table import Table
-from open_spiel_vec._engines import choice
 from open_spiel_vec._engines.compiled import CompiledEnvs, SavedEnvs
+from open_spiel_vec._engines.planning import choice
 from open_spiel_vec._spiel import facts, specs, states, viewers
 from open_spiel_vec._system import native
 from open_spiel_vec.batch_env import BatchEnv

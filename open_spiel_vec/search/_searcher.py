@@ -10,11 +10,11 @@ import numpy as np
 import pyspiel
 from numpy.typing import ArrayLike
 
-from open_spiel_vec._core.options import integer
 from open_spiel_vec._core.protocols import Game
 from open_spiel_vec._pool import checks
 from open_spiel_vec._spiel import seeding
 from open_spiel_vec._system import machine, native
+from open_spiel_vec._system.arguments import integer
 from open_spiel_vec.batch_env import BatchEnv
 from open_spiel_vec.errors import EnvFailure, UnsupportedGameError, UsageError
 from open_spiel_vec.search import _roots

@@ -12,7 +12,7 @@ from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
 from open_spiel_vec import errors
-from open_spiel_vec._engines import choice
+from open_spiel_vec._engines.planning import choice
 from open_spiel_vec._system import headers, native
 
 

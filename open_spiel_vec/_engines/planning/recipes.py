@@ -13,13 +13,14 @@ import pyspiel
 
 from open_spiel_vec._core.contracts import Description, Engine
 from open_spiel_vec._core.fields import Layout
-from open_spiel_vec._core.options import EngineName, Options, integer
+from open_spiel_vec._core.options import EngineName, Options
 from open_spiel_vec._core.protocols import Environment, Game
-from open_spiel_vec._engines import choice, sizing, travel, trial, vetting
 from open_spiel_vec._engines.compiled import CompiledEnvs
 from open_spiel_vec._engines.mixed import MixedEngine
-from open_spiel_vec._engines.reach import ReachableEngine
+from open_spiel_vec._engines.planning import choice, sizing, travel, trial, vetting
+from open_spiel_vec._engines.python.reach import ReachableEngine
 from open_spiel_vec._spiel import environments, facts, identity, loading, seeding, specs
+from open_spiel_vec._system.arguments import integer
 from open_spiel_vec.errors import EnvFailure, UsageError, warn_once
 
 

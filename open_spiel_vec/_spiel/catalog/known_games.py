@@ -9,8 +9,8 @@ import pyspiel
 
 from open_spiel_vec._core.options import TensorKind
 from open_spiel_vec._core.protocols import Game, Parameters
-from open_spiel_vec._spiel import layouts
-from open_spiel_vec._spiel.layouts import bits
+from open_spiel_vec._spiel.catalog import layouts
+from open_spiel_vec._spiel.catalog.layouts import bits
 
 Bounds = Callable[[Game, TensorKind, np.ndarray], None]
 """Raises or lowers an array of ones to the tensor's highest values. Its lowest are zeros."""

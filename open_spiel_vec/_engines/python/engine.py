@@ -11,8 +11,8 @@ from open_spiel_vec._core.fields import Layout
 from open_spiel_vec._core.options import Autoreset, Options
 from open_spiel_vec._core.protocols import TERMINAL, Environment, State
 from open_spiel_vec._core.table import Rows, Table, select
-from open_spiel_vec._engines import capturing
-from open_spiel_vec._engines.drivers import Driver, EnvDriver, StateDriver
+from open_spiel_vec._engines.python import capturing
+from open_spiel_vec._engines.python.drivers import Driver, EnvDriver, StateDriver
 from open_spiel_vec._spiel import environments, facts, identity, states, viewers
 from open_spiel_vec._spiel.private import Inside
 from open_spiel_vec._system import bits

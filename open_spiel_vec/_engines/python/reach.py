@@ -12,8 +12,8 @@ from open_spiel_vec._core.calls import Answer, Call, Raised
 from open_spiel_vec._core.contracts import Engine
 from open_spiel_vec._core.protocols import TERMINAL, Environment, State
 from open_spiel_vec._core.table import Table, select
-from open_spiel_vec._engines.drivers import Driver
-from open_spiel_vec._engines.python import PythonEngine
+from open_spiel_vec._engines.python.drivers import Driver
+from open_spiel_vec._engines.python.engine import PythonEngine
 from open_spiel_vec.errors import EnvFailure
 
 

@@ -10,7 +10,8 @@ from open_spiel_vec._core.fields import Layout
 from open_spiel_vec._core.options import EngineChoice, EngineName, Options
 from open_spiel_vec._core.protocols import Environment, Game, State
 from open_spiel_vec._core.table import Table
-from open_spiel_vec._engines import compiled, travel
+from open_spiel_vec._engines import compiled
+from open_spiel_vec._engines.planning import travel
 from open_spiel_vec._spiel import environments, facts, identity
 from open_spiel_vec._spiel.private import Inside
 from open_spiel_vec._system import bits, headers, native

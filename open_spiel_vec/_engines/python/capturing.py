@@ -3,7 +3,7 @@
 import pyspiel
 
 from open_spiel_vec._core.protocols import TERMINAL, State
-from open_spiel_vec._engines.drivers import Driver
+from open_spiel_vec._engines.python.drivers import Driver
 from open_spiel_vec._spiel import environments, facts, seeding, states
 from open_spiel_vec._spiel.dealer import Dealer
 from open_spiel_vec.snapshot import Episode, Position

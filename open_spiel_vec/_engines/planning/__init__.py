@@ -1,0 +1,1 @@
+"""Which engine serves a game, and why."""

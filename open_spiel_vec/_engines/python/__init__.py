@@ -1,0 +1,1 @@
+"""The engine that steps OpenSpiel's own Python objects."""

@@ -1,0 +1,25 @@
+"""What the layers above the public API may ask about a game: their one way into `_spiel`."""
+
+import pyspiel
+
+from open_spiel_vec._core.protocols import Game
+from open_spiel_vec._spiel import identity, loading
+
+load = loading.load
+"""A Game from its string. It raises UnsupportedGameError, with a suggestion for an unknown name."""
+
+
+def names() -> list[str]:
+    """Of every registered game, OpenSpiel's Python games included."""
+    loading.import_bundled_games()
+    return sorted(pyspiel.registered_names())
+
+
+def are_same(one: Game, other: Game) -> bool:
+    """Whether they have the same rules, however their strings were spelled."""
+    return identity.of(one) == identity.of(other)
+
+
+def has_secrets(game: Game) -> bool:
+    """Whether its states hold something that a player may not see."""
+    return bool(game.get_type().information != pyspiel.GameType.Information.PERFECT_INFORMATION)
