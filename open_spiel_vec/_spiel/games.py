@@ -3,7 +3,7 @@
 import pyspiel
 
 from open_spiel_vec._core.protocols import Game
-from open_spiel_vec._spiel import identity, loading
+from open_spiel_vec._spiel import facts, identity, loading
 
 load = loading.load
 """A Game from its string. It raises UnsupportedGameError, with a suggestion for an unknown name."""
@@ -22,4 +22,5 @@ def are_same(one: Game, other: Game) -> bool:
 
 def has_secrets(game: Game) -> bool:
     """Whether its states hold something that a player may not see."""
-    return bool(game.get_type().information != pyspiel.GameType.Information.PERFECT_INFORMATION)
+    admits = game.get_type().information != pyspiel.GameType.Information.PERFECT_INFORMATION
+    return admits or any(record.has_secrets for record in facts.of(game).records)

@@ -76,6 +76,8 @@ class Record(NamedTuple):
     """The parameter that seeds a generator inside the Game, if one is in use."""
     remembers_endings: bool = False
     """The Game fixes something about each ending when that is first reached."""
+    has_secrets: bool = False
+    """Its states hold something that no player is shown, though it claims perfect information."""
     may_spin: bool = False
     """Some parameters make it loop for ever in C++, where Ctrl-C cannot reach."""
     one_size: bool = False
@@ -198,7 +200,7 @@ RECORDS = {
     "python_ant_foraging": _python(layouts.ant_foraging),
     "python_block_dominoes": _python(layouts.small_integers, layouts.small_integers),
     "python_dynamic_routing": _python(layouts.road_sections, observer="keeps_values"),
-    "python_hangman": _python(bits),
+    "python_hangman": _python(bits, has_secrets=True),
     "python_iterated_prisoners_dilemma": _python(),
     "python_kuhn_poker": _python(layouts.small_stakes, bits),
     "python_liars_poker": _python(layouts.small_integers, layouts.liars_poker),
