@@ -114,17 +114,14 @@ class AsyncVectorEnv(Front):
         """Starts `step`, with its arguments and errors. `step_wait` returns its result."""
         self._session.step_async(step_outputs, reset_if_done)
 
-    def step_wait(
-        self, timeout: float | None = None, *, reset_if_done: bool | None = None
-    ) -> StepResult:
+    def step_wait(self, timeout: float | None = None) -> StepResult:
         """What `step` returns.
 
         Args:
             timeout: The most seconds to wait.
-            reset_if_done: Replaces what `step_async` was given.
 
         Raises:
             TimeoutError: The time ran out. Nothing is lost.
             UsageError: No step is pending.
         """
-        return self._session.step_wait(timeout, reset_if_done)
+        return self._session.step_wait(timeout)

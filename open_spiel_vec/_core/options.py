@@ -59,7 +59,7 @@ class Options:
             if not isinstance(value, str | None) or value not in choices:
                 raise UsageError(f"{name} must be one of {choices}, not {value!r}")
         for name in ("copy", "packed", "record"):
-            flag(name, getattr(self, name))
+            setattr(self, name, flag(name, getattr(self, name)))
         for name, minimum in (("seed", 0), ("max_episode_steps", 1), ("num_workers", 1)):
             if getattr(self, name) is not None:
                 setattr(self, name, integer(name, getattr(self, name), minimum))

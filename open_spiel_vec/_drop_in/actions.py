@@ -7,6 +7,7 @@ import numpy as np
 from open_spiel_vec._core.table import Rows, Table
 from open_spiel_vec._pool.pool import Pool
 from open_spiel_vec._system import native
+from open_spiel_vec._system.arguments import ordered
 from open_spiel_vec.errors import UsageError
 
 
@@ -14,6 +15,7 @@ def from_outputs(outputs: Any, pool: Pool) -> Any:
     is_turn_based = not pool.description.spec.is_simultaneous
     if isinstance(outputs, np.ndarray) and outputs.dtype != object:
         return outputs
+    ordered("step outputs", outputs)
     if not hasattr(outputs, "__len__") or len(outputs) != pool.num_envs:
         raise UsageError(f"expected a step output or action for each of the {pool.num_envs} envs")
     compiled = is_turn_based and type(outputs) is list and native.module()
@@ -37,6 +39,7 @@ def _bare(action: Any, can_move: Any) -> Any:
         return 0 if not can_move else action.item() if is_tensor else action
     if not any(can_move):
         return [0] * len(can_move)
+    ordered("an env's actions", action)
     actions = action if isinstance(action, list | tuple) or np.ndim(action) else [action]
     if len(actions) != len(can_move):
         raise UsageError(f"a simultaneous game needs {len(can_move)} actions for each env")

@@ -7,6 +7,7 @@ import numpy as np
 from open_spiel.python.rl_environment import TimeStep
 
 from open_spiel_vec._core import protocols
+from open_spiel_vec._core.options import Autoreset
 from open_spiel_vec._core.protocols import Environment
 from open_spiel_vec._core.table import Rows, Table
 from open_spiel_vec._drop_in import actions
@@ -17,6 +18,7 @@ from open_spiel_vec._engines.python.reach import Change, Read
 from open_spiel_vec._pool import checks
 from open_spiel_vec._pool.pool import Pool
 from open_spiel_vec._spiel import environments
+from open_spiel_vec._system.arguments import ordered
 from open_spiel_vec.errors import UsageError
 
 StepResult = tuple[list[TimeStep], list[Any], list[bool], list[TimeStep]]
@@ -74,7 +76,7 @@ class Session:
             time_steps = pool.reset(self._reader.read, None, seed, states)[0]
             self._has_adopted = True
             return time_steps
-        if not hasattr(flags, "__len__") or len(flags) != pool.num_envs:
+        if not hasattr(ordered("envs_to_reset", flags), "__len__") or len(flags) != pool.num_envs:
             raise UsageError(
                 f"envs_to_reset must hold one flag for each of the {pool.num_envs} envs"
             )
@@ -124,29 +126,29 @@ class Session:
                 raise UsageError(f"env {env} has no episode to report; reset it too")
         return found
 
-    def _prepare(self, outputs: Any, resets_at_once: bool) -> Any:
+    def _prepare(self, outputs: Any, reset_if_done: bool) -> Any:
         """Returns the actions. Workers that reset ended envs at once save a round trip."""
         if not self._has_adopted:
             self._adopt()
-        autoreset = "same_step" if resets_at_once else "next_step"
+        resets_at_once = reset_if_done and not self._with_own_time_steps
+        autoreset: Autoreset = "same_step" if resets_at_once else "next_step"
         if autoreset != self.pool.options.autoreset:
-            self.pool.set_autoreset("same_step" if resets_at_once else "next_step")
+            self.pool.set_autoreset(autoreset)
         return actions.from_outputs(outputs, self.pool)
 
     def step(self, outputs: Any, reset_if_done: bool) -> StepResult:
-        chosen = self._prepare(outputs, reset_if_done and not self._with_own_time_steps)
+        chosen = self._prepare(outputs, reset_if_done)
         read = self._reader.read_with_resets if reset_if_done else self._reader.read
         return self._finish(self.pool.step(read, chosen), reset_if_done)
 
     def step_async(self, outputs: Any, reset_if_done: bool) -> None:
-        self.pool.send(self._prepare(outputs, False), None)  # `step_wait` may yet decide otherwise.
+        self.pool.send(self._prepare(outputs, reset_if_done), None)
         self._resets_if_done = reset_if_done
 
-    def step_wait(self, timeout: float | None, reset_if_done: bool | None) -> StepResult:
-        pool = self.pool
+    def step_wait(self, timeout: float | None) -> StepResult:
+        pool, resets = self.pool, self._resets_if_done
         if not pool.num_pending:
             raise UsageError("no step is pending; call step_async first")
-        resets = self._resets_if_done if reset_if_done is None else reset_if_done
         read = self._reader.read_with_resets if resets else self._reader.read
         return self._finish(pool.recv(read, pool.num_envs, timeout, in_env_order=True), resets)
 

@@ -11,17 +11,22 @@ from open_spiel_vec._core.protocols import State
 from open_spiel_vec._core.table import Table, select
 from open_spiel_vec._spiel import facts, identity, seeding, states
 from open_spiel_vec._system import bits
-from open_spiel_vec._system.arguments import integer
+from open_spiel_vec._system.arguments import integer, ordered
 from open_spiel_vec.errors import IllegalActionError, UsageError
 from open_spiel_vec.snapshot import Snapshot
 
 _INT64 = np.iinfo(np.int64)
 
 
-def _integers(name: str, given: Any) -> np.ndarray:
+def _integers(name: str, given: object) -> np.ndarray:
     """An integer array, or an object array if some values are too large for one."""
+    if type(given) is not np.ndarray:
+        ordered(name, given)
     try:
         array = np.asarray(given)
+        if array.ndim > 1 and isinstance(given, list | tuple):
+            for row in given:
+                ordered("each row", row)
         if array.dtype.kind in "iu":
             return array
         if not array.size:
@@ -35,7 +40,7 @@ def _integers(name: str, given: Any) -> np.ndarray:
     raise UsageError(f"{name} must be integers, in an array, a list or a CPU tensor: {problem}")
 
 
-def env_ids(given: Any, num_envs: int) -> np.ndarray:
+def env_ids(given: object, num_envs: int) -> np.ndarray:
     if type(given) is np.ndarray and given.dtype == np.int32 and given.ndim == 1:
         rows = select(given)  # A Batch's own ids are often a run, which needs no other check.
         if isinstance(rows, slice) and rows.start >= 0 and rows.stop <= num_envs:
@@ -55,7 +60,7 @@ def env_ids(given: Any, num_envs: int) -> np.ndarray:
     return ids
 
 
-def legal_actions(given: Any, ids: np.ndarray, table: Table) -> np.ndarray:
+def legal_actions(given: object, ids: np.ndarray, table: Table) -> np.ndarray:
     """A private int64 copy of the actions, in which seats that cannot move hold 0."""
     array = _integers("actions", given)
     shape = (len(ids), *table.legal_bits.shape[1:-1])
@@ -78,7 +83,7 @@ def legal_actions(given: Any, ids: np.ndarray, table: Table) -> np.ndarray:
     raise IllegalActionError(env, player, int(array.flat[index]), allowed)
 
 
-def start_states(given: Any, ids: np.ndarray, game_ids: np.ndarray) -> list[State | None]:
+def start_states(given: object, ids: np.ndarray, game_ids: np.ndarray) -> list[State | None]:
     """Empty if none are given."""
     if given is None:
         return []
@@ -110,7 +115,7 @@ def keys(seed: Any, ids: np.ndarray, first_env_id: int) -> Keys:
     """Empty if there is no seed."""
     if seed is None:
         return []
-    if not isinstance(seed, list | tuple) and not np.ndim(seed):
+    if not isinstance(ordered("seeds", seed), list | tuple) and not np.ndim(seed):
         return seeding.env_keys(integer("seed", seed, 0), (first_env_id + i for i in ids.tolist()))
     if len(seed) != len(ids):
         raise UsageError(f"seed must be one integer, or a list of {len(ids)}: one for each env")

@@ -3,11 +3,14 @@
 import math
 import numbers
 import operator
-from typing import SupportsIndex
+from collections.abc import Mapping, Set
+from typing import SupportsIndex, TypeVar
 
 import numpy as np
 
 from open_spiel_vec.errors import UsageError
+
+_Value = TypeVar("_Value")
 
 
 def integer(name: str, value: object, minimum: int) -> int:
@@ -39,3 +42,10 @@ def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise UsageError(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def ordered(name: str, value: _Value) -> _Value:
+    """Anything but a mapping or a set, which would be read as its keys, in an order of its own."""
+    if type(value) is not list and isinstance(value, Mapping | Set):
+        raise UsageError(f"{name} must be in a list or an array, not a {type(value).__name__}")
+    return value

@@ -1,3 +1,6 @@
+import collections
+import types
+
 import numpy as np
 import pyspiel
 import pytest
@@ -73,6 +76,43 @@ def test_actions_of_the_wrong_type_or_shape_move_nothing(actions):
     with pytest.raises(osv.UsageError, match="actions must"):
         env.step(actions)
     oracle.step(np.array([0, 9, 1], np.uint8)[::2])
+
+
+@pytest.mark.parametrize("front", [osv.make, osv.AsyncVectorEnv])
+@pytest.mark.parametrize(
+    "kind",
+    [dict, set, frozenset, collections.UserDict, types.MappingProxyType, dict.keys],
+)
+def test_unordered_arguments_are_refused_and_move_nothing(front, kind):
+    given = kind({0: 1, 1: 0})
+    env, joint = front("connect_four", 2, backend="inline"), front("matrix_pd", 2, backend="inline")
+    env.reset(), joint.reset()
+    env.step([3, 4])
+    for call in [
+        lambda: env.step(given),
+        lambda: (env.send if front is osv.make else env.step_async)(given),
+        lambda: joint.step([given, given]),
+        lambda: env.reset(given),
+        lambda: env.reset(seed=given),
+        lambda: env.reset(states=given),
+        lambda: env.get_states(given),
+    ]:
+        with pytest.raises(osv.UsageError, match="a list"):
+            call()
+    assert [state.history() for state in env.get_states()] == [[3], [4]]
+
+
+@pytest.mark.parametrize("front", [osv.make, osv.AsyncVectorEnv])
+def test_numpys_scalars_serve_as_options(front):
+    def deals(whole, truth, text, real):
+        numbers = {"seed": 5, "first_env_id": 2, "max_episode_steps": 3, "num_workers": 1}
+        options = {name: whole(value) for name, value in {**numbers, "max_restarts": 0}.items()}
+        options.update(copy=truth(True), packed=truth(False), backend=text("inline"), high=real(9))
+        env = front(text("leduc_poker"), whole(3), **options)
+        env.reset(seed=whole(7))
+        return [state.history() for state in env.get_states()], env.spec.high.tolist()
+
+    assert deals(np.uint8, np.bool_, np.str_, np.float32) == deals(int, bool, str, float)
 
 
 def test_a_joint_action_is_checked_before_openspiel_sees_it():
