@@ -148,8 +148,9 @@ def test_what_cannot_be_restored_or_captured_is_refused_and_nothing_changes(back
             env.snapshot()
 
 
-def test_a_stored_snapshot_of_version_1_resumes():
-    stored = pickle.loads((ROOT / "tests/data/snapshots-v1.pickle").read_bytes())
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_snapshot_resumes(version):
+    stored = pickle.loads((ROOT / f"tests/data/snapshots-v{version}.pickle").read_bytes())
     for game, (snapshot, present, following) in stored.items():
         env = osv.make(game, players="all")
         views = env.restore(snapshot).info_state[0]
@@ -158,7 +159,7 @@ def test_a_stored_snapshot_of_version_1_resumes():
         assert np.array_equal(views, all_tensors(state, env.spec))
         env.reset()
         assert str(env.get_states()[0]) == following
-    newer = pickle.dumps(snapshot).replace(b"version\x94K\x01", b"version\x94K\x09")
+    newer = pickle.dumps(snapshot).replace(b"version\x94K\x02", b"version\x94K\x09")
     with pytest.raises(osv.UsageError, match="upgrade"):
         pickle.loads(newer)
 

@@ -90,6 +90,19 @@ class CheckRestorable(Call[None]):
         return ()
 
 
+@dataclasses.dataclass(frozen=True)
+class CheckStored(Call[None]):
+    episodes: Sequence[Episode]
+
+    def part(self, places: list[int]) -> Self:
+        return type(self)(_pick(self.episodes, places))
+
+    def run(self, engine: Engine, table: Table, ids: np.ndarray) -> Sequence[None]:
+        for env, episode in zip(ids.tolist(), self.episodes, strict=True):
+            engine.check_stored(env, episode)
+        return ()
+
+
 class Capture(Call[Episode]):
     def run(self, engine: Engine, table: Table, ids: np.ndarray) -> Sequence[Episode]:
         return engine.capture(table, ids)

@@ -74,6 +74,10 @@ class Engine(abc.ABC):
         """Raises UsageError for an env that `restore` cannot take."""
 
     @abc.abstractmethod
+    def check_stored(self, env: int, episode: Episode) -> None:
+        """Raises UsageError unless the env's game could have played the episode."""
+
+    @abc.abstractmethod
     def restore(
         self, table: Table, ids: np.ndarray, episodes: Sequence[Episode], picks: np.ndarray
     ) -> None:

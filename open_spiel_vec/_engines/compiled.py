@@ -1,5 +1,6 @@
 """The bridge and the kernels, whose loop is in games/block/loop.h."""
 
+import functools
 import weakref
 from collections.abc import Callable, Sequence
 from types import ModuleType
@@ -184,6 +185,14 @@ class CompiledEnvs:
         if not self._is_kernel:  # The loop's own replay would list the legal actions at each move.
             root = states.build(game, position)
         return not isinstance(root, bytes) and self._load(env, root, position.history, episode)
+
+    @functools.cached_property
+    def _spare(self) -> "CompiledEnvs":
+        return CompiledEnvs(self.game, self.spec, "kernel", 1, Options())
+
+    def is_known_legal(self, episode: Episode) -> bool:
+        """A kernel checks each move that it loads, far faster than OpenSpiel can."""
+        return self._is_kernel and self._spare.load(0, episode)
 
     def _episode(self, env: int, origin: Origin | None) -> Episode:
         held = self.block.episode(env)

@@ -18,7 +18,7 @@ from open_spiel_vec._core.table import Table, select
 from open_spiel_vec._engines.compiled import CompiledEnvs
 from open_spiel_vec._engines.planning import choice
 from open_spiel_vec._engines.python.reach import Reachable, ReachableEngine
-from open_spiel_vec._spiel import environments, identity, private, seeding, specs
+from open_spiel_vec._spiel import environments, identity, private, seeding, specs, stored
 from open_spiel_vec._spiel.private import Inside
 from open_spiel_vec.snapshot import Episode
 
@@ -179,6 +179,9 @@ class MixedEngine(Reachable):
     def check_restorable(self, ids: np.ndarray) -> None:
         if self._guests:
             self._python.check_restorable(ids[self._are_guests(ids)])
+
+    def check_stored(self, env: int, episode: Episode) -> None:
+        stored.check(self.compiled.game, episode, self.compiled.is_known_legal)
 
     def restore(
         self, table: Table, ids: np.ndarray, episodes: Sequence[Episode], picks: np.ndarray

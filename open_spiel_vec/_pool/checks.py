@@ -13,7 +13,7 @@ from open_spiel_vec._spiel import facts, identity, seeding, states
 from open_spiel_vec._system import bits
 from open_spiel_vec._system.arguments import integer, ordered
 from open_spiel_vec.errors import IllegalActionError, UsageError
-from open_spiel_vec.snapshot import Snapshot
+from open_spiel_vec.snapshot import Snapshot, damaged
 
 _INT64 = np.iinfo(np.int64)
 
@@ -125,15 +125,18 @@ def keys(seed: Any, ids: np.ndarray, first_env_id: int) -> Keys:
 def snapshot(given: object, ids: np.ndarray, game_ids: np.ndarray) -> Snapshot:
     if not isinstance(given, Snapshot):
         raise UsageError(f"expected a Snapshot, not a {type(given).__name__}")
+    if not hasattr(given, "_picks"):
+        raise damaged("it is empty")
     if len(given) != len(ids):
         raise UsageError(
             f"the snapshot holds {len(given)} envs, but {len(ids)} are to be restored; pass "
             f"env_ids, or index the snapshot, as in snapshot[[0] * {len(ids)}]"
         )
     theirs, ours = given._game_ids[given._picks], game_ids[ids]
-    if (differs := theirs != ours).any():
-        row = differs.argmax()
-        raise UsageError(
-            f"the snapshot for env {ids[row]} is of another game: {theirs[row]}, not {ours[row]}"
-        )
+    for row in (theirs != ours).nonzero()[0].tolist():
+        if not identity.is_stored_as(ours[row], theirs[row]):
+            raise UsageError(
+                f"the snapshot for env {ids[row]} is of another game: {theirs[row]}, "
+                f"not {ours[row]}"
+            )
     return given

@@ -83,7 +83,17 @@ class Pool(Guarded):
         snapshot = checks.snapshot(given, ids, self._game_ids)
         if len(ids):
             self.backend.call(calls.CheckRestorable(), ids)
+        if snapshot._unchecked:
+            self._check_stored(snapshot, ids)
         return self._begin(read, calls.Restore(snapshot._episodes, snapshot._picks, keys), ids)
+
+    def _check_stored(self, snapshot: Snapshot, ids: np.ndarray) -> None:
+        """Has each episode checked once, where one of the envs that are to take it lives."""
+        takers = dict(zip(snapshot._picks.tolist(), ids.tolist(), strict=True))
+        if picks := sorted(snapshot._unchecked.intersection(takers)):
+            check = calls.CheckStored([snapshot._episodes[pick] for pick in picks])
+            self.backend.call(check, np.array([takers[pick] for pick in picks], np.int32))
+            snapshot._unchecked.difference_update(picks)
 
     def _begin(self, read: Reader[Result], call: Call[None], ids: np.ndarray) -> Result:
         if len(ids):

@@ -1,14 +1,15 @@
 """The facts of a loaded game: its own record, with those of every game inside it."""
 
-import functools
+import itertools
 from typing import NamedTuple
 
 import pyspiel
 
 from open_spiel_vec._core.protocols import Game, Parameters, State
-from open_spiel_vec._spiel import loading
+from open_spiel_vec._spiel import board_tables, loading, parameters
 from open_spiel_vec._spiel.catalog import known_games
 from open_spiel_vec._spiel.catalog.known_games import Record
+from open_spiel_vec._spiel.parameters import record_of
 from open_spiel_vec.errors import UnsupportedGameError
 
 
@@ -24,23 +25,10 @@ def is_simultaneous(game: Game) -> bool:
     return bool(game.get_type().dynamics == pyspiel.GameType.Dynamics.SIMULTANEOUS)
 
 
-@functools.cache
-def _defaults(name: str) -> Parameters:
-    kinds = [kind for kind in pyspiel.registered_games() if kind.short_name == name]
-    return dict(kinds[0].parameter_specification) if kinds else {}
-
-
-def with_defaults(level: Parameters) -> Parameters:
-    """A wrapper shows only those parameters of the game inside it that were typed."""
-    return {**_defaults(level["name"]), **level}
-
-
-def _record(level: Parameters) -> Record:
-    return known_games.RECORDS.get(level["name"], known_games.UNKNOWN)
-
-
 def seed_parameter(level: Parameters) -> str | None:
-    return _record(level).seed(with_defaults(level)) if "name" in level else None
+    if "name" not in level:
+        return None
+    return record_of(level).seed({**parameters.listed_defaults(level["name"]), **level})
 
 
 def with_seed(params: Parameters, seed: int) -> Parameters:
@@ -51,7 +39,7 @@ def with_seed(params: Parameters, seed: int) -> Parameters:
 
 
 def _own_record(game: Game, params: Parameters) -> Record:
-    record = _record(params)
+    record = record_of(params)
     if is_written_in_python(game):  # A user's class may borrow a name.
         is_bundled = type(game).__module__.startswith("open_spiel.") and not record.is_cpp
         return record if is_bundled else known_games.UNKNOWN
@@ -76,10 +64,26 @@ class Facts(NamedTuple):
         return any(record.observer == kind for record in self.records)
 
 
+def _lacks_room(level: Parameters, record: Record) -> bool:
+    if not record.largest_board:
+        return False
+    name, size = level["name"], parameters.with_defaults(level)["board_size"]
+    if size > record.largest_board:
+        raise UnsupportedGameError(
+            f"OpenSpiel's {name} loses cells on a board larger than {record.largest_board}"
+        )
+    return not board_tables.has_room(name, size, record.largest_board)
+
+
 @loading.once_a_game
 def of(game: Game) -> Facts:
+    """Comes before any state is made. Raises UnsupportedGameError if one could be fatal."""
     params, *inner = loading.levels(loading.parameters(game))
-    records = [_own_record(game, params), *map(_record, inner)]
+    records = [_own_record(game, params), *map(record_of, inner)]
+    levels = list(zip([params, *inner], records, strict=True))
+    for level, record in levels:
+        parameters.refuse_if_fatal(level, record)
+    is_confined = any(itertools.starmap(_lacks_room, levels))
     own = {**game.get_type().parameter_specification, **params}
     takes_seed = any(map(seed_parameter, [own, *inner]))
     hides_randomness = takes_seed or any(record.remembers_endings for record in records)
@@ -90,13 +94,13 @@ def of(game: Game) -> Facts:
         takes_seed=takes_seed,
         hides_randomness=hides_randomness,
         is_thread_safe=all(record.is_thread_safe for record in records) and not hides_randomness,
-        wants_own_process=any(record.may_spin or record.one_size for record in records),
+        wants_own_process=is_confined or any(each.may_spin or each.one_size for each in records),
     )
 
 
 def why_badly_wrapped(game: Game) -> str:
     for level in loading.levels(loading.parameters(game)) if loading.can_load_again(game) else ():
-        check, inner = _record(level).why_cannot_wrap, level.get("game")
+        check, inner = record_of(level).why_cannot_wrap, level.get("game")
         if check and inner and (reason := check(loading.from_parameters(inner))):
             return f"{level['name']} {reason}"
     return ""
@@ -104,11 +108,13 @@ def why_badly_wrapped(game: Game) -> str:
 
 def check_globals(game: Game) -> None:
     """Refuses a game whose states would corrupt those of other games in this process."""
-    for level in map(with_defaults, loading.levels(loading.parameters(game))):
-        record, name, size = _record(level), level["name"], level.get("board_size", 0)
-        if record.largest_board and size > record.largest_board:
+    for level in map(parameters.with_defaults, loading.levels(loading.parameters(game))):
+        record, name, size = record_of(level), level["name"], level.get("board_size", 0)
+        if _lacks_room(level, record):
             raise UnsupportedGameError(
-                f"OpenSpiel's {name} loses cells on a board larger than {record.largest_board}"
+                f"OpenSpiel's {name} keeps its boards in globals, and a state of size {size} would "
+                f"break those that this process made before its first pool of {name}. Make that "
+                f"pool first, or let spawned workers play it: use backend='process'."
             )
         # The shape is that of the first board whose shape anyone in this process asked for.
         if record.one_size and size != (
@@ -119,13 +125,3 @@ def check_globals(game: Game) -> None:
                 f"{first}, so it cannot hold a state of size {size}. Spawned workers can play it: "
                 f"use backend='process'."
             )
-
-
-def _reserve_global_tables() -> None:
-    """Growing them breaks every state that exists, so it is done once, before there are any."""
-    for name, record in known_games.RECORDS.items():
-        if record.largest_board:
-            pyspiel.load_game(name, {"board_size": record.largest_board}).new_initial_state()
-
-
-_reserve_global_tables()

@@ -5,8 +5,11 @@ import pyspiel
 from open_spiel_vec._core.protocols import Game
 from open_spiel_vec._spiel import facts, identity, loading
 
-load = loading.load
-"""A Game from its string. It raises UnsupportedGameError, with a suggestion for an unknown name."""
+
+def load(game_string: str) -> Game:
+    """It raises UnsupportedGameError, with a suggestion for an unknown name."""
+    facts.of(game := loading.load(game_string))  # The caller may go on to make states.
+    return game
 
 
 def names() -> list[str]:

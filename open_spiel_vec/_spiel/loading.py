@@ -10,6 +10,7 @@ from typing import TypeVar
 import pyspiel
 
 from open_spiel_vec._core.protocols import Game, Parameters
+from open_spiel_vec._spiel.parameters import record_of, refuse_if_fatal
 from open_spiel_vec.errors import UnsupportedGameError
 
 _Value = TypeVar("_Value")
@@ -106,6 +107,8 @@ def load(game_string: str) -> Game:
         known = pyspiel.registered_names()
         unknown = sorted(wanted - set(known))
         if not unknown:
+            for level in levels(params):
+                refuse_if_fatal(level, record_of(level))
             return _noted(pyspiel.load_game(game_string), params)
     except Exception as error:
         raise UnsupportedGameError(f"cannot load {game_string!r}: {error}") from error

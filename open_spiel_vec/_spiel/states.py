@@ -14,6 +14,14 @@ from open_spiel_vec.snapshot import Position
 _SPARE_SEEDS = 32
 
 
+def _is_legal_jointly(state: State, joint: list[int]) -> bool:
+    """A seat that cannot move passes with any action of the game, or with -1."""
+    passes = range(-1, state.get_game().num_distinct_actions())
+    return len(joint) == state.num_players() and all(
+        action in (state.legal_actions(seat) or passes) for seat, action in enumerate(joint)
+    )
+
+
 def play_on(state: State, moves: Sequence[int], *, checked: bool = False) -> State:
     """Applies `moves`, which lists a joint move player by player."""
     at = 0
@@ -22,8 +30,7 @@ def play_on(state: State, moves: Sequence[int], *, checked: bool = False) -> Sta
             state.update_distribution([0.0] * len(state.distribution_support()))
         elif state.is_simultaneous_node():
             joint = list(moves[at : at + state.num_players()])
-            legal = map(state.legal_actions, range(len(joint)) if checked else ())
-            if any(options and a not in options for a, options in zip(joint, legal, strict=False)):
+            if checked and not _is_legal_jointly(state, joint):
                 raise ValueError(f"the joint move {joint} is illegal")
             state.apply_actions(joint)
             at += len(joint)
@@ -71,7 +78,16 @@ def build(game: Game, position: Position) -> State:
     return play_up_to(_first_state(game, position.root, position.seed), game, position.history)
 
 
-def _appearance(state: State) -> list[object]:
+def replay_checked(game: Game, position: Position) -> State:
+    """`build`, for moves that may be illegal. It raises ValueError for those."""
+    first = _first_state(game, position.root, position.seed)
+    played = first.history()
+    if played != list(position.history[: len(played)]):
+        raise ValueError("its history does not begin with the moves of its root")
+    return play_on(first, position.history[len(played) :], checked=True)
+
+
+def appearance(state: State) -> list[object]:
     kind, players = state.get_game().get_type(), range(state.num_players())
     seen: list[object] = [state.history(), state.current_player()]
     if not facts.is_written_in_python(state):  # Their default `str` holds an address.
@@ -86,7 +102,7 @@ def _appearance(state: State) -> list[object]:
 
 
 def are_alike(state: State, other: State) -> bool:
-    return _appearance(state) == _appearance(other)
+    return appearance(state) == appearance(other)
 
 
 def root_text(state: State) -> str:
@@ -99,7 +115,7 @@ def root_text(state: State) -> str:
 
 
 def _candidates(state: State, game: Game) -> Iterator[tuple[str | bytes, int | None]]:
-    root = root_text(state)
+    root = root_text(state) if facts.of(game).own.starts_from_text else ""
     if facts.of(game).takes_seed:
         levels = loading.levels(loading.shown_parameters(state.get_game()))
         own = [level.get(name) for level in levels if (name := facts.seed_parameter(level))]
@@ -117,7 +133,6 @@ def position_of(state: State, game: Game) -> Position | None:
     history = state.history()
     for root, seed in _candidates(state, game):
         with contextlib.suppress(Exception):  # Many ways of rebuilding a state fail in OpenSpiel.
-            first = _first_state(game, root, seed)
-            if are_alike(state, play_on(first, history[len(first.history()) :], checked=True)):
-                return Position(history, root, seed)
+            if are_alike(state, replay_checked(game, position := Position(history, root, seed))):
+                return position
     return None

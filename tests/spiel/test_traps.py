@@ -27,7 +27,8 @@ def test_boards_of_several_sizes_share_a_process(tmp_path):
     source = f"""
         import open_spiel_vec as osv
         for name, sizes in {SIZES}.items():
-            pools = []
+            pools, unrelated = [], osv.make("nim", engine="python")
+            unrelated.reset()
             for size in sizes:
                 env = osv.make(f"{{name}}(board_size={{size}})", 2, backend="inline")
                 pools.append([env, env.reset()])
@@ -37,6 +38,42 @@ def test_boards_of_several_sizes_share_a_process(tmp_path):
         print("done")
     """
     assert run(script_command(tmp_path, source), env=SPOIL_FREED_MEMORY).stdout == "done\n"
+
+
+def test_states_that_came_first_survive_the_import_and_every_pool(tmp_path):
+    source = """
+        import pyspiel
+
+        def finish(state):
+            while not state.is_terminal():
+                state.apply_action(state.legal_actions()[0])
+            return state.returns()
+
+        def main():
+            early = pyspiel.load_game("havannah(board_size=4)").new_initial_state()
+            expected = finish(early.clone())
+            import open_spiel_vec as osv
+
+            osv.make("hearts", 2).reset()
+            small = osv.make("havannah(board_size=4)", backend="inline")
+            small.reset(states=[early])
+            with osv.make("havannah", num_workers=1) as large:
+                print(large.backend, large.step(large.reset().sample_actions(0)).episode_lengths)
+            try:
+                osv.make("havannah", backend="inline")
+            except osv.UnsupportedGameError as error:
+                print("globals" in str(error))
+            small.step([0])
+            # No variable holds this one while its pool is made.
+            late, pool = pyspiel.load_game("y").new_initial_state(), osv.make("y", backend="inline")
+            pool.reset(states=[late])
+            print(finish(early) == expected, finish(late) == finish(pool.get_states()[0]))
+
+        if __name__ == "__main__":
+            main()
+    """
+    printed = run(script_command(tmp_path, source), env=SPOIL_FREED_MEMORY).stdout
+    assert printed == "process [1]\nTrue\nTrue True\n"
 
 
 def test_a_second_twixt_board_is_kept_out_of_the_process(tmp_path):

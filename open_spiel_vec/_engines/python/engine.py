@@ -13,7 +13,7 @@ from open_spiel_vec._core.protocols import TERMINAL, Environment, State
 from open_spiel_vec._core.table import Rows, Table, select
 from open_spiel_vec._engines.python import capturing
 from open_spiel_vec._engines.python.drivers import Driver, EnvDriver, StateDriver
-from open_spiel_vec._spiel import environments, facts, identity, states, viewers
+from open_spiel_vec._spiel import environments, facts, identity, states, stored, viewers
 from open_spiel_vec._spiel.private import Inside
 from open_spiel_vec._system import bits
 from open_spiel_vec._system.packing import Packing
@@ -246,6 +246,10 @@ class PythonEngine(Engine):
         for i in ids.tolist():
             if reason := capturing.why_not(self.drivers[i]):
                 raise UsageError(f"env {self._first_id + i} cannot take a snapshot: {reason}")
+
+    def check_stored(self, env: int, episode: Episode) -> None:
+        driver = self.drivers[env]
+        stored.check(driver.dealer.game if driver.dealer else Inside(driver.env).game, episode)
 
     def restore(
         self, table: Table, ids: np.ndarray, episodes: Sequence[Episode], picks: np.ndarray

@@ -9,7 +9,7 @@ import pyspiel
 
 from open_spiel_vec._core.options import TensorKind
 from open_spiel_vec._core.protocols import Game, Parameters
-from open_spiel_vec._spiel.catalog import layouts
+from open_spiel_vec._spiel.catalog import layouts, limits, spellings
 from open_spiel_vec._spiel.catalog.layouts import bits
 
 Bounds = Callable[[Game, TensorKind, np.ndarray], None]
@@ -86,6 +86,14 @@ class Record(NamedTuple):
     """Its states point into a global table, which moves when a larger board is first used."""
     from_data: bool = False
     """Games with other rules can have the same name and parameters."""
+    starts_from_text: bool = False
+    """A state can say, as text for `new_initial_state`, where its play began."""
+    hidden_defaults: spellings.Amendment = spellings.nothing
+    """The values that it takes, in place of the listed defaults, for what is not typed."""
+    plain_form: spellings.Amendment = spellings.nothing
+    """One way of writing the values that mean the same."""
+    why_fatal: limits.Limit | None = None
+    """For parameters on which it kills or hangs the process instead of raising."""
     why_cannot_wrap: Callable[[Game], str] | None = None
     """For a wrapper that loads around any game, and then fails or crashes on some."""
 
@@ -94,6 +102,10 @@ _python = functools.partial(Record, observer="exact")
 _cpp = functools.partial(Record, observer="exact", is_cpp=True)
 _threaded = functools.partial(_cpp, is_thread_safe=True)
 
+_hex = functools.partial(
+    _threaded, hidden_defaults=spellings.square_board, plain_form=spellings.unused("board_size")
+)
+
 UNKNOWN = Record()
 UNKNOWN_CPP = _cpp(from_data=True)
 PAYOFF_TABLE = _cpp(bits, bits, from_data=True)
@@ -101,63 +113,73 @@ RECORDS = {
     "2048": _threaded(),
     "add_noise": _cpp(wraps=True, remembers_endings=True),
     "amazons": _threaded(bits),
-    "antichess": _threaded(layouts.antichess),
+    "antichess": _threaded(layouts.antichess, plain_form=spellings.unused("fen")),
     "backgammon": _threaded(layouts.small_integers),
     "banqi": _threaded(bits),
-    "bargaining": _threaded(bits, bits),
-    "battleship": _threaded(information_state=bits),
+    "bargaining": _threaded(bits, bits, why_fatal=limits.at_least(max_turns=0)),
+    "battleship": _threaded(
+        information_state=bits, plain_form=spellings.lists_of_numbers("ship_sizes", "ship_values")
+    ),
     "blackjack": _threaded(bits),
-    "blotto": _threaded(bits, bits),
+    "blotto": _threaded(bits, bits, why_fatal=limits.blotto),
     "breakthrough": _threaded(bits),
     "bridge": _cpp(bits, bits),
     "bridge_uncontested_bidding": _cpp(information_state=bits, seed=_rng_seed),
     "cached_tree": _cpp(wraps=True, why_cannot_wrap=_unless_turn_based),
     "capture_the_flag": _threaded(bits),
-    "catch": _threaded(bits),
+    "catch": _threaded(bits, starts_from_text=True, why_fatal=limits.at_least(rows=1)),
     "checkers": _threaded(bits),
-    "chess": _threaded(layouts.chess, bounds=_chess_bounds),
+    "chess": _threaded(layouts.chess, bounds=_chess_bounds, starts_from_text=True),
     "chinese_checkers": _threaded(bits),
     "cliff_walking": _threaded(bits, bits),
     "clobber": _threaded(bits),
-    "coin_game": _threaded(),
+    "coin_game": _threaded(why_fatal=limits.at_least(players=1)),
     "colored_trails": _cpp(bits, bits),
-    "connect_four": _threaded(bits, bounds=_zero_to_one),
+    "connect_four": _threaded(
+        bits, bounds=_zero_to_one, starts_from_text=True, why_fatal=limits.at_least(rows=1)
+    ),
     "coop_box_pushing": _threaded(bits),
     "coop_to_1p": _threaded(bits, why_cannot_wrap=_unless_dealt_to_each),
     "coordinated_mp": _threaded(),
     "crazy_eights": _threaded(bits),
-    "crazyhouse": _threaded(layouts.crazyhouse),
+    "crazyhouse": _threaded(layouts.crazyhouse, starts_from_text=True),
     "cribbage": _threaded(),
     "crossword": _cpp(),
     "cursor_go": _threaded(layouts.cursor_go),
-    "dark_chess": _threaded(layouts.dark_chess),
-    "dark_hex": _threaded(bits, bits),
-    "dark_hex_ir": _threaded(bits, bits),
+    "dark_chess": _threaded(layouts.dark_chess, hidden_defaults=spellings.first_board),
+    "dark_hex": _hex(bits, bits),
+    "dark_hex_ir": _hex(bits, bits),
     "deep_sea": _threaded(bits),
     "dots_and_boxes": _threaded(bits),
     "dou_dizhu": _threaded(bits),
     "efg_game": _threaded(information_state=bits, from_data=True, observer="none"),
     "einstein_wurfelt_nicht": _threaded(bits),
     "euchre": _threaded(information_state=bits),
-    "first_sealed_auction": _threaded(bits, bits),
+    "first_sealed_auction": _threaded(bits, bits, why_fatal=limits.at_least(players=1)),
     "gin_rummy": _threaded(bits),
-    "go": _threaded(layouts.go, bounds=_zero_to_one),
-    "go_fish": _threaded(),
+    "go": _threaded(layouts.go, bounds=_zero_to_one, hidden_defaults=spellings.moves_per_point(2)),
+    "go_fish": _threaded(plain_form=spellings.go_fish, why_fatal=limits.go_fish),
     "gomoku": _cpp(bits),
-    "goofspiel": _threaded(bits, bits),
-    "hanabi": _threaded(bits, seed=_hanabi_seed),
-    "havannah": _threaded(bits, largest_board=91),
+    "goofspiel": _threaded(bits, bits, plain_form=spellings.goofspiel),
+    "hanabi": _threaded(
+        bits,
+        seed=_hanabi_seed,
+        hidden_defaults=spellings.standard_hanabi,
+        plain_form=spellings.unused("seed"),
+        why_fatal=limits.hanabi,
+    ),
+    "havannah": _threaded(bits, largest_board=91, why_fatal=limits.at_least(board_size=1)),
     "hearts": _threaded(information_state=bits),
-    "hex": _threaded(bits, bounds=_zero_to_one),
+    "hex": _hex(bits, bounds=_zero_to_one, why_fatal=limits.hex_board),
     "hive": _threaded(bits),
-    "kriegspiel": _cpp(layouts.kriegspiel),
+    "kriegspiel": _cpp(layouts.kriegspiel, hidden_defaults=spellings.first_board),
     "kuhn_poker": _threaded(layouts.small_stakes, bits, bounds=_stakes_up_to(2)),
     "laser_tag": _threaded(bits),
     "latent_ttt": _threaded(bits),
     "leduc_poker": _threaded(layouts.small_stakes, bits, bounds=_stakes_up_to(13)),
-    "lewis_signaling": _threaded(bits, bits),
+    "lewis_signaling": _threaded(bits, bits, plain_form=spellings.lists_of_numbers("payoffs")),
     "liars_dice": _threaded(bits, bits),
-    "liars_dice_ir": _threaded(),
+    "liars_dice_ir": _threaded(plain_form=spellings.unused("recall_length", "rollout_length")),
     "lines_of_action": _threaded(bits),
     "maedn": _threaded(layouts.maedn),
     "mancala": _threaded(layouts.mancala),
@@ -182,21 +204,21 @@ RECORDS = {
     "misere": _threaded(wraps=True),
     "mnk": _threaded(bits),
     "morpion_solitaire": _threaded(),
-    "negotiation": _cpp(bits, seed=_rng_seed),
+    "negotiation": _cpp(bits, seed=_rng_seed, why_fatal=limits.negotiation),
     "nfg_game": _threaded(from_data=True),
-    "nim": _threaded(bits),
+    "nim": _threaded(bits, plain_form=spellings.lists_of_numbers("pile_sizes")),
     "nine_mens_morris": _threaded(bits),
     "normal_form_extensive_game": _threaded(from_data=True),
     "oh_hell": _threaded(information_state=bits),
-    "oshi_zumo": _threaded(bits),
+    "oshi_zumo": _threaded(bits, why_fatal=limits.at_least(size=0)),
     "othello": _threaded(bits, bounds=_zero_to_one),
     "oware": _threaded(layouts.oware),
-    "pathfinding": _threaded(bits),
+    "pathfinding": _threaded(bits, plain_form=spellings.unused("players")),
     "pentago": _threaded(bits),
-    "phantom_go": _threaded(layouts.phantom_go),
+    "phantom_go": _threaded(layouts.phantom_go, hidden_defaults=spellings.moves_per_point(4)),
     "phantom_ttt": _threaded(bits, bits),
     "phantom_ttt_ir": _threaded(),
-    "pig": _threaded(bits),
+    "pig": _threaded(bits, why_fatal=limits.at_least(winscore=0)),
     "python_ant_foraging": _python(layouts.ant_foraging),
     "python_block_dominoes": _python(layouts.small_integers, layouts.small_integers),
     "python_dynamic_routing": _python(layouts.road_sections, observer="keeps_values"),
@@ -211,13 +233,15 @@ RECORDS = {
     "python_mfg_predator_prey": _python(bits),
     "python_team_dominoes": _python(layouts.small_integers, layouts.small_integers),
     "python_tic_tac_toe": _python(bits),
-    "quoridor": _threaded(layouts.quoridor),
-    "rbc": _threaded(bits),
+    "quoridor": _threaded(layouts.quoridor, hidden_defaults=spellings.walls),
+    "rbc": _threaded(bits, hidden_defaults=spellings.first_board),
     "repeated_game": _threaded(bits, bits),
     "repeated_leduc_poker": _threaded(layouts.small_stakes, bits),
     "repeated_poker": _threaded(may_spin=True),
     "restricted_nash_response": _threaded(wraps=True),
-    "sheriff": _threaded(information_state=bits),
+    "sheriff": _threaded(
+        information_state=bits, why_fatal=limits.at_least(max_bribe=0, max_items=0, num_rounds=0)
+    ),
     "shogi": _threaded(layouts.shogi),
     "skat": _threaded(bits),
     "snake": _threaded(bits),
@@ -227,17 +251,23 @@ RECORDS = {
     "start_at": _threaded(wraps=True),
     "stones_and_gems": _cpp(layouts.stones_and_gems, seed=_rng_seed),
     "tarok": _cpp(seed=_rng_seed),
-    "tic_tac_toe": _threaded(bits, bounds=_zero_to_one),
+    "tic_tac_toe": _threaded(bits, bounds=_zero_to_one, starts_from_text=True),
     "tiny_bridge_2p": _threaded(bits, bits),
     "tiny_bridge_4p": _threaded(bits, bits),
-    "tiny_hanabi": _threaded(bits, bits),
-    "trade_comm": _threaded(bits, bits),
+    "tiny_hanabi": _threaded(bits, bits, plain_form=spellings.lists_of_numbers("payoff")),
+    "trade_comm": _threaded(bits, bits, why_fatal=limits.at_least(num_items=0)),
     "turn_based_simultaneous_game": _threaded(wraps=True),
     "twixt": _cpp(bits, one_size=True),
     "ultimate_tic_tac_toe": _threaded(bits),
-    "universal_poker": _threaded(layouts.any_stakes, layouts.sized_bets, may_spin=True),
+    "universal_poker": _threaded(
+        layouts.any_stakes,
+        layouts.sized_bets,
+        may_spin=True,
+        plain_form=spellings.universal_poker,
+        why_fatal=limits.universal_poker,
+    ),
     "xiangqi": _threaded(bits),
-    "y": _threaded(bits, largest_board=181),
-    "yacht": _threaded(layouts.yacht),
+    "y": _threaded(bits, largest_board=181, why_fatal=limits.at_least(board_size=1)),
+    "yacht": _threaded(layouts.yacht, why_fatal=limits.yacht),
     "zerosum": _threaded(wraps=True),
 }
