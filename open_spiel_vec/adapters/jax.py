@@ -2,17 +2,19 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import open_spiel_vec as osv
+from open_spiel_vec._system.arguments import integer, ordered
 from open_spiel_vec._system.extras import needs_extra
+from open_spiel_vec.adapters._arguments import GameArgument, make_pool
 
 with needs_extra("jax"):
     import jax
     from jax.experimental import io_callback
-    from jax.experimental.buffer_callback import buffer_callback
 
 __all__ = ["JaxBatch", "JaxEnv"]
 
@@ -32,11 +34,70 @@ class JaxBatch(NamedTuple):
     episode_lengths: jax.Array
 
 
-Move = Callable[[np.ndarray, JaxBatch | None], osv.Batch]
+def _as_words(seed: int | jax.Array | None) -> np.ndarray | jax.Array:
+    """A seed in pieces of 32 bits, which is all that JAX carries by default. None has no pieces."""
+    if seed is None:
+        return np.zeros(0, np.uint32)
+    if isinstance(seed, jax.Array) and jax.dtypes.issubdtype(seed.dtype, jax.dtypes.prng_key):
+        return jax.random.key_data(seed).ravel()
+    if isinstance(seed, jax.Array) and seed.dtype.kind in "iu":
+        return seed.ravel()
+    if isinstance(seed, np.ndarray) and seed.dtype == np.uint32:  # A raw key, on the host.
+        return seed.ravel()
+    whole = integer("seed", seed, 0)
+    return np.frombuffer(whole.to_bytes(4 + 4 * (whole.bit_length() // 32), "little"), "<u4")
 
 
-def _fields(batch: osv.Batch) -> JaxBatch:
-    return JaxBatch(*(getattr(batch, name) for name in JaxBatch._fields))
+def _as_seed(words: np.ndarray | jax.Array) -> int | None:
+    shifted = [word << 32 * place for place, word in enumerate(words.tolist())]
+    return sum(shifted) if shifted else None
+
+
+def _wait_for_queued_calls() -> None:
+    try:
+        jax.effects_barrier()
+    except jax.errors.JaxRuntimeError:
+        # The failed program's results hold this error. So does the token by which JAX orders calls,
+        # which would fail every later one, and JAX has no public way to drop it.
+        jax._src.dispatch.runtime_tokens.clear()
+
+
+class _HostCall:
+    """A method of the pool, as a JAX function that runs in its program's order."""
+
+    def __init__(self, method: Callable[[np.ndarray], osv.Batch], shapes: JaxBatch) -> None:
+        self._method, self._shapes, self._jitted = method, shapes, jax.jit(self._trace)
+
+    def __call__(self, argument: np.ndarray | jax.Array) -> JaxBatch:
+        _wait_for_queued_calls()
+        return jax.block_until_ready(self._jitted(argument))  # Under `jit`, this waits for nothing.
+
+    def _rows(self, argument: jax.Array) -> JaxBatch:
+        batch = self._method(np.asarray(argument))
+        return JaxBatch._make(getattr(batch, name) for name in JaxBatch._fields)
+
+    def _trace(self, argument: jax.Array) -> JaxBatch:
+        if (mesh := jax.typeof(argument).sharding.mesh).empty:
+            return io_callback(self._rows, self._shapes, argument, ordered=True)
+        # One device makes the call. If it alone raised, the others would wait for it for ever.
+        batch = io_callback(self._rows_or_blanks, self._shapes, argument, ordered=True)
+        batch = jax.lax.with_sharding_constraint(batch, jax.NamedSharding(mesh, jax.P()))
+        check = functools.partial(io_callback, self._raise_if_blank, self._shapes)
+        return jax.shard_map(check, mesh=mesh, in_specs=jax.P(), out_specs=jax.P())(batch)
+
+    def _rows_or_blanks(self, argument: jax.Array) -> JaxBatch:
+        try:
+            return self._rows(argument)
+        except Exception as error:
+            self._error = error
+            return jax.tree.map(
+                lambda rows: np.full(rows.shape, -1).astype(rows.dtype), self._shapes
+            )
+
+    def _raise_if_blank(self, batch: JaxBatch) -> JaxBatch:
+        if np.asarray(batch.env_ids)[0] < 0:
+            raise self._error
+        return batch
 
 
 class JaxEnv:
@@ -45,6 +106,7 @@ class JaxEnv:
     Args:
         game: What `make` takes.
         num_envs: 1 by default, or the length of a list of envs.
+        seed: An integer or a JAX key.
         **options: Passed on to `make`, except `copy` and `record`.
 
     Raises:
@@ -52,20 +114,26 @@ class JaxEnv:
         UnsupportedGameError: `make` refuses the game.
     """
 
-    def __init__(self, game: Any, num_envs: int | None = None, **options: Any) -> None:
-        if taken := [name for name in ("copy", "record") if name in options]:
-            raise osv.UsageError(f"the adapter sets {taken[0]} itself")
-        self._env = osv.make(game, num_envs, **options)
-        self.spec, self.num_envs = self._env.spec, len(self._env)
+    def __init__(
+        self,
+        game: GameArgument,
+        num_envs: int | None = None,
+        *,
+        seed: int | jax.Array | None = None,
+        **options: object,
+    ) -> None:
+        options["seed"] = _as_seed(_as_words(seed))
+        self._env = env = make_pool(game, num_envs, options, copy=True, record=False)
+        self.spec, self.num_envs = env.spec, len(env)
         self._shapes = self._result_shapes(options.get("players"), options.get("packed"))
-        self._is_on_cpu = jax.default_backend() == "cpu"
-        self._renew()
+        self._reset = _HostCall(lambda words: env.reset(seed=_as_seed(words)), self._shapes)
+        self._step = _HostCall(env.step, self._shapes)
 
-    def _result_shapes(self, players: str | None, packed: bool | None) -> JaxBatch:
+    def _result_shapes(self, players: object, packed: object) -> JaxBatch:
         """Not read from a reset, which would use up a deal."""
         spec = self.spec
 
-        def rows(dtype: type, *shape: int) -> Any:
+        def rows(dtype: type, *shape: int) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct((self.num_envs, *shape), dtype)
 
         viewers = [spec.num_players] * (players == "all" or spec.is_simultaneous)
@@ -76,60 +144,16 @@ class JaxEnv:
             views = rows(np.uint8, *viewers, spec.packed_size)
             masks = rows(np.uint8, *movers, -(-spec.num_actions // 8))
         count, flag, each = rows(np.int32), rows(np.bool_), rows(np.float32, spec.num_players)
-        return JaxBatch(count, views, masks, count, each, flag, flag, flag, each, count)
+        return JaxBatch._make([count, views, masks, count, each, flag, flag, flag, each, count])
 
     def __len__(self) -> int:
         return self.num_envs
 
-    def _renew(self) -> None:
-        """Each call reads this reference and writes it, which keeps XLA from reordering them."""
-        with jax.ensure_compile_time_eval():
-            self._order = jax.new_ref(np.int32(0))
-        self._jitted_reset = jax.jit(functools.partial(self._call, self._reset))
-        self._jitted_step = jax.jit(functools.partial(self._call, self._step))
-
-    def _call(self, move: Move, argument: jax.Array) -> JaxBatch:
-        def fill(context: object, results: Any, given: Any, order: object) -> None:
-            rows: Any = JaxBatch._make(map(np.asarray, results[0]))
-            try:
-                batch = move(np.asarray(given), rows)
-            except BaseException:
-                # JAX deletes a failed program's references, so no program may keep this one.
-                self._renew()
-                jax.clear_caches()
-                raise
-            for name, ours in zip(JaxBatch._fields, rows, strict=True):
-                if (theirs := getattr(batch, name)) is not ours:
-                    ours[...] = theirs
-
-        def on_host(given: jax.Array) -> JaxBatch:
-            return _fields(move(np.asarray(given), None))
-
-        if not self._is_on_cpu:
-            return io_callback(on_host, self._shapes, argument, ordered=True)
-        # Several times faster than `io_callback`, since the games write into XLA's own buffers.
-        shapes = self._shapes, jax.ShapeDtypeStruct((), np.int32)
-        call = buffer_callback(fill, shapes, has_side_effect=True)
-        batch, self._order[...] = call(argument, self._order[...])
-        return batch
-
-    def _reset(self, words: np.ndarray, unused: JaxBatch | None) -> osv.Batch:
-        seed = sum(word << 32 * place for place, word in enumerate(words.tolist()))
-        return self._env.reset(seed=seed if len(words) else None)
-
-    def _step(self, actions: np.ndarray, rows: JaxBatch | None) -> osv.Batch:
-        return self._env._step_into(actions, rows)
-
     def reset(self, *, seed: int | jax.Array | None = None) -> JaxBatch:
-        """Resets every env. `seed` restarts their random streams, and may be traced."""
-        if isinstance(seed, int | np.integer):  # It may not fit in JAX's 32 bits.
-            if seed < 0:
-                raise osv.UsageError(f"seed must be 0 or more, not {seed}")
-            data = int(seed).to_bytes(4 + 4 * (int(seed).bit_length() // 32), "little")
-            return self._jitted_reset(np.frombuffer(data, np.uint32))
-        return self._jitted_reset(np.zeros(0, np.uint32) if seed is None else jax.numpy.ravel(seed))
+        """Resets every env. `seed`, an integer or a JAX key, restarts their random streams."""
+        return self._reset(_as_words(seed))
 
-    def step(self, actions: Any) -> JaxBatch:
+    def step(self, actions: ArrayLike | jax.Array) -> JaxBatch:
         """Steps every env.
 
         Args:
@@ -138,19 +162,26 @@ class JaxEnv:
         Raises:
             UsageError: The shape or type is wrong.
             jax.errors.JaxRuntimeError: With the message of any error of `BatchEnv.step`, such as
-                an illegal action. JAX may raise it only when a result is read.
+                an illegal action. Under `jit`, JAX may raise it only when a result is read.
         """
-        actions, shape = jax.numpy.asarray(actions), self._shapes.legal_mask.shape[:-1]
-        if actions.shape != shape or actions.dtype.kind not in "iu":
+        shape = self._shapes.legal_mask.shape[:-1]
+        actions = ordered("actions", actions)
+        try:
+            array = jax.numpy.asarray(actions)
+        except (TypeError, ValueError, OverflowError) as error:
             raise osv.UsageError(
-                f"expected integer actions of shape {shape}, not {actions.dtype} of {actions.shape}"
+                f"actions must be an array or a list of integers: {error}"
+            ) from None
+        if array.shape != shape or array.dtype.kind not in "iu":
+            raise osv.UsageError(
+                f"expected integer actions of shape {shape}, not {array.dtype} of {array.shape}"
             )
-        return self._jitted_step(actions)
+        return self._step(array)
 
     def close(self) -> None:
         """Waits for the steps that JAX has queued, and stops the workers."""
         try:
-            jax.effects_barrier()
+            _wait_for_queued_calls()
         finally:
             self._env.close()
 

@@ -1,17 +1,14 @@
+import collections
+
 import numpy as np
 import pytest
+from helpers import run, script_command
 
 import open_spiel_vec as osv
 from open_spiel_vec import adapters
 
 jax = pytest.importorskip("jax")
 JaxEnv = adapters.jax.JaxEnv
-
-
-@pytest.fixture(params=["cpu", "gpu"])
-def backend(request, monkeypatch):
-    """A GPU's way of calling back works on the CPU too."""
-    monkeypatch.setattr(jax, "default_backend", lambda: request.param)
 
 
 def rows(batch):
@@ -22,14 +19,13 @@ def rows(batch):
 @pytest.mark.parametrize(
     ("game", "options"),
     [
-        ("leduc_poker", {}),
         ("chess", {"packed": True, "max_episode_steps": 5}),
         ("hanabi", {"players": "all", "autoreset": "next_step"}),
         ("goofspiel(num_cards=3)", {"packed": True}),
-        ("kuhn_poker", {"engine": "python", "backend": "process"}),
+        ("leduc_poker", {"engine": "python", "backend": "process", "num_workers": 1}),
     ],
 )
-def test_a_scan_gives_the_rows_of_make(game, options, backend):
+def test_a_scan_gives_the_rows_of_make(game, options):
     with JaxEnv(game, 5, seed=1, **options) as env, osv.make(game, 5, seed=1, **options) as plain:
 
         def move(batch, key):
@@ -46,7 +42,7 @@ def test_a_scan_gives_the_rows_of_make(game, options, backend):
             batch = plain.step(chosen)
 
 
-def test_calls_keep_their_order_when_no_result_links_them(backend):
+def test_calls_keep_their_order_when_no_result_links_them():
     def play(seed):
         env.reset(seed=seed)
         for action in (2, 0):
@@ -55,13 +51,13 @@ def test_calls_keep_their_order_when_no_result_links_them(backend):
 
     plain = osv.make("leduc_poker(players=3)", 8)
     with JaxEnv("leduc_poker(players=3)", 8) as env:
-        for run, seed in [(jax.jit(play), 3), (play, 2**40)]:
+        for call, seed in [(jax.jit(play), 3), (play, 2**40)]:
             plain.reset(seed=seed)
             expected = [plain.step(np.full(8, action)) for action in (2, 0, 1)][-1]
-            assert rows(run(seed)) == rows(expected)
+            assert rows(call(seed)) == rows(expected)
 
 
-def test_an_illegal_action_gives_our_message_and_moves_no_env(backend):
+def test_an_illegal_action_gives_our_message_and_moves_no_env():
     with JaxEnv("tic_tac_toe", 2) as env:
         env.reset()
         env.step([4, 4])
@@ -73,3 +69,67 @@ def test_an_illegal_action_gives_our_message_and_moves_no_env(backend):
         for actions in ([0], [0.0, 1.0]):
             with pytest.raises(osv.UsageError, match=r"shape \(2,\)"):
                 env.step(actions)
+        for actions in ({0: 2, 1: 3}, {2, 3}, collections.UserDict({0: 2, 1: 3})):
+            with pytest.raises(osv.UsageError, match="actions"):
+                env.step(actions)
+
+
+def test_a_key_seeds_as_its_words_do():
+    key = jax.random.key(5)
+    expected = rows(osv.make("hearts", 4, seed=5 << 32).reset())
+    with JaxEnv("hearts", 4, seed=key) as env:
+        assert rows(env.reset()) == expected != rows(env.reset(seed=jax.random.key(6)))
+        for seed in (key, jax.random.PRNGKey(5), np.int64(5 << 32), np.array(5 << 32)):
+            assert rows(env.reset(seed=seed)) == expected
+        assert rows(jax.jit(env.reset)(seed=key)) == expected
+        for seed in (-1, 1.5, True, {1, 2}, jax.numpy.float32(1)):
+            with pytest.raises(osv.UsageError, match="seed"):
+                env.reset(seed=seed)
+
+
+@pytest.mark.parametrize("is_queued", [False, True])
+@pytest.mark.parametrize("culprit", ["callback", "env"])
+def test_the_error_of_another_leaves_an_env_and_its_compiled_functions_usable(culprit, is_queued):
+    traces = []
+
+    def refuse_nine(actions):
+        assert actions[0] != 9, "action 9"
+        return actions
+
+    @jax.jit
+    def play(ours, theirs):
+        traces.append(ours)
+        batch = env.step(ours)
+        if culprit == "env":
+            return other.step(theirs)
+        return jax.pure_callback(refuse_nine, theirs, theirs + 0 * batch.env_ids)
+
+    with JaxEnv("tic_tac_toe") as env, JaxEnv("tic_tac_toe") as other:
+        env.reset(), other.reset()
+        nine = jax.numpy.full(1, 9)
+        if is_queued:  # JAX runs a program in the background if its input is not yet there.
+            nine = jax.jit(lambda x: (x @ x).min().astype(int)[None] // 100)(np.ones((900, 900)))
+        with pytest.raises(jax.errors.JaxRuntimeError, match="action 9"):
+            jax.block_until_ready(play(np.array([0]), nine))
+        assert env.reset().episode_lengths == 0
+        jax.block_until_ready(play(np.array([0]), nine - 1))
+        assert env.step([1]).episode_lengths == 2 and len(traces) == 1
+
+
+def test_sharded_actions_step_each_env_once(tmp_path):
+    source = """
+        import jax, numpy as np, pytest
+        from open_spiel_vec.adapters.jax import JaxEnv
+
+        jax.config.update("jax_num_cpu_devices", 2)
+        halves = jax.NamedSharding(jax.make_mesh((2,), ("envs",)), jax.P("envs"))
+        with JaxEnv("tic_tac_toe", 2) as env:
+            env.reset()
+            env.step(actions := jax.device_put(np.array([0, 1]), halves))
+            with pytest.raises(jax.errors.JaxRuntimeError, match="illegal"):
+                env.step(actions)
+            env.step(actions + 2)
+            print(jax.jit(env.step)(actions + 4).legal_mask.astype(int).tolist())
+    """
+    free = [[int(cell not in range(first, 6, 2)) for cell in range(9)] for first in (0, 1)]
+    assert run(script_command(tmp_path, source)).stdout == f"{free}\n"
