@@ -12,6 +12,17 @@ if(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
 endif()
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY_RELEASE "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")  # No subfolder.
 
+# setup.py looks for this file: with it, a failure below fails the install.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("#include <bit>\n#include <concepts>\n#include <span>
+  int main() { return std::bit_cast<int>(0u); }" HAS_CXX20)
+if(NOT HAS_CXX20)
+  message(FATAL_ERROR "${CMAKE_CXX_COMPILER} does not compile C++20.")
+endif()
+file(TOUCH "${PROJECT_BINARY_DIR}/compiler-works")
+
 # The README's venv serves without being activated.
 if(NOT Python_EXECUTABLE AND NOT DEFINED ENV{VIRTUAL_ENV} AND NOT DEFINED ENV{CONDA_PREFIX}
    AND EXISTS "${PROJECT_SOURCE_DIR}/.venv/bin/python")
@@ -19,13 +30,28 @@ if(NOT Python_EXECUTABLE AND NOT DEFINED ENV{VIRTUAL_ENV} AND NOT DEFINED ENV{CO
 endif()
 if(CMAKE_CROSSCOMPILING)  # Python_EXECUTABLE is this machine's, and the headers are the target's.
   set(PYBIND11_USE_CROSSCOMPILING ON)
-  find_package(Python 3.11 REQUIRED COMPONENTS Development.Module)
+  find_package(Python 3.11 COMPONENTS Development.Module)
 else()
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+endif()
+if(NOT Python_FOUND)
+  message(FATAL_ERROR "The build needs Python 3.11 or later, with its C headers. Those come in a "
+                      "package such as python3-dev or python3-devel.")
 endif()
 
+# Paths from the project's folder, whose own name may hold characters that mean something in a glob.
+function(find_sources variable mode)
+  string(REGEX REPLACE "([[*?])" "[\\1]" folder "${PROJECT_SOURCE_DIR}")
+  set(found)
+  foreach(pattern IN LISTS ARGN)
+    file(${mode} matches RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS "${folder}/${pattern}")
+    list(APPEND found ${matches})
+  endforeach()
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
 function(ask_python variable)
-  execute_process(COMMAND "${Python_EXECUTABLE}" ${ARGN} OUTPUT_VARIABLE answer
+  execute_process(COMMAND "${Python_EXECUTABLE}" -X utf8 ${ARGN} OUTPUT_VARIABLE answer ENCODING UTF8
                   OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
   if(failed)
     message(FATAL_ERROR "The build needs open_spiel and pybind11 in ${Python_EXECUTABLE}. "
@@ -38,12 +64,12 @@ endfunction()
 set(headers_script -P "${PROJECT_SOURCE_DIR}/open_spiel_vec/_system/headers.py")
 ask_python(spiel_dir ${headers_script} directory)
 ask_python(fingerprint ${headers_script} fingerprint)
-ask_python(pybind11_DIR -m pybind11 --cmakedir)
+ask_python(pybind11_DIR -c "import pybind11\nprint(pybind11.get_cmake_dir())")  # --cmakedir quotes.
 find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 # The two modules share C++ objects, so each records the headers that lay those out.
-file(GLOB shared_headers CONFIGURE_DEPENDS games/base/*.h games/block/*.h)
+find_sources(shared_headers GLOB games/base/*.h games/block/*.h)
 foreach(header IN LISTS shared_headers)
   file(SHA256 "${header}" digest)
   string(SHA256 build_id "${build_id}${digest}")
@@ -53,8 +79,6 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
 set_source_files_properties(games/python/module.cc games/python/bridge_module.cc PROPERTIES
   COMPILE_DEFINITIONS "OSV_BUILD=\"${build_id}\";OSV_FINGERPRINT=\"${fingerprint}\"")
 
-set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include_directories(games)
@@ -82,13 +106,13 @@ if(OSV_SANITIZE)
   add_link_options(${sanitize})
 endif()
 
-file(GLOB base_sources CONFIGURE_DEPENDS games/base/*.cc)
+find_sources(base_sources GLOB games/base/*.cc)
 add_library(base STATIC ${base_sources})
 
 # No OpenSpiel header is on this module's include path, so the kernels cannot come to need one.
-file(GLOB kernels CONFIGURE_DEPENDS games/kernels/*.cc)
-file(GLOB search CONFIGURE_DEPENDS games/search/*.cc)
-file(GLOB bindings CONFIGURE_DEPENDS games/python/*.cc)
+find_sources(kernels GLOB games/kernels/*.cc)
+find_sources(search GLOB games/search/*.cc)
+find_sources(bindings GLOB games/python/*.cc)
 list(FILTER bindings EXCLUDE REGEX "bridge_module.cc$")
 if(WIN32)
   list(FILTER bindings EXCLUDE REGEX "wire.cc$")
@@ -120,7 +144,7 @@ endif()
 if(OSV_TESTS)
   enable_testing()
   add_custom_target(unit_tests)
-  file(GLOB tests CONFIGURE_DEPENDS tests/games/*_test.cc)
+  find_sources(tests GLOB tests/games/*_test.cc)
   foreach(test IN LISTS tests)
     get_filename_component(name "${test}" NAME_WE)
     add_executable(${name} "${test}")
@@ -129,7 +153,7 @@ if(OSV_TESTS)
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES LABELS cpp TIMEOUT 120)
   endforeach()
-  file(GLOB_RECURSE tests CONFIGURE_DEPENDS tests/test_*.py)
+  find_sources(tests GLOB_RECURSE tests/test_*.py)
   foreach(test IN LISTS tests)
     get_filename_component(name "${test}" NAME_WE)
     add_test(NAME ${name} COMMAND "${Python_EXECUTABLE}" -m pytest -q "${test}"

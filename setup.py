@@ -1,4 +1,4 @@
-"""Builds the optional compiled modules through CMakeLists.txt."""
+"""Builds the compiled modules through CMakeLists.txt."""
 
 import importlib.util
 import os
@@ -14,6 +14,7 @@ from setuptools.errors import CompileError
 
 # A venv that is not activated has its CMake off the PATH.
 CMAKE = [sys.executable, "-m", "cmake"] if importlib.util.find_spec("cmake") else ["cmake"]
+REQUIRED = os.environ.get("OPEN_SPIEL_VEC_REQUIRE_COMPILED")
 
 
 class CMakeBuild(build_ext):
@@ -40,13 +41,19 @@ class CMakeBuild(build_ext):
             subprocess.run([*CMAKE, *configure], check=True)
             subprocess.run([*CMAKE, *build], check=True)
         except (OSError, subprocess.CalledProcessError) as error:
+            has_compiler = Path(self.cmake_folder, "compiler-works").exists()
+            if target == "_compiled" and has_compiler and REQUIRED != "0":
+                sys.exit(  # setuptools would let a CompileError pass, and pip would hide it.
+                    f"The C++20 compiler works, but {ext.name} failed to build, for the reason "
+                    f"above. To install without it, and step far more slowly, set "
+                    f"OPEN_SPIEL_VEC_REQUIRE_COMPILED=0."
+                )
             raise CompileError(f"slower engines will serve without {ext.name}: {error}") from error
 
 
-is_optional = os.environ.get("OPEN_SPIEL_VEC_REQUIRE_COMPILED") != "1"
 setup(
     ext_modules=[
-        Extension(f"open_spiel_vec.{name}", sources=[], optional=is_optional)
+        Extension(f"open_spiel_vec.{name}", sources=[], optional=REQUIRED != "1")
         for name in ["_compiled", *["_bridge"] * (sys.platform != "win32")]
     ],
     cmdclass={"build_ext": CMakeBuild},
