@@ -1,10 +1,11 @@
 """The array API."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
+from open_spiel.python.rl_environment import ObservationType
 
 from open_spiel_vec._core.options import (
     Autoreset,
@@ -12,8 +13,11 @@ from open_spiel_vec._core.options import (
     EngineChoice,
     Options,
     Players,
+    Seed,
     StartMethod,
+    TensorKind,
 )
+from open_spiel_vec._core.protocols import Source, State
 from open_spiel_vec._core.table import Rows, Table
 from open_spiel_vec._engines.planning import recipes
 from open_spiel_vec._pool.front import Front
@@ -23,13 +27,11 @@ from open_spiel_vec.snapshot import Snapshot
 
 __all__ = ["BatchEnv", "make"]
 
-Seed = int | Sequence[int | None] | None
-
 
 class BatchEnv(Front):
     """Many envs that take and return arrays. Build one with `make`.
 
-    Any call raises UsageError once the pool is closed or while another thread is using it, and
+    Every call raises UsageError once the pool is closed or while another thread is using it, and
     WorkerError if an env or its worker fails, which closes the pool.
     """
 
@@ -52,7 +54,7 @@ class BatchEnv(Front):
         env_ids: ArrayLike | None = None,
         *,
         seed: Seed = None,
-        states: Sequence[Any] | None = None,
+        states: Sequence[State | None] | None = None,
     ) -> Batch:
         """Resets those envs alone, and returns their rows.
 
@@ -67,7 +69,7 @@ class BatchEnv(Front):
         """
         return self._pool.reset(self._read, env_ids, seed, states)
 
-    def step(self, actions: Any) -> Batch:
+    def step(self, actions: ArrayLike) -> Batch:
         """Steps every env, and returns their rows.
 
         Args:
@@ -79,11 +81,7 @@ class BatchEnv(Front):
         """
         return self._pool.step(self._read, actions)
 
-    def _step_into(self, actions: Any, rows: Any) -> Batch:
-        """`step`, which may write `rows.info_state` and `rows.legal_mask` in place of its own."""
-        return self._pool.step(self._read, actions, rows)
-
-    def send(self, actions: Any, env_ids: ArrayLike | None = None) -> None:
+    def send(self, actions: ArrayLike, env_ids: ArrayLike | None = None) -> None:
         """Starts a step in each of those idle envs, or in all. It checks them as `step` does."""
         self._pool.send(actions, env_ids)
 
@@ -132,13 +130,13 @@ class BatchEnv(Front):
 
 
 def make(
-    game: Any,
+    game: Source,
     num_envs: int | None = None,
     *,
     seed: int | None = None,
     first_env_id: int = 0,
     players: Players | None = None,
-    observation_type: Any = None,
+    observation_type: TensorKind | ObservationType | None = None,
     autoreset: Autoreset = "same_step",
     max_episode_steps: int | None = None,
     copy: bool = True,
@@ -186,7 +184,7 @@ def make(
         seed=seed,
         first_env_id=first_env_id,
         players=players,
-        observation_type=observation_type,
+        observation_type=cast(TensorKind, observation_type),  # Options reads the enum.
         autoreset=autoreset,
         max_episode_steps=max_episode_steps,
         copy=copy,

@@ -14,6 +14,7 @@ __all__ = ["Snapshot"]
 
 _FORMAT_VERSION = 2
 _TWISTER_WORDS = 624
+_INT32 = -(2**31), 2**31
 VERSION_1_MARK = " (as a version 1 snapshot names it)"
 """Private: ends such a game's name, which has to be read by that version's rules."""
 
@@ -166,9 +167,9 @@ def _read_position(stored: Stored, version: int) -> Position:
     history, root, seed = stored["history"], stored["root"], stored["seed"]
     if version > 1 and stored["pickled"]:
         root = bytes.fromhex(stored["pickled"])
-    _require(_integers(history, -1, 2**31), "history")
+    _require(_integers(history, *_INT32), "history")
     _require(type(root) is bytes or (type(root) is str and root.isascii()), "root")
-    _require(seed is None or _integers([seed], -(2**31), 2**31), "seed")
+    _require(seed is None or _integers([seed], *_INT32), "seed")
     return Position(tuple(history), root, seed)
 
 
@@ -186,7 +187,7 @@ def _read_env(stored: Stored, version: int) -> Episode:
     _require(_integers([length], 0, 2**31 - 1), "length")
     _require(_list_of(float, returns), "returns")
     _require(type(earlier) in (list, tuple), "earlier")
-    _require(all(_integers(history, -1, 2**31) for history in earlier), "earlier")
+    _require(all(_integers(history, *_INT32) for history in earlier), "earlier")
     position = None if position is None else _read_position(position, version)
     return Episode(position, ended, length, tuple(returns), stream, tuple(map(tuple, earlier)))
 

@@ -2,15 +2,16 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from numpy.typing import ArrayLike
 from open_spiel.python.rl_environment import TimeStep
 
-from open_spiel_vec._core.options import Options
-from open_spiel_vec._core.protocols import Environment
+from open_spiel_vec._core.options import Options, Seed
+from open_spiel_vec._core.protocols import Environment, Source, State
+from open_spiel_vec._drop_in.actions import Outputs
 from open_spiel_vec._drop_in.proxy import EnvProxy
-from open_spiel_vec._drop_in.session import Session, StepResult
+from open_spiel_vec._drop_in.session import Flags, Session, StepResult
 from open_spiel_vec._engines.planning import recipes
 from open_spiel_vec._engines.python.reach import Change
 from open_spiel_vec._pool.front import Front
@@ -22,7 +23,7 @@ __all__ = ["AsyncVectorEnv"]
 _FIXED_OPTIONS = {"players": "all", "autoreset": "next_step", "packed": False, "record": False}
 
 
-def _options(given: dict[str, Any]) -> Options:
+def _options(given: dict[str, object]) -> Options:
     known = {field.name for field in dataclasses.fields(Options)}
     if unknown := sorted(set(given) - known):
         raise UsageError(f"unknown option {unknown[0]!r}; the options are {sorted(known)}")
@@ -51,7 +52,7 @@ class AsyncVectorEnv(Front):
     """
 
     def __init__(
-        self, envs: Any, num_envs: int | None = None, *, as_lists: bool = False, **options: Any
+        self, envs: Source, num_envs: int | None = None, *, as_lists: bool = False, **options: Any
     ) -> None:
         recipe = recipes.for_source(envs, num_envs, _options(options))
         self._session = Session(recipe, isinstance(recipe, recipes.EnvsRecipe), as_lists)
@@ -60,7 +61,10 @@ class AsyncVectorEnv(Front):
         if isinstance(recipe, recipes.GameRecipe):
             twins = [environments.build(recipe.game, specs.kind_of(self.spec))] * len(self)
         else:
-            twins = [env if environments.looks_like_env(env) else None for env in envs]
+            twins = [
+                env if environments.looks_like_env(env) else None
+                for env in cast(Sequence[Environment], envs)
+            ]
         self.envs = [EnvProxy(self._session, index, twin) for index, twin in enumerate(twins)]
         self._observation_spec = self.envs[0].observation_spec()
 
@@ -71,15 +75,15 @@ class AsyncVectorEnv(Front):
     def observation_spec(self) -> dict[str, Any]:
         return dict(self._observation_spec)
 
-    def _change(self, change: Change, indices: ArrayLike | None) -> list[Any]:
+    def _change(self, change: Change, indices: ArrayLike | None) -> list[object]:
         return self._session.change(change, indices)
 
     def reset(
         self,
-        envs_to_reset: Sequence[Any] | None = None,
+        envs_to_reset: Flags | None = None,
         *,
-        seed: int | Sequence[int | None] | None = None,
-        states: Sequence[Any] | None = None,
+        seed: Seed = None,
+        states: Sequence[State | None] | None = None,
     ) -> list[TimeStep]:
         """Resets the flagged envs, and returns a TimeStep for every env.
 
@@ -93,7 +97,7 @@ class AsyncVectorEnv(Front):
         """
         return self._session.reset(envs_to_reset, seed, states)
 
-    def step(self, step_outputs: Any, reset_if_done: bool = False) -> StepResult:
+    def step(self, step_outputs: Outputs, reset_if_done: bool = False) -> StepResult:
         """Steps every env.
 
         Args:
@@ -110,7 +114,7 @@ class AsyncVectorEnv(Front):
         """
         return self._session.step(step_outputs, reset_if_done)
 
-    def step_async(self, step_outputs: Any, reset_if_done: bool = False) -> None:
+    def step_async(self, step_outputs: Outputs, reset_if_done: bool = False) -> None:
         """Starts `step`, with its arguments and errors. `step_wait` returns its result."""
         self._session.step_async(step_outputs, reset_if_done)
 

@@ -5,6 +5,7 @@ import enum
 import math
 import multiprocessing
 import typing
+from collections.abc import Sequence
 from typing import Literal
 
 from numpy.typing import ArrayLike
@@ -20,6 +21,7 @@ EngineChoice = Literal["auto", EngineName]
 BackendName = Literal["inline", "thread", "process", "ray"]
 BackendChoice = Literal["auto", BackendName]
 StartMethod = Literal["spawn", "forkserver", "fork"]
+Seed = int | Sequence[int | None] | None
 
 _CHOICES: dict[str, tuple[str | None, ...]] = {
     "players": (None, *typing.get_args(Players)),

@@ -1,9 +1,8 @@
 """The arrays that engines write, with one row for each env."""
 
-import contextlib
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -151,18 +150,6 @@ class Table:
         if kept_bits is not None:
             self.legal_bits[...] = kept_bits
         self._is_lent = False
-
-    @contextlib.contextmanager
-    def writing_into(self, **others: np.ndarray) -> Iterator[None]:
-        """Swaps those lent arrays in for a while, unless the table's are in shared memory."""
-        own = {} if self._is_fixed else {name: self.arrays[name] for name in others}
-        for name in own:
-            self._put(name, others[name])
-        try:
-            yield
-        finally:
-            for name, array in own.items():
-                self._put(name, array)
 
     def release(self) -> None:
         """Lets go of all memory. Results that a user holds keep their own part of it alive."""

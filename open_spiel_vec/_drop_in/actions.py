@@ -1,5 +1,6 @@
 """Takes the actions out of what agents return."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,11 @@ from open_spiel_vec._system import native
 from open_spiel_vec._system.arguments import ordered
 from open_spiel_vec.errors import UsageError
 
+Outputs = Sequence[object] | np.ndarray
+"""For each env, an action or anything that has one as `.action`."""
 
-def from_outputs(outputs: Any, pool: Pool) -> Any:
+
+def from_outputs(outputs: Outputs, pool: Pool) -> object:
     is_turn_based = not pool.description.spec.is_simultaneous
     if isinstance(outputs, np.ndarray) and outputs.dtype != object:
         return outputs
@@ -27,11 +31,11 @@ def from_outputs(outputs: Any, pool: Pool) -> Any:
     return list(map(_bare, actions, pool.reread(_who_can_move, None, "step")))
 
 
-def _who_can_move(table: Table, ids: np.ndarray, rows: Rows) -> Any:
+def _who_can_move(table: Table, ids: np.ndarray, rows: Rows) -> list[bool | list[bool]]:
     return np.any(table.legal_bits, axis=-1).tolist()
 
 
-def _bare(action: Any, can_move: Any) -> Any:
+def _bare(action: Any, can_move: bool | list[bool]) -> object:
     """A seat that cannot move may be given anything, such as None."""
     action = getattr(action, "action", action)
     if not isinstance(can_move, list):

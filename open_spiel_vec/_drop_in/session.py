@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from open_spiel.python.rl_environment import TimeStep
 
 from open_spiel_vec._core import protocols
-from open_spiel_vec._core.options import Autoreset
+from open_spiel_vec._core.options import Autoreset, Seed
 from open_spiel_vec._core.protocols import Environment
 from open_spiel_vec._core.table import Rows, Table
 from open_spiel_vec._drop_in import actions
@@ -21,6 +22,7 @@ from open_spiel_vec._spiel import environments
 from open_spiel_vec._system.arguments import ordered
 from open_spiel_vec.errors import UsageError
 
+Flags = Sequence[object] | np.ndarray
 StepResult = tuple[list[TimeStep], list[Any], list[bool], list[TimeStep]]
 
 
@@ -56,7 +58,7 @@ class Session:
             own = self._with_own_time_steps
             own.add(env) if has_own else own.discard(env)
 
-    def change(self, change: Change, indices: Any) -> list[Any]:
+    def change(self, change: Change, indices: ArrayLike | None) -> list[object]:
         ids = None if indices is None else checks.env_ids(indices, self.pool.num_envs)
         self._are_rows_stale = True
         results = self.pool.call(change, ids)
@@ -70,7 +72,7 @@ class Session:
         self.pool.mark_started(ids)
         self._has_adopted = self._are_rows_stale = True
 
-    def reset(self, flags: Sequence[Any] | None, seed: Any, states: Any) -> list[TimeStep]:
+    def reset(self, flags: Flags | None, seed: Seed, states: object) -> list[TimeStep]:
         pool = self.pool
         if flags is None:
             time_steps = pool.reset(self._reader.read, None, seed, states)[0]
@@ -89,9 +91,9 @@ class Session:
     def _fill_in(
         self,
         time_steps: list[TimeStep | None],
-        flags: Sequence[Any],
-        seed: Any = None,
-        states: Any = None,
+        flags: Flags,
+        seed: Seed = None,
+        states: object = None,
     ) -> list[TimeStep]:
         """Replaces each None: by a reset where flagged, and else by the env's present TimeStep."""
         missing = [env for env, time_step in enumerate(time_steps) if time_step is None]
@@ -126,7 +128,7 @@ class Session:
                 raise UsageError(f"env {env} has no episode to report; reset it too")
         return found
 
-    def _prepare(self, outputs: Any, reset_if_done: bool) -> Any:
+    def _prepare(self, outputs: actions.Outputs, reset_if_done: bool) -> object:
         """Returns the actions. Workers that reset ended envs at once save a round trip."""
         if not self._has_adopted:
             self._adopt()
@@ -136,12 +138,12 @@ class Session:
             self.pool.set_autoreset(autoreset)
         return actions.from_outputs(outputs, self.pool)
 
-    def step(self, outputs: Any, reset_if_done: bool) -> StepResult:
+    def step(self, outputs: actions.Outputs, reset_if_done: bool) -> StepResult:
         chosen = self._prepare(outputs, reset_if_done)
         read = self._reader.read_with_resets if reset_if_done else self._reader.read
         return self._finish(self.pool.step(read, chosen), reset_if_done)
 
-    def step_async(self, outputs: Any, reset_if_done: bool) -> None:
+    def step_async(self, outputs: actions.Outputs, reset_if_done: bool) -> None:
         self.pool.send(self._prepare(outputs, reset_if_done), None)
         self._resets_if_done = reset_if_done
 

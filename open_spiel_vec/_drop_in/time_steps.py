@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from open_spiel.python.rl_environment import StepType, TimeStep
@@ -28,7 +28,9 @@ class _Builder:
     def __init__(self, layout: Layout, as_lists: bool) -> None:
         self._layout, self._as_lists = layout, as_lists
 
-    def _observations(self, seen: np.ndarray, legal: list[list[int]], mover: int) -> dict[str, Any]:
+    def _observations(
+        self, seen: np.ndarray, legal: list[list[int]], mover: int
+    ) -> dict[str, object]:
         return {
             "info_state": seen.tolist() if self._as_lists else seen.view(views.Views).copy(),
             "legal_actions": list(map(list, legal)),

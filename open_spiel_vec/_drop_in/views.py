@@ -19,12 +19,14 @@ class Views(np.ndarray):
 
     __str__ = __repr__
 
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+    def __array_wrap__(
+        self, array: np.ndarray, context: object = None, return_scalar: bool = False
+    ) -> Any:
         """Whatever is computed from views is an ordinary array or number."""
         return np.asarray(array)[()]
 
 
-def from_lists(info_state: Any) -> Any:
+def from_lists(info_state: object) -> object:
     """float32 where that loses nothing. A custom env's ragged views stay as they are."""
     try:
         exact = np.asarray(info_state)

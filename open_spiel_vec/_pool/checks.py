@@ -1,12 +1,14 @@
 """Checks the arguments of a call before any env moves."""
 
 import operator
-from typing import Any
+from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import pyspiel
 
 from open_spiel_vec._core.calls import Keys
+from open_spiel_vec._core.options import Seed
 from open_spiel_vec._core.protocols import State
 from open_spiel_vec._core.table import Table, select
 from open_spiel_vec._spiel import facts, identity, seeding, states
@@ -111,15 +113,16 @@ def start_states(given: object, ids: np.ndarray, game_ids: np.ndarray) -> list[S
     return starts
 
 
-def keys(seed: Any, ids: np.ndarray, first_env_id: int) -> Keys:
+def keys(seed: Seed, ids: np.ndarray, first_env_id: int) -> Keys:
     """Empty if there is no seed."""
     if seed is None:
         return []
-    if not isinstance(ordered("seeds", seed), list | tuple) and not np.ndim(seed):
+    if not isinstance(ordered("seeds", seed), list | tuple) and not np.ndim(cast(int, seed)):
         return seeding.env_keys(integer("seed", seed, 0), (first_env_id + i for i in ids.tolist()))
-    if len(seed) != len(ids):
+    seeds = cast(Sequence[int | None], seed)
+    if len(seeds) != len(ids):
         raise UsageError(f"seed must be one integer, or a list of {len(ids)}: one for each env")
-    return [None if x is None else seeding.env_keys(integer("seed", x, 0), [0])[0] for x in seed]
+    return [None if x is None else seeding.env_keys(integer("seed", x, 0), [0])[0] for x in seeds]
 
 
 def snapshot(given: object, ids: np.ndarray, game_ids: np.ndarray) -> Snapshot:

@@ -78,7 +78,7 @@ class Front:
         """
         return self._change(CallMethod(args, kwargs, name), indices)
 
-    def _change(self, change: Change, indices: ArrayLike | None) -> list[Any]:
+    def _change(self, change: Change, indices: ArrayLike | None) -> list[object]:
         return list(self._pool.call(change, indices).values())
 
     def close(self) -> None:

@@ -4,14 +4,16 @@ import collections
 import math
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from open_spiel_vec._backends.base import TICK
 from open_spiel_vec._core import calls, options
 from open_spiel_vec._core.calls import Answer, Call, Raised
 from open_spiel_vec._core.contracts import UnbuiltState
+from open_spiel_vec._core.options import Seed
 from open_spiel_vec._core.protocols import State
 from open_spiel_vec._core.table import Rows, Table, select
 from open_spiel_vec._engines.planning.recipes import BaseRecipe
@@ -46,7 +48,7 @@ class Pool(Guarded):
         self._ready: collections.deque[np.ndarray] = collections.deque()
         self._num_ready = 0
 
-    def _idle_ids(self, given: Any, action: str, *, started: bool) -> np.ndarray:
+    def _idle_ids(self, given: ArrayLike | None, action: str, *, started: bool) -> np.ndarray:
         ids = self.all_ids if given is None else checks.env_ids(given, self.num_envs)
         if self.num_pending or (started and not self._all_started):
             status = self._status.take(ids).tobytes()
@@ -69,7 +71,9 @@ class Pool(Guarded):
         return self.all_ids[self._status == _UNSTARTED]
 
     @exclusive
-    def reset(self, read: Reader[Result], env_ids: Any, seed: Any, starts: Any) -> Result:
+    def reset(
+        self, read: Reader[Result], env_ids: ArrayLike | None, seed: Seed, starts: object
+    ) -> Result:
         ids = self._idle_ids(env_ids, "reset", started=False)
         keys = checks.keys(seed, ids, self.options.first_env_id)
         return self._begin(
@@ -77,7 +81,9 @@ class Pool(Guarded):
         )
 
     @exclusive
-    def restore(self, read: Reader[Result], given: object, env_ids: Any, seed: Any) -> Result:
+    def restore(
+        self, read: Reader[Result], given: object, env_ids: ArrayLike | None, seed: Seed
+    ) -> Result:
         ids = self._idle_ids(env_ids, "restore", started=False)
         keys = checks.keys(seed, ids, self.options.first_env_id)
         snapshot = checks.snapshot(given, ids, self._game_ids)
@@ -103,28 +109,24 @@ class Pool(Guarded):
         return read(self.table, ids, select(ids))
 
     @exclusive
-    def snapshot(self, env_ids: Any) -> Snapshot:
+    def snapshot(self, env_ids: ArrayLike | None) -> Snapshot:
         ids = self._idle_ids(env_ids, "take a snapshot", started=True)
         episodes = self.backend.call(calls.Capture(), ids) if len(ids) else []
         picks = np.arange(len(ids), dtype=np.int32)
         return Snapshot(cast(Sequence[Episode], episodes), self._game_ids[ids], picks)
 
     @exclusive
-    def step(self, read: Reader[Result], actions: Any, into: Any = None) -> Result:
+    def step(self, read: Reader[Result], actions: object) -> Result:
         ids, table = self.all_ids, self.table
         if self.num_pending or not self._all_started:
             self._idle_ids(None, "step", started=True)
         actions = checks.legal_actions(actions, ids, table)
         table.prepare(every_row=True)
-        if into is None:
-            self.backend.step(ids, actions)
-            return read(table, ids, self._all_rows)
-        with table.writing_into(info_state=into.info_state, legal_mask=into.legal_mask):
-            self.backend.step(ids, actions)
-            return read(table, ids, self._all_rows)
+        self.backend.step(ids, actions)
+        return read(table, ids, self._all_rows)
 
     @exclusive
-    def send(self, actions: Any, env_ids: Any) -> None:
+    def send(self, actions: object, env_ids: ArrayLike | None) -> None:
         ids = self._idle_ids(env_ids, "send", started=True)
         actions = checks.legal_actions(actions, ids, self.table)
         if len(ids):
@@ -135,7 +137,12 @@ class Pool(Guarded):
 
     @exclusive
     def recv(
-        self, read: Reader[Result], batch_size: Any, timeout: Any, *, in_env_order: bool = False
+        self,
+        read: Reader[Result],
+        batch_size: int | None,
+        timeout: float | None,
+        *,
+        in_env_order: bool = False,
     ) -> Result:
         wanted = 1 if batch_size is None else arguments.integer("batch_size", batch_size, 1)
         left = math.inf if timeout is None else arguments.seconds("timeout", timeout)
@@ -182,7 +189,7 @@ class Pool(Guarded):
         return taken[0] if len(taken) == 1 else np.concatenate(taken)
 
     @exclusive
-    def reread(self, read: Reader[Result], env_ids: Any, action: str) -> Result:
+    def reread(self, read: Reader[Result], env_ids: ArrayLike | None, action: str) -> Result:
         """The rows that idle envs last gave. A Batch may have taken their tensors."""
         ids = self._idle_ids(env_ids, action, started=True)
         return read(self.table, ids, select(ids))
@@ -191,7 +198,7 @@ class Pool(Guarded):
         self.call(calls.SetAutoreset(autoreset), None, "step")
         self.options.autoreset = autoreset  # For any worker that is restarted.
 
-    def get_states(self, env_ids: Any) -> list[State]:
+    def get_states(self, env_ids: ArrayLike | None) -> list[State]:
         built = []
         for env, state in self.call(calls.GetStates(), env_ids, "get states").items():
             if state is None:
@@ -206,7 +213,7 @@ class Pool(Guarded):
         return built
 
     def call(
-        self, call: Call[Answer], env_ids: Any, action: str = "reach an env"
+        self, call: Call[Answer], env_ids: ArrayLike | None, action: str = "reach an env"
     ) -> dict[int, Answer]:
         """Each env's answer, in the order of `env_ids`."""
         answers = {}
@@ -221,7 +228,7 @@ class Pool(Guarded):
 
     @exclusive
     def _call(
-        self, call: Call[Answer], env_ids: Any, action: str
+        self, call: Call[Answer], env_ids: ArrayLike | None, action: str
     ) -> list[tuple[int, Answer | Raised]]:
         ids = self._idle_ids(env_ids, action, started=False)
         if not len(ids):

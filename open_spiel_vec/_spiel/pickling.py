@@ -23,7 +23,7 @@ from open_spiel_vec.errors import NeedsFork
 from open_spiel_vec.snapshot import Position
 
 _TRIAL_MOVES = 100
-Reduced = tuple[Any, ...]
+Reduced = tuple[object, ...]
 _verified_games: dict[str, Reduced] = {}
 
 
@@ -127,7 +127,7 @@ def _is_lock_for_fork(value: object) -> bool:
     return bool(locks and isinstance(value, locks.SemLock) and value._semlock.name is None)
 
 
-def _from_main(name: str) -> Any:
+def _from_main(name: str) -> object:
     return getattr(sys.modules["__main__"], name)
 
 
@@ -136,9 +136,9 @@ class _Pickler(cloudpickle.Pickler):
         super().__init__(file)
         self._to_parent = to_parent
         self._known_games = {id(game): index for index, game in enumerate(known_games)}
-        self.sent_from_main: list[Any] = []
+        self.sent_from_main: list[object] = []
 
-    def persistent_id(self, value: Any) -> int | None:
+    def persistent_id(self, value: object) -> int | None:
         return self._known_games.get(id(value))
 
     def reducer_override(self, value: Any) -> Any:
@@ -171,11 +171,11 @@ class _Unpickler(pickle.Unpickler):
         super().__init__(io.BytesIO(data))
         self._known_games = known_games
 
-    def persistent_load(self, index: int) -> Any:
+    def persistent_load(self, index: int) -> Game:
         return self._known_games[index]
 
 
-def dumps(value: Any, known_games: Sequence[Game] = (), *, to_parent: bool = False) -> bytes:
+def dumps(value: object, known_games: Sequence[Game] = (), *, to_parent: bool = False) -> bytes:
     """`known_games` are games that both sides hold in the same order. They go by index."""
     file = io.BytesIO()
     pickler = _Pickler(file, known_games, to_parent)

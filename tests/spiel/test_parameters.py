@@ -39,6 +39,7 @@ DIFFERENT = [
     ("nim(pile_sizes=1;23)", "nim(pile_sizes=23;1)"),
     ("pig", "misere(game=pig())"),
 ]
+LIMIT_POKER_FOR_FIVE = "universal_poker(betting=limit,numPlayers=5,blind=1 1 1 1 1)"
 FATAL = """
     bargaining(max_turns=-1) blotto(fields=-1) blotto(coins=99,fields=30) catch(rows=0)
     coin_game(players=0) connect_four(rows=0) first_sealed_auction(players=0) go_fish(players=0)
@@ -79,7 +80,7 @@ def test_a_game_is_the_same_with_all_its_defaults_typed_inside_a_wrapper_too():
             assert games.are_same(wrapped({"name": name}), wrapped({**typed, "name": name})), name
 
 
-@pytest.mark.parametrize("game", FATAL.split())
+@pytest.mark.parametrize("game", [*FATAL.split(), LIMIT_POKER_FOR_FIVE])
 def test_fatal_parameters_are_refused(game):
     with pytest.raises(osv.UnsupportedGameError, match="would crash or hang"):
         osv.make(game)

@@ -16,6 +16,7 @@ from open_spiel_vec.errors import Unsendable, UsageError
 
 with needs_extra("ray"):
     import ray
+    from ray.actor import ActorHandle
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 _LEAST_BOOT_SECONDS = 120.0
@@ -33,7 +34,7 @@ def _cpus_by_node() -> dict[str, float]:
     return {node: count for node, count in cpus.items() if count} or dict.fromkeys(cpus, 1)
 
 
-def _stop(actors: dict[int, Any], owner: int, grace: float) -> None:
+def _stop(actors: dict[int, ActorHandle], owner: int, grace: float) -> None:
     if owner == os.getpid() and ray.is_initialized():  # Otherwise Ray would start a new cluster.
         with contextlib.suppress(ray.exceptions.RayError, ValueError):
             everyone = list(actors.values())
@@ -52,9 +53,9 @@ class RayTransport(Transport):
 
     def __init__(self) -> None:
         self._require_connection()
-        self._actors: dict[int, Any] = {}
+        self._actors: dict[int, ActorHandle] = {}
         self._nodes: dict[int, str] = {}
-        self._replies: dict[int, collections.deque[Any]] = {}
+        self._replies: dict[int, collections.deque[ray.ObjectRef]] = {}
         self._unreachable_at: dict[str, float] = {}
         self._causes: dict[int, str] = {}
         self._finalizer = weakref.finalize(self, _stop, self._actors, os.getpid(), 0)

@@ -156,7 +156,7 @@ class RemoteBackend(Backend):
         finished, self._finished = self._finished, []
         return finished
 
-    def _call_request(self, worker: Worker, call: Call[Any], ids: np.ndarray) -> Request:
+    def _call_request(self, worker: Worker, call: Call[Answer], ids: np.ndarray) -> Request:
         try:
             pickled = pickling.dumps(call, worker.known_games)
         except Exception as error:

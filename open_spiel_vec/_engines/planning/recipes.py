@@ -14,7 +14,7 @@ import pyspiel
 from open_spiel_vec._core.contracts import Description, Engine
 from open_spiel_vec._core.fields import Layout
 from open_spiel_vec._core.options import EngineName, Options
-from open_spiel_vec._core.protocols import Environment, Game
+from open_spiel_vec._core.protocols import Environment, Game, Source
 from open_spiel_vec._engines.compiled import CompiledEnvs
 from open_spiel_vec._engines.mixed import MixedEngine
 from open_spiel_vec._engines.planning import choice, sizing, travel, trial, vetting
@@ -216,7 +216,7 @@ class EnvsRecipe(BaseRecipe):
         return travel.why_unsendable(self._ready_made(), self.options.seed is not None)
 
 
-def for_source(source: Any, num_envs: int | None, options: Options) -> BaseRecipe:
+def for_source(source: Source, num_envs: int | None, options: Options) -> BaseRecipe:
     if num_envs is not None:
         num_envs = integer("num_envs", num_envs, 1)
     if isinstance(source, list | tuple):

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -62,7 +61,7 @@ def check_playable(game: Game, game_spec: Spec) -> None:
         raise UnsupportedGameError(f"{game.get_type().short_name} cannot be run: {fault}")
 
 
-def _check_distinct(envs: Sequence[Environment]) -> None:
+def _check_distinct(envs: Sequence[object]) -> None:
     if len({id(inside.env if (inside := environments.inside(env)) else env) for env in envs}) < len(
         envs
     ):
@@ -72,7 +71,7 @@ def _check_distinct(envs: Sequence[Environment]) -> None:
         )
 
 
-def check_items(items: Sequence[Any]) -> None:
+def check_items(items: Sequence[object]) -> None:
     for index, item in enumerate(items):
         if not environments.looks_like_env(item) and not callable(item):
             raise UsageError(
@@ -107,7 +106,9 @@ def common_spec(parts: Sequence[Spec]) -> Spec:
     return common
 
 
-def describe(envs: Sequence[Any], first_id: int, options: Options) -> tuple[Spec, list[str | None]]:
+def describe(
+    envs: Sequence[Environment], first_id: int, options: Options
+) -> tuple[Spec, list[str | None]]:
     """The Spec of ready-made envs, and each one's game. It checks each distinct game once."""
     known: dict[tuple[type, str, str], Spec] = {}
     found, game_ids = [], []

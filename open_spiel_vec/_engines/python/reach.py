@@ -40,7 +40,7 @@ class Read(Call[Answer], Generic[Answer]):
         return [_attempt(self.function, engine.environment(i), *self.args) for i in ids.tolist()]
 
 
-class Change(Call[Any]):
+class Change(Call[object]):
     """Something done to each Environment, which the next step respects."""
 
     writes = "positions"
@@ -50,7 +50,7 @@ class Change(Call[Any]):
     @abc.abstractmethod
     def apply(self, env: Environment) -> object: ...
 
-    def run(self, engine: Engine, table: Table, ids: np.ndarray) -> Sequence[Any]:
+    def run(self, engine: Engine, table: Table, ids: np.ndarray) -> Sequence[object]:
         assert isinstance(engine, Reachable)
         return engine.holder(ids).change(table, ids, self)
 
@@ -93,7 +93,7 @@ class ReachableEngine(PythonEngine, Reachable):
     def holder(self, ids: np.ndarray) -> "ReachableEngine":
         return self
 
-    def change(self, table: Table, ids: np.ndarray, change: Change) -> list[Any]:
+    def change(self, table: Table, ids: np.ndarray, change: Change) -> list[object]:
         results = []
         for i in ids.tolist():
             before = _position(self.drivers[i])

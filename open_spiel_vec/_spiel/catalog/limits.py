@@ -70,6 +70,7 @@ def universal_poker(params: Parameters) -> str:
     board = numbers("numBoardCards")[:rounds]
     dealt = players * params["numHoleCards"] + sum(board)
     faults = {
+        "limit betting seats at most 4 players": is_limit and players > 4,
         "stack needs a number for each player": 0 < len(stacks) < players,
         "blind needs a number for each player": len(blinds) < players,
         "a blind exceeds its stack": any(b > s for b, s in zip(blinds, stacks, strict=False)),
