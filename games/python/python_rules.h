@@ -1,6 +1,8 @@
 // Any pyspiel state as Rules, played through Python. Every call needs the GIL.
 #pragma once
 
+#include <cmath>
+
 #include "python/common.h"
 
 namespace osv {
@@ -29,10 +31,9 @@ class PythonRules {
 
   template <class Visit>
   [[OSV_NOINLINE]] void ForEachOutcome(Visit visit) const {
-    for (py::handle outcome : state_.attr("chance_outcomes")()) {
-      const auto [action, probability] = outcome.cast<std::pair<int, double>>();
-      visit(action, probability);
-    }
+    const auto outcomes = Ask<std::vector<std::pair<int, double>>>(
+        "chance_outcomes", "a list of pairs of an outcome and its probability");
+    for (const auto& [action, probability] : outcomes) visit(action, probability);
   }
 
   [[OSV_NOINLINE]] int Turn(uint64_t* legal) const {
@@ -40,18 +41,21 @@ class PythonRules {
     const int player = py::int_(state_.attr("current_player")());
     if (player == kChance) return kChance;
     if (player < 0 || player >= config_->num_players) {
-      throw std::runtime_error("a turn-based game reached a node with no mover");
+      Fail("the game is not over but its current player is " + std::to_string(player));
     }
-    const auto actions = state_.attr("legal_actions")().cast<std::vector<int64_t>>();
-    if (actions.empty()) throw std::runtime_error("the game is not over but has no legal action");
+    const auto actions = Ask<std::vector<int64_t>>("legal_actions", "a list of integers");
+    if (actions.empty()) Fail("the game is not over but has no legal action");
     MarkLegal(actions, NumActions(), legal);
     return player;
   }
 
   [[OSV_NOINLINE]] void Rewards(bool, double* out) const {
-    const auto rewards = state_.attr("rewards")().cast<std::vector<double>>();
+    const auto rewards = Ask<std::vector<double>>("rewards", "a list of numbers");
     if (std::ssize(rewards) < config_->num_players) {
-      throw std::runtime_error("the game gave fewer rewards than it has players");
+      Fail("the game gave fewer rewards than it has players");
+    }
+    for (double reward : rewards) {
+      if (!std::isfinite(reward)) Fail("the game gave a reward that is NaN or infinite");
     }
     std::copy_n(rewards.begin(), config_->num_players, out);
   }
@@ -59,11 +63,28 @@ class PythonRules {
   template <class Simd>
   [[OSV_NOINLINE]] void Observe(int player, FloatWriter<Simd>& out) const {
     const Array<float> view = config_->observe(state_, player);
-    Require(Values(view).size() == config_->tensor_size, "a tensor has the wrong size");
+    if (Values(view).size() != config_->tensor_size) {
+      Fail("the game gave a tensor of another size than it declares");
+    }
     std::copy_n(view.data(), view.size(), out.Floats(view.size()));
   }
 
  private:
+  [[noreturn]] void Fail(const std::string& fault) const {
+    const std::string moves = py::str(state_.attr("history")());
+    throw std::runtime_error(fault + ", after the moves " + moves);
+  }
+
+  template <class T>
+  T Ask(const char* method, const char* expected) const {
+    const py::object answer = state_.attr(method)();
+    try {
+      return answer.cast<T>();
+    } catch (const py::cast_error&) {
+      Fail(std::string("the game's ") + method + "() did not give " + expected);
+    }
+  }
+
   const Config* config_;
   py::object state_;
 };

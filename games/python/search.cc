@@ -18,6 +18,7 @@ Settings ToSettings(const py::dict& given) {
   OSV_READ(value_scale), OSV_READ(maxvisit_init), OSV_READ(rescale_values), OSV_READ(pb_c_init);
   OSV_READ(pb_c_base), OSV_READ(dirichlet_alpha), OSV_READ(dirichlet_fraction);
   OSV_READ(temperature), OSV_READ(solve), OSV_READ(worst_return), OSV_READ(best_return);
+  OSV_READ(pb_c_per_action);
 #undef OSV_READ
   settings.playout = {given["has_rewards_on_the_way"].cast<bool>(), settings.discount};
   if (const py::object runs = given["packing"]; !runs.is_none()) {

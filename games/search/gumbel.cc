@@ -77,7 +77,19 @@ void Tree::PrepareGumbelRoot() {
   root.stage = Node::kReady;
 }
 
+// The best of the moves that have so many visits. A few playouts may have dropped the only good move,
+// so with playouts a proven loss gives its place to the move that was dropped last.
 int Tree::BestCandidate(int visits) const {
+  const auto standing = [&](const Node& child) {
+    return std::pair(!(settings_->plays_out && IsLost(child)), child.visits);
+  };
+  std::pair wanted(true, visits);
+  if (settings_->plays_out) {
+    wanted = {};
+    ForChildren(nodes_[0], [&](int, const Node& child) {
+      if (child.visits <= visits) wanted = std::max(wanted, standing(child));
+    });
+  }
   std::optional<Completion> bonus;  // The last move of each round has no rival, and needs none.
   const Candidate* best = nullptr;
   const auto rank = [&](const Candidate& candidate) {
@@ -86,7 +98,7 @@ int Tree::BestCandidate(int visits) const {
   };
   for (const Candidate& candidate : candidates_) {
     if (!candidate.node) break;
-    if (nodes_[candidate.node].visits != visits) continue;
+    if (standing(nodes_[candidate.node]) != wanted) continue;
     if (!best || rank(candidate) > rank(*best)) best = &candidate;
   }
   return best ? best->node : 0;

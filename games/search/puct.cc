@@ -26,15 +26,17 @@ int Tree::SelectByPuct(int at) {
   const Node& node = nodes_[at];
   if (!node.first_child) return AddLikeliestChild(at);
   float low = Means(at)[node.player], high = low;
+  int legal = node.num_edges;
   ForChildren(node, [&](int, const Node& child) {
+    ++legal;
     if (!child.results) return;
     low = std::min(low, child.q);
     high = std::max(high, child.q);
   });
   const float scale = 1 / std::max(high - low, 1e-8f), visits = node.visits;
   const float base = settings_->pb_c_base;
-  const float urge =
-      std::sqrt(visits) * (settings_->pb_c_init + std::log((visits + base + 1) / base));
+  const float weight = settings_->pb_c_init + settings_->pb_c_per_action * legal;
+  const float urge = std::sqrt(visits) * (weight + std::log((visits + base + 1) / base));
   return BestChild(at, urge * UntriedPrior(node), [&](const Node& child) {
     return (child.results ? (child.q - low) * scale : 0) + urge * child.prior / (child.visits + 1);
   });

@@ -26,6 +26,7 @@ struct Settings {
   bool rescale_values = true;
 
   float pb_c_init = 0, pb_c_base = 0, dirichlet_alpha = 0, dirichlet_fraction = 0, temperature = 0;
+  float pb_c_per_action = 0;  // Added to `pb_c_init` for each legal action of a node.
 };
 
 }  // namespace osv::search

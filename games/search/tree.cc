@@ -1,5 +1,6 @@
 #include "search/tree.h"
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 #include <functional>
@@ -78,12 +79,13 @@ int Tree::Descend(Walker& walker, Workspace& room) {
       BackUp(at, room.values);
       return kNoLeaf;
     }
-    int child;
-    if (node.player == kChance) {
+    const bool is_first = !at && simulations_left_ == settings_->simulations;
+    int child = is_first && settings_->plays_out ? AddBestEnding(walker, room.reading) : 0;
+    if (nodes_[at].player == kChance) {
       catch_up();
       const double fraction = std::fmod(node.first_value + node.visits * kGoldenRatio, 1.0);
       child = ChanceChild(at, walker.Outcome(fraction));
-    } else {
+    } else if (!child) {
       if (node.stage == Node::kLogits) MakeReady(node);
       child = !settings_->is_gumbel  ? SelectByPuct(at)
               : !at                  ? SelectAtGumbelRoot()
@@ -113,6 +115,29 @@ void Tree::Read(int at, const Walker& walker, Reading& reading) {
     priors_.reserve(most);
   }
   priors_.resize(actions_.size());
+}
+
+// With no prior, the simulations may never come to a move that wins at once. Playing each of the
+// root's untried moves costs about one playout. Returns 0 if none of them ends the game with a gain.
+int Tree::AddBestEnding(Walker& walker, Reading& reading) {
+  Node& root = nodes_[0];
+  size_t best = 0;
+  double gain = 0;
+  for (size_t edge = root.first_edge; edge < root.first_edge + root.num_edges; ++edge) {
+    const int move = actions_[edge];
+    walker.Follow(true, {&move, 1});
+    if (walker.Read(reading) != kTerminal || reading.rewards[root.player] <= gain) continue;
+    best = edge, gain = reading.rewards[root.player];
+  }
+  if (!gain) return 0;
+  if (settings_->is_gumbel) {  // The candidates differ only in their noise.
+    const auto ending = std::ranges::find(candidates_, actions_[best], &Candidate::action);
+    std::swap(ending->action, candidates_[0].action);
+    return SelectAtGumbelRoot();
+  }
+  std::swap(actions_[best], actions_[LastEdge(root)]);
+  std::swap(priors_[best], priors_[LastEdge(root)]);
+  return AddLikeliestChild(0);
 }
 
 void Tree::Expand(int leaf, const float* logits, const float* values, Workspace& room) {

@@ -94,6 +94,7 @@ class Tree {
   int ChildBy(int parent, int64_t action) const;
   int ChanceChild(int parent, int outcome);
   void Read(int at, const Walker& walker, Reading& reading);
+  int AddBestEnding(Walker& walker, Reading& reading);
   void BackUp(int leaf, std::span<float> values);
   void Evaluated(int leaf, std::span<float> values);
   void MakeReady(Node& node);

@@ -1,11 +1,12 @@
 """The search as an OpenSpiel bot."""
 
+import enum
 from typing import Any
 
 import numpy as np
 import pyspiel
 
-from open_spiel_vec._core.protocols import State
+from open_spiel_vec._core.protocols import Game, State
 from open_spiel_vec._system.arguments import integer
 from open_spiel_vec.batch_env import make
 from open_spiel_vec.errors import UsageError
@@ -34,10 +35,10 @@ class Bot(pyspiel.Bot):
 
     def __init__(
         self,
-        game: Any,
+        game: str | Game,
         evaluate: Evaluate | None = None,
         *,
-        observation_type: Any = None,
+        observation_type: str | enum.Enum | None = None,
         packed: bool = False,
         **options: Any,
     ) -> None:

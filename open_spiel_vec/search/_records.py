@@ -2,9 +2,9 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Leaves:
         return len(self.env_ids)
 
 
-Evaluate = Callable[[Leaves], tuple[Any, Any]]
+Evaluate = Callable[[Leaves], tuple[ArrayLike, ArrayLike]]
 """Gives logits [N, A], and each seat's return from there on [N, P]."""
 
 

@@ -1,8 +1,8 @@
 """Copies a pool's positions into the fastest form that the compiled trees can walk from."""
 
 import functools
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyspiel
@@ -13,18 +13,19 @@ from open_spiel_vec._core.protocols import Game, State
 from open_spiel_vec._core.table import Table
 from open_spiel_vec._engines.compiled import CompiledEnvs, SavedEnvs
 from open_spiel_vec._engines.planning import choice
-from open_spiel_vec._spiel import facts, specs, states, viewers
+from open_spiel_vec._pool import seam
+from open_spiel_vec._spiel import facts, games, specs, states, viewers
 from open_spiel_vec._system import native
 from open_spiel_vec.batch_env import BatchEnv
 from open_spiel_vec.errors import UnsupportedGameError
 from open_spiel_vec.snapshot import Episode
 
 
-def why_unsearchable(game: Game) -> str:
+def _why_unsearchable(game: Game) -> str:
     kind = game.get_type()
     if kind.dynamics != pyspiel.GameType.Dynamics.SEQUENTIAL:
         return "its players do not take turns"
-    if kind.information != pyspiel.GameType.Information.PERFECT_INFORMATION:
+    if games.has_secrets(game):
         return "it has imperfect information, and a search would see what is hidden"
     is_sampled = kind.chance_mode == pyspiel.GameType.ChanceMode.SAMPLED_STOCHASTIC
     if is_sampled or facts.of(game).takes_seed:
@@ -34,13 +35,11 @@ def why_unsearchable(game: Game) -> str:
     return ""
 
 
-def game_of(env: BatchEnv) -> Game:
-    """Raises UnsupportedGameError unless it is one that can be searched."""
-    game_ids = set(env._pool.description.game_ids)
-    if len(game_ids) > 1 or None in game_ids:
+def searchable_copy(game: Game | None) -> Game:
+    """Raises UnsupportedGameError unless the pool's game is one that can be searched."""
+    if game is None:
         raise UnsupportedGameError("a search needs a pool whose envs all hold one pyspiel game")
-    game = (env._pool.games or env.get_attr("game", 0))[0]
-    if reason := why_unsearchable(game):
+    if reason := _why_unsearchable(game):
         raise UnsupportedGameError(f"cannot search {game}: {reason}")
     facts.check_globals(game)
     return states.scratch_copy(game)  # Reaching an ending may change a Game.
@@ -49,12 +48,12 @@ def game_of(env: BatchEnv) -> Game:
 class Roots(NamedTuple):
     """As games/python/search.cc reads it."""
 
-    positions: Any
+    positions: object
     """Copies in C++, or a list with a pyspiel state or None for each."""
     origins: np.ndarray
     """int64: equal where two histories count from the same start."""
     is_thread_safe: bool = False
-    observe: Any = None
+    observe: Callable[[State, int], np.ndarray] | None = None
 
 
 def _origin(episode: Episode) -> int:
@@ -75,7 +74,7 @@ class RootSource:
             self._engines += ["bridge"] if known.is_all_cpp and native.bridge() else []
 
     def read(self, ids: np.ndarray) -> Roots:
-        episodes = self._env.snapshot(ids)._episodes
+        episodes = seam.episodes(self._env, ids)
         origins, is_safe = np.zeros(len(ids), np.int64), facts.of(self._game).is_thread_safe
         if isinstance(episodes, SavedEnvs):
             for row in episodes.origins if self._needs_origins else ():
@@ -94,7 +93,7 @@ class RootSource:
         sizes = spec.num_players, spec.num_actions, spec.info_state_size
         return Table(Layout(len(self._env), *sizes, False, False))
 
-    def _replay(self, engine: EngineName, episodes: Sequence[Episode]) -> Any:
+    def _replay(self, engine: EngineName, episodes: Sequence[Episode]) -> object:
         """None if that engine cannot hold one of the positions."""
         if engine not in self._stand_ins:
             env = self._env

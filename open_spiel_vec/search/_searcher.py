@@ -1,20 +1,19 @@
 """Runs the compiled trees of games/search/, and carries their leaves to the evaluator."""
 
 import math
-import numbers
 import random
 import threading
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pyspiel
 from numpy.typing import ArrayLike
 
 from open_spiel_vec._core.protocols import Game
-from open_spiel_vec._pool import checks
+from open_spiel_vec._pool import seam
 from open_spiel_vec._spiel import seeding
 from open_spiel_vec._system import machine, native
-from open_spiel_vec._system.arguments import integer
+from open_spiel_vec._system.arguments import flag, integer, number
 from open_spiel_vec.batch_env import BatchEnv
 from open_spiel_vec.errors import EnvFailure, UnsupportedGameError, UsageError
 from open_spiel_vec.search import _roots
@@ -26,34 +25,32 @@ _LARGEST_CONSTANT = 1e9  # So that scores stay finite in float32.
 _EDGE_BYTES = 6
 _SAMPLED_MOVES = 64
 _SLICE_SECONDS = 0.05  # How long Ctrl-C waits for playouts.
+# mctx's defaults, which count on a prior.
+_CONSIDERED_ACTIONS, _PB_C_INIT = 16, 1.25
+# A uniform prior divides PUCT's exploration among the legal actions, and this makes up for it.
+_PB_C_PER_ACTION = 0.25
 _SEED_STEP = np.uint64(0xD1342543DE82EF95)
 
 
-def _number(name: str, value: object, low: float = 0, high: float = _LARGEST_CONSTANT) -> float:
-    if not isinstance(value, numbers.Real) or not low <= float(value) <= high:
-        raise UsageError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
-    return float(value)
-
-
-def _flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise UsageError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
+def _constant(name: str, value: object, low: float = 0) -> float:
+    return number(name, value, low, _LARGEST_CONSTANT)
 
 
 def _widest_choice(game: Game) -> int:
     """The most legal actions in the opening of a random game."""
     state, rng, widest = game.new_initial_state(), random.Random(0), 1
     for _ in range(_SAMPLED_MOVES):
-        if state.is_terminal():
-            break
-        actions = state.legal_actions()
-        widest = max(widest, 0 if state.is_chance_node() else len(actions))
+        if state.is_terminal() or not (actions := state.legal_actions()):
+            break  # Here and below, `run` names a fault of the game.
+        if not state.is_chance_node():
+            if min(actions) < 0 or max(actions) >= game.num_distinct_actions():
+                break
+            widest = max(widest, len(actions))
         state.apply_action(rng.choice(actions))
     return widest
 
 
-def _as_floats(name: str, given: Any, shape: tuple[int, int], axes: str) -> np.ndarray:
+def _as_floats(name: str, given: ArrayLike, shape: tuple[int, int], axes: str) -> np.ndarray:
     try:
         array = np.asarray(given.detach().cpu().float() if hasattr(given, "detach") else given)
         if array.dtype.kind not in "fiuV":  # JAX's bfloat16 is of the last kind.
@@ -85,12 +82,14 @@ class Searcher:
         discount: What a reward is worth for each move that it comes later.
         solve: Whether values that endings prove are treated as exact. mctx has no such rule, so
             by default it is on only with playouts.
-        max_num_considered_actions: Gumbel: the moves with which sequential halving begins.
+        max_num_considered_actions: Gumbel: the moves with which sequential halving begins. By
+            default 16, or without `evaluate` half the simulations.
         gumbel_scale: Gumbel: the size of the noise.
         value_scale: Gumbel: the weight of Q-values against logits.
         maxvisit_init: Gumbel: that weight also grows with this plus the most visits.
         rescale_values: Gumbel: whether a node's Q-values are first stretched to span 0 to 1.
-        pb_c_init: PUCT: the weight of exploration.
+        pb_c_init: PUCT: the weight of exploration. By default 1.25, to which each legal action
+            adds 0.25 if there is no `evaluate`.
         pb_c_base: PUCT: the visits at which that weight has grown by log 2.
         dirichlet_alpha: PUCT: the concentration of the root's noise.
         dirichlet_fraction: PUCT: the noise's share of the root's prior.
@@ -115,12 +114,12 @@ class Searcher:
         leaves_per_call: int = 1,
         discount: float = 1.0,
         solve: bool | None = None,
-        max_num_considered_actions: int = 16,
+        max_num_considered_actions: int | None = None,
         gumbel_scale: float = 1.0,
         value_scale: float = 0.1,
         maxvisit_init: float = 50.0,
         rescale_values: bool = True,
-        pb_c_init: float = 1.25,
+        pb_c_init: float | None = None,
         pb_c_base: float = 19652.0,
         dirichlet_alpha: float = 0.3,
         dirichlet_fraction: float = 0.25,
@@ -132,16 +131,21 @@ class Searcher:
             raise UsageError(f"evaluate must be a function or None, not {evaluate!r}")
         if not isinstance(algorithm, str) or algorithm not in ("gumbel", "puct"):
             raise UsageError(f"algorithm must be 'gumbel' or 'puct', not {algorithm!r}")
-        simulations, noise = integer("simulations", simulations, 1), _flag("noise", noise)
+        simulations, noise = integer("simulations", simulations, 1), flag("noise", noise)
         seed = seeding.fresh_seed() if seed is None else integer("seed", seed, 0)
         cores = machine.usable_cores() if num_workers is None else num_workers
         workers = min(integer("num_workers", cores, 1), len(env))
-        game, spec, layout = _roots.game_of(env), env.spec, env._pool.table.layout
+        outline = seam.outline(env)
+        game, spec, layout = _roots.searchable_copy(outline.game), env.spec, outline.layout
+        if max_num_considered_actions is None:  # Halving spends two simulations a move, or more.
+            affordable = max(2, simulations // 2)
+            max_num_considered_actions = affordable if evaluate is None else _CONSIDERED_ACTIONS
         considered = integer("max_num_considered_actions", max_num_considered_actions, 1)
-        discount = _number("discount", discount, high=1)
+        discount = number("discount", discount, high=1)
         pays_at_end = game.get_type().reward_model == pyspiel.GameType.RewardModel.TERMINAL
         is_bounded = pays_at_end and discount == 1
-        settings: dict[str, Any] = {
+        leaves_per_call = min(integer("leaves_per_call", leaves_per_call, 1), simulations)
+        settings = {
             "num_players": spec.num_players,
             "num_actions": spec.num_actions,
             "tensor_size": spec.info_state_size,
@@ -150,47 +154,52 @@ class Searcher:
             "is_gumbel": algorithm == "gumbel",
             "plays_out": evaluate is None,
             "has_rewards_on_the_way": not pays_at_end,
-            "solve": evaluate is None if solve is None else _flag("solve", solve),
+            "solve": evaluate is None if solve is None else flag("solve", solve),
             "worst_return": spec.min_utility if is_bounded else -math.inf,
             "best_return": spec.max_utility if is_bounded else math.inf,
             "simulations": simulations,
-            "leaves_per_call": min(integer("leaves_per_call", leaves_per_call, 1), simulations),
+            "leaves_per_call": leaves_per_call,
             "discount": discount,
             "max_num_considered_actions": min(considered, spec.num_actions),
-            "gumbel_scale": _number("gumbel_scale", gumbel_scale) * noise,
-            "value_scale": _number("value_scale", value_scale),
-            "maxvisit_init": _number("maxvisit_init", maxvisit_init),
-            "rescale_values": _flag("rescale_values", rescale_values),
-            "pb_c_init": _number("pb_c_init", pb_c_init),
-            "pb_c_base": _number("pb_c_base", pb_c_base, low=1),
-            "dirichlet_alpha": _number("dirichlet_alpha", dirichlet_alpha, low=1e-6),
-            "dirichlet_fraction": _number("dirichlet_fraction", dirichlet_fraction, high=1) * noise,
-            "temperature": _number("temperature", temperature) * noise,
+            "gumbel_scale": _constant("gumbel_scale", gumbel_scale) * noise,
+            "value_scale": _constant("value_scale", value_scale),
+            "maxvisit_init": _constant("maxvisit_init", maxvisit_init),
+            "rescale_values": flag("rescale_values", rescale_values),
+            "pb_c_init": _constant("pb_c_init", _PB_C_INIT if pb_c_init is None else pb_c_init),
+            "pb_c_per_action": _PB_C_PER_ACTION * (pb_c_init is None and evaluate is None),
+            "pb_c_base": _constant("pb_c_base", pb_c_base, low=1),
+            "dirichlet_alpha": _constant("dirichlet_alpha", dirichlet_alpha, low=1e-6),
+            "dirichlet_fraction": number("dirichlet_fraction", dirichlet_fraction, high=1) * noise,
+            "temperature": _constant("temperature", temperature) * noise,
         }
         if (compiled := native.module()) is None:
             raise UnsupportedGameError(f"a search needs C++, but {native.why_no_bridge()}")
         self._env, self._evaluate = env, evaluate
-        self._view_rows = env._pool.table.info_state[:0].copy()
-        self._mask_rows = env._pool.table.legal_mask[:0].copy()
-        self._require_memory(game, settings, compiled.Trees.NODE_BYTES)
+        self._view_rows = outline.empty_rows("info_state", 0)
+        self._mask_rows = outline.empty_rows("legal_mask", 0)
+        self._require_memory(
+            game, simulations, leaves_per_call, algorithm, compiled.Trees.NODE_BYTES
+        )
         self._trees = compiled.Trees(settings, len(env), workers)
         self._roots = _roots.RootSource(env, game, needs_origins=algorithm == "puct")
-        first = env._pool.options.first_env_id
+        first = outline.first_env_id
         # Generation 0 is the envs' own, and a search must not foresee their dice.
         keys = seeding.env_keys(seed, range(first, first + len(env)), generation=2**32)
         self._seeds = np.array(keys, np.uint64)
         self._lock = threading.Lock()
 
-    def _require_memory(self, game: Game, settings: dict[str, Any], node_bytes: int) -> None:
-        count, simulations, spec = len(self._env), settings["simulations"], self._env.spec
+    def _require_memory(
+        self, game: Game, simulations: int, leaves: int, algorithm: Algorithm, node_bytes: int
+    ) -> None:
+        count, spec = len(self._env), self._env.spec
         has_chance = game.get_type().chance_mode != pyspiel.GameType.ChanceMode.DETERMINISTIC
         node = (node_bytes + 8 * spec.num_players) * (1 + has_chance)
-        nodes = (simulations + 1) * (1 if settings["is_gumbel"] else 2)
+        nodes = (simulations + 1) * (1 if algorithm == "gumbel" else 2)
         rows = [self._view_rows, self._mask_rows]
         leaf = sum(math.prod(each.shape[1:]) * each.itemsize for each in rows)
         tree = nodes * (node + _EDGE_BYTES * _widest_choice(game)) + 8 * spec.num_actions
         machine.require_memory(
-            count * (tree + settings["leaves_per_call"] * (leaf + 4 * spec.num_actions)),
+            count * (tree + leaves * (leaf + 4 * spec.num_actions)),
             f"{count:,} trees of {simulations:,} simulations",
             "Use fewer envs or simulations.",
         )
@@ -208,10 +217,10 @@ class Searcher:
         Raises:
             UsageError: An env is busy, was never reset or is not a plain Environment; or
                 `evaluate` returned a wrong shape, a NaN or an infinity; or a run is under way.
+            WorkerError: The game breaks OpenSpiel's rules, as by a turn with no legal action.
             Exception: Whatever `evaluate` or the game raises.
         """
-        pool, spec = self._env._pool, self._env.spec
-        ids = np.array(pool.all_ids if env_ids is None else checks.env_ids(env_ids, pool.num_envs))
+        ids, spec = seam.env_ids(self._env, env_ids), self._env.spec
         result = SearchResult(
             ids,
             np.full(len(ids), -1, np.int64),

@@ -51,6 +51,59 @@ def test_solving_proves_exact_values(game, moves, plays_out, algorithm):
     assert_exact(game, moves, plays_out, 0, **options)
 
 
+WINS_IN_ONE = [
+    ("chess", ["f3", "e5", "g4"]),
+    ("mnk(m=7,n=7,k=4)", [43, 21, 31, 37, 6, 24, 30, 22, 47]),
+    ("hex", [cell for row in range(10) for cell in (11 * row, 11 * row + 5)]),
+]
+
+
+@each_algorithm
+@pytest.mark.parametrize("simulations", [1, 10, 200])
+@pytest.mark.parametrize(("game", "history"), WINS_IN_ONE)
+def test_playouts_take_a_win_in_one_on_any_budget(game, history, simulations, algorithm):
+    with standing_at(game, *[history] * 6) as env:
+        options = {"algorithm": algorithm, "simulations": simulations, "seed": 0}
+        state = env.get_states()[0]
+        for noise in (False, True):
+            for action in search.Searcher(env, noise=noise, **options).run().actions:
+                assert state.child(action).returns()[state.current_player()] == 1
+
+
+def test_puct_takes_a_win_in_one_that_its_kept_subtree_had_not_tried():
+    game, history = WINS_IN_ONE[2]
+    with standing_at(game, *[history[:-1]] * 8) as env:
+        searcher = search.Searcher(env, algorithm="puct", simulations=4, noise=False, seed=0)
+        env.step(searcher.run().actions)
+        for state, action in zip(env.get_states(), searcher.run().actions, strict=True):
+            wins = [each for each in state.legal_actions() if state.child(each).is_terminal()]
+            assert action in wins or not wins
+
+
+@each_algorithm
+def test_playouts_find_the_one_move_of_many_that_stops_a_win(algorithm):
+    with standing_at("mnk(m=5,n=5,k=4)", *[[0, 24, 1, 14, 2]] * 16) as env:
+        state = env.get_states()[0]
+        assert state.child(4).child(3).is_terminal()
+        options = {"algorithm": algorithm, "simulations": 1000, "noise": False, "seed": 0}
+        assert search.Searcher(env, **options).run().actions.tolist() == [3] * 16
+
+
+def test_constants_follow_the_moves_and_the_budget_unless_they_are_given():
+    def moves_tried(evaluate=None, simulations=200, **options):
+        searcher = search.Searcher(
+            env, evaluate, simulations=simulations, noise=False, seed=0, **options
+        )
+        return np.count_nonzero(searcher.run().visits, axis=1).mean()
+
+    with mid_game("hex(board_size=7)", 8, 0) as env:
+        assert moves_tried() == 49 and moves_tried(simulations=np.int64(40)) == 20
+        assert moves_tried(max_num_considered_actions=np.int8(5)) == 5
+        assert moves_tried(blank(env.spec)) == 16
+        assert moves_tried(algorithm="puct") > 45
+        assert moves_tried(algorithm="puct", pb_c_init=np.float32(1.25)) < 16
+
+
 def test_solving_takes_a_win_that_the_prior_shuns():
     with standing_at("connect_four", [3, 0, 3, 0, 3, 1]) as env:
         shunning = np.where(np.arange(7) == 3, -40.0, 0)[None], np.zeros((1, 2))

@@ -14,6 +14,7 @@ from searching import Projection, as_lists, mid_game
 
 import open_spiel_vec as osv
 from open_spiel_vec import search
+from open_spiel_vec._spiel import games
 from open_spiel_vec._system import native
 
 pytestmark = needs_build
@@ -25,6 +26,7 @@ SEARCHABLE = [
     and kind.dynamics == kind.Dynamics.SEQUENTIAL
     and kind.chance_mode != kind.ChanceMode.SAMPLED_STOCHASTIC
     and (kind.provides_observation_tensor or kind.provides_information_state_tensor)
+    and not games.has_secrets(pyspiel.load_game(kind.short_name))
 ]
 
 
@@ -45,6 +47,7 @@ def test_every_game_of_perfect_information_is_served(game):
     [
         ("kuhn_poker", "imperfect information"),
         ("dark_hex", "imperfect information"),
+        ("python_hangman", "see what is hidden"),
         ("oshi_zumo", "take turns"),
         ("stones_and_gems", "generator"),
         ([lambda: rl_environment.Environment("phantom_ttt")], "imperfect information"),
@@ -87,6 +90,7 @@ def test_trees_that_would_not_fit_are_refused(simulations):
         {"seed": -1},
         {"evaluate": "network"},
         {"discount": 2},
+        {"temperature": True},
         {"pb_c_init": float("nan")},
         {"dirichlet_alpha": 0},
         {"leaves_per_call": 0},
@@ -169,6 +173,8 @@ def test_a_call_at_the_wrong_time_is_refused():
             searcher.run()
         with pytest.raises(osv.UsageError, match="env"):
             searcher.run([2])
+        with pytest.raises(osv.UsageError, match="not a set"):
+            searcher.run({1, 0})
     with pytest.raises(osv.UsageError, match="closed"):
         searcher.run()
 
@@ -180,6 +186,50 @@ def test_an_error_of_a_python_game_arrives_as_it_is(monkeypatch):
             patch.setattr(tic_tac_toe.TicTacToeState, "_apply_action", lambda *unused: 1 / 0)
             searcher.run()
         assert searcher.run().visits.sum() == 8
+
+
+@pytest.mark.parametrize("plays_out", [False, True])
+@pytest.mark.parametrize(
+    ("method", "answer", "fault"),
+    [
+        ("_legal_actions", [], r"not over but has no legal action, after the moves \[\d, \d\]"),
+        ("_legal_actions", [9], "9 is outside the game's num_distinct_actions"),
+        ("current_player", 2, "its current player is 2"),
+        ("rewards", [np.nan, 0], "NaN"),
+        ("rewards", [0], "fewer rewards"),
+        ("rewards", None, r"rewards\(\) did not give a list of numbers"),
+    ],
+)
+def test_a_fault_of_a_python_game_is_named(monkeypatch, method, answer, fault, plays_out):
+    sound = getattr(tic_tac_toe.TicTacToeState, method)
+
+    def faulty(state, *player):
+        return answer if len(state.history()) == 2 else sound(state, *player)
+
+    with mid_game("python_tic_tac_toe", 1, 0, backend="inline") as env:
+        with monkeypatch.context() as patch:
+            patch.setattr(tic_tac_toe.TicTacToeState, method, faulty)
+            searcher = search.Searcher(env, None if plays_out else Projection(env.spec))
+            with pytest.raises(osv.WorkerError, match=fault):
+                searcher.run()
+        assert searcher.run().visits.sum() == 100
+
+
+@pytest.mark.parametrize("algorithm", ["gumbel", "puct"])
+def test_raising_from_evaluate_stops_a_long_search_at_once(algorithm):
+    def evaluate(leaves):
+        if len(sound.calls) >= 20:
+            sound.calls.clear()
+            raise TimeoutError
+        return sound(leaves)
+
+    with mid_game("connect_four", 4, 2) as env:
+        sound, started = Projection(env.spec), time.process_time()
+        searcher = search.Searcher(env, evaluate, algorithm=algorithm, simulations=10**6)
+        for _ in range(2):
+            with pytest.raises(TimeoutError):
+                searcher.run()
+        assert time.process_time() - started < 1
 
 
 @needs_linux
