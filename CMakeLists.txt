@@ -110,7 +110,7 @@ find_sources(base_sources GLOB games/base/*.cc)
 add_library(base STATIC ${base_sources})
 
 # No OpenSpiel header is on this module's include path, so the kernels cannot come to need one.
-find_sources(kernels GLOB games/kernels/*.cc)
+find_sources(kernels GLOB games/kernels/*.cc games/own/*.cc)
 find_sources(search GLOB games/search/*.cc)
 find_sources(bindings GLOB games/python/*.cc)
 list(FILTER bindings EXCLUDE REGEX "bridge_module.cc$")

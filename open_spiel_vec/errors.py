@@ -98,7 +98,7 @@ class EnvFailure(Exception):
 
     def as_worker_error(self, first_id: int = 0) -> WorkerError:
         env_id = first_id + self.env
-        trace = "".join(traceback.format_exception(self.__cause__ or self))
+        trace = "".join(traceback.format_exception(self.__cause__)) if self.__cause__ else ""
         return WorkerError(f"env {env_id} raised {self.reason}", [env_id], None, trace)
 
 

@@ -61,6 +61,7 @@ Packing ToPacking(const GivenRuns& given, size_t tensor_size);
 
 void BindBlock(py::module_& module);
 void BindBits(py::module_& module);
+void BindOwnGame(py::module_& module);
 void BindSearch(py::module_& module);
 void BindThreads(py::module_& module);
 void BindTimeSteps(py::module_& module);

@@ -15,6 +15,7 @@ from open_spiel_vec._core.protocols import Game, State
 from open_spiel_vec._core.table import Table
 from open_spiel_vec._spiel import facts, specs, states, viewers
 from open_spiel_vec._spiel.dealer import Dealer
+from open_spiel_vec._spiel.own_game import OwnGame
 from open_spiel_vec._system import native
 from open_spiel_vec.errors import UsageError
 from open_spiel_vec.snapshot import Episode, Position, Stream
@@ -54,6 +55,8 @@ def make_block(
     )
     if name == "bridge":
         return compiled.bridge_block(setup, _loaded(native.bridge()).rules(game, wants_recall))
+    if isinstance(game, OwnGame):
+        return compiled.own_block(setup, game.compiled())
     kind, given = game.get_type(), game.get_parameters()
     values = {
         key: value if isinstance(value, str) else float(value)

@@ -138,8 +138,9 @@ def snapshot(given: object, ids: np.ndarray, game_ids: np.ndarray) -> Snapshot:
     theirs, ours = given._game_ids[given._picks], game_ids[ids]
     for row in (theirs != ours).nonzero()[0].tolist():
         if not identity.is_stored_as(ours[row], theirs[row]):
+            is_edited = identity.differ_in_own_rules(ours[row], theirs[row])
+            cause = "was made with other rules of that name" if is_edited else "is of another game"
             raise UsageError(
-                f"the snapshot for env {ids[row]} is of another game: {theirs[row]}, "
-                f"not {ours[row]}"
+                f"the snapshot for env {ids[row]} {cause}: {theirs[row]}, not {ours[row]}"
             )
     return given

@@ -9,6 +9,7 @@ from open_spiel_vec._core.protocols import Game, Parameters, State
 from open_spiel_vec._spiel import board_tables, loading, parameters
 from open_spiel_vec._spiel.catalog import known_games
 from open_spiel_vec._spiel.catalog.known_games import Record
+from open_spiel_vec._spiel.own_game import OwnGame
 from open_spiel_vec._spiel.parameters import record_of
 from open_spiel_vec.errors import UnsupportedGameError
 
@@ -40,6 +41,8 @@ def with_seed(params: Parameters, seed: int) -> Parameters:
 
 def _own_record(game: Game, params: Parameters) -> Record:
     record = record_of(params)
+    if isinstance(game, OwnGame):
+        return known_games.OWN_BINARY if game.is_binary else known_games.OWN
     if is_written_in_python(game):  # A user's class may borrow a name.
         is_bundled = type(game).__module__.startswith("open_spiel.") and not record.is_cpp
         return record if is_bundled else known_games.UNKNOWN

@@ -3,7 +3,7 @@
 import pyspiel
 
 from open_spiel_vec._core.protocols import Game
-from open_spiel_vec._spiel import facts, identity, loading
+from open_spiel_vec._spiel import facts, identity, loading, own_game
 
 
 def load(game_string: str) -> Game:
@@ -27,3 +27,13 @@ def has_secrets(game: Game) -> bool:
     """Whether its states hold something that a player may not see."""
     admits = game.get_type().information != pyspiel.GameType.Information.PERFECT_INFORMATION
     return admits or any(record.has_secrets for record in facts.of(game).records)
+
+
+def rules_digest(game: Game) -> str:
+    """What a run stores to know that a user's own rules were edited. Empty for other games."""
+    return own_game.digest_of(game)
+
+
+def declared_symmetries(game: Game) -> list[own_game.Symmetry]:
+    """The pairs (cells, actions) that the author of `rules.game` gave. Empty for other games."""
+    return list(game.symmetries) if isinstance(game, own_game.OwnGame) else []

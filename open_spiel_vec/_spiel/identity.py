@@ -10,13 +10,14 @@ import numpy as np
 import pyspiel
 
 from open_spiel_vec._core.protocols import Game, Parameters
-from open_spiel_vec._spiel import facts, loading, parameters
+from open_spiel_vec._spiel import facts, loading, own_game, parameters
 from open_spiel_vec._spiel.catalog import spellings
 from open_spiel_vec._spiel.catalog.known_games import Record
 from open_spiel_vec.snapshot import VERSION_1_MARK
 
 # A game that only may have borrowed its name gets a shorter look than one that cannot be loaded.
 _FEW_STATES, _MANY_STATES = 200, 50_000
+_OWN_RULES = ", own rules "
 
 
 def _spell(params: Parameters, record: Record | None = None) -> str:
@@ -75,6 +76,8 @@ def of(game: Game) -> str:
         is_unnamed = any(record.from_data for record in known.records) or loading.is_renamed(game)
         if is_unnamed and _can_play(game):
             text += f", rules {_digest_of_play(game)}"
+    if digest := own_game.digest_of(game):
+        text += f"{_OWN_RULES}{digest}"
     return text
 
 
@@ -110,3 +113,9 @@ def is_stored_as(found: str | None, stored: str) -> bool:
     if stored.endswith(VERSION_1_MARK):
         return found in _meanings_in_version_1(stored.removesuffix(VERSION_1_MARK))
     return found == stored
+
+
+def differ_in_own_rules(one: str | None, other: str) -> bool:
+    """Whether two identities that are not equal name one game, whose author has since edited it."""
+    both = str(one), other
+    return all(_OWN_RULES in each for each in both) and len({e.split()[0] for e in both}) == 1

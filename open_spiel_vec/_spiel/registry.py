@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import pyspiel
@@ -11,6 +11,7 @@ import pyspiel
 from open_spiel_vec._core.protocols import GameType
 from open_spiel_vec._spiel import facts, pickling
 from open_spiel_vec._spiel.catalog import known_games
+from open_spiel_vec._spiel.own_game import OwnGame
 
 
 def _subclasses(cls: type) -> Iterator[type]:
@@ -23,7 +24,7 @@ def _subclasses(cls: type) -> Iterator[type]:
 class Registrations(NamedTuple):
     modules: list[str]
     """They define games, and most register them when imported."""
-    classes: list[tuple[GameType, type]]
+    classes: list[tuple[GameType, Callable[..., object]]]
     """The GameType and class of each game that is not OpenSpiel's own."""
 
     @classmethod
@@ -41,7 +42,7 @@ class Registrations(NamedTuple):
             for value in vars(sys.modules[name]).values()
             if isinstance(value, pyspiel.GameType)
         }
-        classes = []
+        classes: list[tuple[GameType, Callable[..., object]]] = []
         for game_type in pyspiel.registered_games():
             name = game_type.short_name
             if (
@@ -51,7 +52,9 @@ class Registrations(NamedTuple):
             ):
                 with contextlib.suppress(Exception):  # If the envs need it, the worker will say so.
                     game = pyspiel.load_game(name)
-                    if facts.is_written_in_python(game):
+                    if isinstance(game, OwnGame):
+                        classes.append((game_type, game.loader))
+                    elif facts.is_written_in_python(game):
                         classes.append((game_type, type(game)))
         return cls(modules, classes)
 

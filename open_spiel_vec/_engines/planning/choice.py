@@ -13,6 +13,7 @@ from open_spiel_vec._core.table import Table
 from open_spiel_vec._engines import compiled
 from open_spiel_vec._engines.planning import travel
 from open_spiel_vec._spiel import environments, facts, identity
+from open_spiel_vec._spiel.own_game import OwnGame
 from open_spiel_vec._spiel.private import Inside
 from open_spiel_vec._system import bits, headers, native
 from open_spiel_vec.errors import UnsupportedGameError
@@ -117,6 +118,13 @@ def for_game(game: Game, spec: Spec, wanted: EngineChoice) -> Choice:
 
     if wanted == "python":
         return PYTHON
+    if isinstance(game, OwnGame) and wanted != "bridge":
+        if not (reason := game.why_not_compiled() if native.module() else native.why_no_bridge()):
+            game.compiled()  # It may refuse, and workers then find the code in the cache.
+            return Choice("kernel")
+        if wanted == "kernel":
+            raise refusal(reason)
+        return Choice("python", [f"Running your own rules on the slower Python engine: {reason}"])
     if not facts.of(game).is_all_cpp:
         if wanted != "auto":
             raise refusal(f"{game} is written in Python")

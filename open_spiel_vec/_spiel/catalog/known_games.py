@@ -109,6 +109,9 @@ _hex = functools.partial(
 UNKNOWN = Record()
 UNKNOWN_CPP = _cpp(from_data=True)
 PAYOFF_TABLE = _cpp(bits, bits, from_data=True)
+OWN = Record(is_thread_safe=True, observer="exact")
+"""Of a game that was written with `open_spiel_vec.rules`."""
+OWN_BINARY = OWN._replace(observation=bits, information_state=bits, bounds=_zero_to_one)
 RECORDS = {
     "2048": _threaded(),
     "add_noise": _cpp(wraps=True, remembers_endings=True),

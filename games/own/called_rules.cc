@@ -1,0 +1,11 @@
+#include "own/called_rules.h"
+
+#include "block/loop.h"
+
+namespace osv {
+
+std::shared_ptr<Block> MakeCalledBlock(const Setup& setup, CalledRules::Config config) {
+  return std::make_shared<Loop<CalledRules>>(setup, std::move(config));
+}
+
+}  // namespace osv

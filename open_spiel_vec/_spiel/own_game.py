@@ -1,0 +1,61 @@
+"""What the engines may ask of a game that was written with `open_spiel_vec.rules`."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyspiel
+
+from open_spiel_vec._core.protocols import Game
+from open_spiel_vec._spiel import loading
+from open_spiel_vec._spiel.catalog import known_games
+
+Symmetry = tuple[np.ndarray, np.ndarray]
+"""Entry i of a turned tensor comes from `cells[i]`, and of a turned mask from `actions[i]`."""
+
+
+class CompiledRules(NamedTuple):
+    """As games/python/own_game.cc reads it."""
+
+    advance: int
+    observe: int
+    """The addresses of the two functions that games/own/called_rules.h declares."""
+    position_bytes: int
+    chance_outcomes: int
+    max_moves: int
+    max_chance_events: int
+    utility: tuple[float, float]
+    zero_sum: bool
+    binary: bool
+    tolerance: float
+    explain: Callable[[Sequence[int]], str]
+    """Says what goes wrong after these moves."""
+
+
+class OwnGame(pyspiel.Game):
+    is_binary: bool
+    digest: str
+    """Changes with the rules, but not with their comments, layout or file."""
+    symmetries: list[Symmetry]
+    loader: Callable[..., "OwnGame"]
+    """What `pyspiel.register_game` takes, in a form that needs none of the author's files."""
+
+    def why_not_compiled(self) -> str:
+        """Why Numba is not to be had here, if it is not."""
+        raise NotImplementedError
+
+    def compiled(self) -> CompiledRules:
+        """Raises UnsupportedGameError for code that Numba cannot compile."""
+        raise NotImplementedError
+
+
+def digest_of(game: Game) -> str:
+    """Of a user's own rules, also inside a wrapper. It is empty for any other game."""
+    if isinstance(game, OwnGame):
+        return game.digest
+    _, *inner = loading.levels(loading.parameters(game))
+    unknown = [level for level in inner if level["name"] not in known_games.RECORDS]
+    loaded = map(
+        loading.from_parameters, unknown if unknown and loading.can_load_again(game) else ()
+    )
+    return " ".join(each.digest for each in loaded if isinstance(each, OwnGame))

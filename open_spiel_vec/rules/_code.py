@@ -1,0 +1,214 @@
+"""Reads the author's functions: what they refer to, copies of them, and digests of them."""
+
+import ast
+import builtins
+import dis
+import enum
+import hashlib
+import inspect
+import linecache
+import sys
+import types
+from collections.abc import Callable, Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import TypeVar
+
+import numpy as np
+
+from open_spiel_vec.errors import UnsupportedGameError, UsageError
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
+_OUTLINE = "_rules_outline"
+_LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba", "open_spiel_vec"}
+_UNREAD = {"annotation", "returns", "decorator_list", "type_comment", "kind", "ctx", "msg", "exc"}
+
+
+def helper(function: _Function) -> _Function:
+    """Marks a plain function that the rules call, so that it is compiled with them."""
+    plain = getattr(function, "py_func", function)  # One that is already Numba's.
+    if not isinstance(plain, FunctionType):
+        raise UsageError(f"@rules.helper marks a plain function, not {function!r}")
+    if not hasattr(plain, _OUTLINE):  # It is read at once, because the file may be edited later.
+        setattr(plain, _OUTLINE, _outline_of_source(plain))
+    return function
+
+
+def _is_helper(value: object) -> bool:
+    return isinstance(value, FunctionType) and hasattr(value, _OUTLINE)
+
+
+def place(code: CodeType, line: int | None = None) -> str:
+    """A line of the author's, as a traceback shows it. By default it is the function's first."""
+    line = line or code.co_firstlineno
+    text = linecache.getline(code.co_filename, line).strip()
+    return f'  File "{code.co_filename}", line {line}, in {code.co_name}\n    {text}'.rstrip()
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
+
+
+def line_of_name(code: CodeType, name: object) -> int | None:
+    steps = (step for each in _codes(code) for step in dis.get_instructions(each))
+    return next((s.positions.lineno for s in steps if s.argval == name and s.positions), None)
+
+
+def _names(function: FunctionType) -> set[str]:
+    return {name for code in _codes(function.__code__) for name in code.co_names}
+
+
+def _globals(function: FunctionType) -> dict[str, object]:
+    steps = (step for code in _codes(function.__code__) for step in dis.get_instructions(code))
+    names = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+    return {name: function.__globals__[name] for name in sorted(names & {*function.__globals__})}
+
+
+def _enclosed(function: FunctionType) -> dict[str, object]:
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return {name: cell.cell_contents for name, cell in cells}
+
+
+def is_library(module_name: object) -> bool:
+    return str(module_name).partition(".")[0] in _LIBRARIES
+
+
+def copied(
+    function: FunctionType, finish: Callable[[FunctionType], object] = lambda copy: copy
+) -> object:
+    """A copy that shares no helper or constant with its module, and that is pickled by value.
+
+    `finish` is applied to it, and to the copy of each helper that it reaches.
+    """
+    done: dict[FunctionType, object] = {}
+
+    def copy_value(value: object, names: set[str]) -> object:
+        if hasattr(value, "py_func"):
+            value = helper(value.py_func)
+        if isinstance(value, FunctionType) and _is_helper(value):
+            return copy_function(value)
+        if isinstance(value, ModuleType) and not is_library(value.__name__):
+            part = ModuleType(f"{value.__name__} as the rules use it")
+            for name in names & {*vars(value)}:
+                setattr(part, name, copy_value(vars(value)[name], names - {name}))
+            return part
+        if isinstance(value, np.ndarray):
+            value = value.copy()
+            value.flags.writeable = False  # As in Numba.
+        return value
+
+    def copy_function(original: FunctionType) -> object:
+        if original not in done:
+            names, enclosed = _names(original), _enclosed(original)
+            cells = tuple(types.CellType() for _ in enclosed)
+            scope: dict[str, object] = {"__name__": original.__module__, "__builtins__": builtins}
+            copy = FunctionType(original.__code__, scope, None, original.__defaults__, cells)
+            copy.__kwdefaults__ = original.__kwdefaults__
+            vars(copy).update(vars(original))
+            done[original] = finish(copy)
+            scope.update({k: copy_value(v, names) for k, v in _globals(original).items()})
+            for cell, value in zip(cells, enclosed.values(), strict=True):
+                cell.cell_contents = copy_value(value, names)
+        return done[original]
+
+    return copy_function(function)
+
+
+def _outline_of_source(function: FunctionType) -> str:
+    """Its syntax without docstrings, annotations, messages or the names of its variables."""
+    local = {n for c in _codes(function.__code__) for n in (*c.co_varnames, *c.co_cellvars)}
+    numbers: dict[str, int] = {}
+
+    def outline(node: object, field: str = "") -> object:
+        if isinstance(node, list):
+            is_text = [isinstance(getattr(each, "value", None), ast.Constant) for each in node]
+            pairs = zip(node, is_text, strict=True)
+            return [outline(each) for each, text in pairs if not (text and type(each) is ast.Expr)]
+        if isinstance(node, ast.AnnAssign) and node.value:
+            node = ast.Assign([node.target], node.value)
+        if isinstance(node, ast.AST):  # Newer Pythons add fields, which are empty here.
+            parts = [(k, v) for k, v in ast.iter_fields(node) if v not in (None, [])]
+            return [
+                type(node).__name__,
+                *((k, outline(v, k)) for k, v in parts if k not in _UNREAD),
+            ]
+        is_variable = field in ("id", "arg") and node in local
+        return numbers.setdefault(str(node), len(numbers)) if is_variable else node
+
+    try:
+        source = inspect.getsource(function.__code__)
+        block = ast.parse("if 1:\n" * source[0].isspace() + source)
+    except (OSError, SyntaxError):
+        return ""
+    found = next((node for node in ast.walk(block) if isinstance(node, ast.FunctionDef)), None)
+    is_same = found and found.name == function.__code__.co_name
+    return ascii([outline(found.args), outline(found.body)]) if found and is_same else ""
+
+
+def bytecode(function: FunctionType) -> str:
+    """All that decides what the function does, on this version of Python."""
+
+    def show(step: dis.Instruction) -> object:
+        if isinstance(step.argval, CodeType):
+            return step.argval.co_name
+        return sorted(map(repr, step.argval)) if type(step.argval) is frozenset else step.argval
+
+    return ascii(
+        [
+            [code.co_varnames, code.co_argcount, code.co_exceptiontable]
+            + [(step.opname, show(step), step.argrepr * ("KW" in step.opname)) for step in steps]
+            for code in _codes(function.__code__)
+            for steps in [dis.get_instructions(code)]
+        ]
+    )
+
+
+def outline(function: FunctionType) -> str:
+    """The same on every version of Python, unless the function was read from no file."""
+    return getattr(function, _OUTLINE) or bytecode(function)
+
+
+def _refuse_randomness(value: object, function: FunctionType) -> None:
+    owner = getattr(value, "__self__", value)
+    home = value.__name__ if isinstance(value, ModuleType) else type(owner).__module__
+    is_random = home in ("random", "secrets") or home.startswith("numpy.random")
+    if is_random or (value is np and "random" in _names(function)):
+        raise UnsupportedGameError(
+            f"the rules draw random numbers of their own, so no seed or snapshot could repeat a "
+            f"game. Let `turn` give rules.CHANCE instead.\n{place(function.__code__)}"
+        )
+
+
+def digest(value: object, text_of: Callable[[FunctionType], str]) -> str:
+    """Of copied functions and all that they reach. It refuses what no game may do."""
+
+    def describe(value: object, callers: tuple[FunctionType, ...]) -> object:
+        if callers:
+            _refuse_randomness(value, callers[-1])
+        if isinstance(value, FunctionType) and _is_helper(value):
+            if value in callers:
+                raise UnsupportedGameError(
+                    f"the rules are recursive, which could overflow the stack of compiled code. "
+                    f"Use a loop and a list instead.\n{place(value.__code__)}"
+                )
+            used = _globals(value) | _enclosed(value), value.__defaults__, value.__kwdefaults__
+            return text_of(value), describe(used, (*callers, value))
+        if isinstance(value, ModuleType) and not is_library(value.__name__):
+            value = {k: v for k, v in sorted(vars(value).items()) if not k.startswith("__")}
+        if isinstance(value, enum.EnumMeta):
+            value = dict(value.__members__)
+        if isinstance(value, dict):
+            value = list(value.items())
+        if isinstance(value, set | frozenset):
+            value = sorted(value, key=repr)
+        if isinstance(value, list | tuple):
+            return [*getattr(value, "_fields", ()), *(describe(each, callers) for each in value)]
+        if isinstance(value, np.ndarray | np.generic):
+            return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+        if isinstance(value, enum.Enum | int | float | complex | str | bytes | range | np.dtype):
+            return repr(value)
+        return getattr(value, "__name__", type(value).__name__), getattr(value, "_fields", ())
+
+    return hashlib.sha256(ascii(describe(value, ())).encode()).hexdigest()[:16]

@@ -1,0 +1,68 @@
+"""All that an author has said about a game, checked."""
+
+import dataclasses
+from types import FunctionType
+from typing import cast
+
+import numpy as np
+
+from open_spiel_vec._spiel.own_game import Symmetry
+from open_spiel_vec.rules import _code, _position
+
+RULES = ("reset", "turn", "apply", "apply_joint", "chance", "returns", "observe")
+"""The methods that are compiled."""
+TEXTS = ("__str__", "action_name")
+TOLERANCE = 1e-9
+"""How far rounding may take a sum of chances or of returns from what it should be."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Definition:
+    name: str
+    players: int
+    actions: int
+    tensor_shape: tuple[int, ...]
+    max_moves: int
+    utility: tuple[float, float]
+    zero_sum: bool
+    chance_outcomes: int
+    simultaneous: bool
+    hidden_information: bool
+    binary: bool
+    symmetries: list[Symmetry]
+    position: np.dtype
+    methods: dict[str, FunctionType]
+
+    @property
+    def legal_shape(self) -> tuple[int, ...]:
+        return (self.players, self.actions) if self.simultaneous else (self.actions,)
+
+    @property
+    def max_chance_events(self) -> int:
+        """More than any game needs. It stops one in which chance never gives up the turn."""
+        return min(10_000 + 100 * self.max_moves, 2**30) if self.chance_outcomes else 0
+
+    @property
+    def rules(self) -> dict[str, FunctionType]:
+        return {name: self.methods[name] for name in RULES if name in self.methods}
+
+    @property
+    def sizes(self) -> tuple[object, ...]:
+        return (
+            self.players,
+            self.actions,
+            self.tensor_shape,
+            self.chance_outcomes,
+            self.simultaneous,
+        )
+
+    def frozen(self) -> "Definition":
+        """With the helpers and constants as they are now, whatever later becomes of the module."""
+        copies = {name: cast(FunctionType, _code.copied(f)) for name, f in self.methods.items()}
+        return dataclasses.replace(self, methods=copies)
+
+    def digest(self) -> str:
+        """Runs and snapshots store it, so its form is fixed. It ignores limits and field widths."""
+        fields = sorted(map(str, _position.plain_type(self.position).descr))
+        parts = self.sizes, self.hidden_information, fields, self.rules
+        return _code.digest(parts, _code.outline)

@@ -1,0 +1,118 @@
+"""Which edits renew the compiled code, and which make other rules."""
+
+import os
+import pickle
+import sys
+from pathlib import Path
+
+import pyspiel
+import pytest
+from helpers import needs_build, run
+from own_games import define_counting, needs_numba, register_examples, write_counting
+
+import open_spiel_vec as osv
+from open_spiel_vec._spiel import games
+
+
+def digest_after(folder, *edits):
+    define_counting(folder, *edits)
+    return games.rules_digest(pyspiel.load_game("counting"))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("GOAL = 6", "\n\n# The goal.\nGOAL = 2 * 3\nUNUSED = 1"),
+        ("def stride(action):", 'def stride(action: int) -> int:\n    """How far."""\n# Why.'),
+        ("step", "length"),
+        ("action + 1", "(\n        action\n        + 1\n    )"),
+        ("    def reset", "    def __str__(self):\n        return 'mine'\n\n    def reset"),
+        ('"count", "i1"', '"count", "i4"'),
+        ("max_moves=9", "max_moves=99, binary=True"),
+        ("class Counting", "class Renamed"),
+    ],
+    ids=lambda edit: edit[0],
+)
+def test_these_edits_keep_the_rules(tmp_path, edit):
+    assert digest_after(tmp_path, edit) == digest_after(tmp_path) != ""
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("GOAL = 6", "GOAL = 5"),
+        ("action + 1", "action + 2"),
+        ("= -1, 1", "= 1, -1"),
+        ("out[self.count] = 1", "out[self.count] = player"),
+        ("stride(action)\n", "stride(action) + 9 * (self.count > 100)\n"),
+        ("tensor_shape=(8,)", "tensor_shape=(9,)"),
+    ],
+    ids=lambda edit: edit[0],
+)
+def test_these_edits_make_other_rules(tmp_path, edit):
+    assert digest_after(tmp_path, edit) != digest_after(tmp_path)
+
+
+def test_the_digest_is_the_one_that_runs_have_stored(tmp_path):
+    assert digest_after(tmp_path) == "56d1d567b054435e"
+    assert games.rules_digest(pyspiel.load_game("misere(game=counting())")) == "56d1d567b054435e"
+    assert games.rules_digest(pyspiel.load_game("misere(game=tic_tac_toe())")) == ""
+
+
+def test_a_snapshot_of_other_rules_is_refused(tmp_path):
+    define_counting(tmp_path)
+    with osv.make("counting", 2, engine="python", backend="inline") as env:
+        env.reset()
+        stored = pickle.dumps(env.snapshot())
+    define_counting(tmp_path, ("GOAL = 6", "GOAL = 5"))
+    with osv.make("counting", 2, engine="python", backend="inline") as env:
+        env.reset()
+        with pytest.raises(osv.UsageError, match="other rules"):
+            env.restore(pickle.loads(stored))
+
+
+def test_a_loaded_game_keeps_its_rules_and_the_next_follows_a_helper_in_another_file(
+    tmp_path, monkeypatch
+):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "strides.py").write_text(
+        "from open_spiel_vec import rules\nEXTRA = 1\n"
+        "@rules.helper\ndef of(action):\n    return action + EXTRA\n"
+    )
+    edits = ("GOAL = 6", "GOAL = 6\nimport strides"), ("= stride(action)", "= strides.of(action)")
+    define_counting(tmp_path, *edits)
+    first = pyspiel.load_game("counting")
+    sys.modules.pop("strides").EXTRA = 2
+    second = pyspiel.load_game("counting")
+    assert games.rules_digest(first) != games.rules_digest(second)
+    for game, count in ((first, 1), (second, 2)):
+        with osv.make(game, 1) as env:
+            env.reset()
+            assert env.step([0]).info_state.argmax() == count
+            assert env.get_states()[0].observation_tensor(0)[count] == 1
+
+
+@needs_numba
+@needs_build
+def test_a_second_start_and_its_workers_compile_nothing(tmp_path):
+    script = """
+if __name__ == "__main__":
+    import open_spiel_vec as osv
+    with osv.make("counting", 1, backend="process", start_method="spawn") as env:
+        env.reset()
+        print(env.engine, env.step([1]).info_state.argmax())
+"""
+    path = write_counting(tmp_path, ("out[self.count] = 1\n", f"out[self.count] = 1\n{script}"))
+    said = run([sys.executable, path], env={"NUMBA_DEBUG_CACHE": "1"}).stdout
+    assert "kernel 2" in said and said.count("data loaded") >= 2 and said.count("data saved") <= 2
+
+    for file in Path(os.environ["NUMBA_CACHE_DIR"]).rglob("*.nbc"):
+        file.write_bytes(b"damaged")
+    assert "kernel 2" in run([sys.executable, path]).stdout
+
+
+def test_declared_symmetries():
+    register_examples()
+    assert games.declared_symmetries(pyspiel.load_game("hex")) == []
+    (cells, actions), _ = games.declared_symmetries(pyspiel.load_game("domineering"))
+    assert (cells[0], actions[0], cells.shape, actions.shape) == (30, 4, (108,), (60,))
