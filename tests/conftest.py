@@ -32,7 +32,7 @@ def workers_start_without_mean_field_games(request, monkeypatch):
         modules, classes = whole()
         return Registrations([name for name in modules if ".mfg." not in name], classes)
 
-    if request.path.parent.name != "spiel":
+    if "mean_field" not in request.node.name:
         monkeypatch.setattr(Registrations, "of_this_process", without_them)
 
 

@@ -89,7 +89,7 @@ def test_a_failed_construction_leaves_no_process(front, fault):
 def test_a_game_that_spins_in_cpp_times_out(engine):
     game = "universal_poker(blind=100 100,stack=100 100)"
     with pytest.raises(osv.WorkerError, match="timed out"):
-        osv.make(game, 2, engine=engine, step_timeout=0.5).reset()
+        osv.make(game, 1, engine=engine, step_timeout=0.5).reset()
 
 
 def test_a_caller_who_is_slow_to_ask_causes_no_time_out():

@@ -253,7 +253,7 @@ def test_small_shared_memory_works_or_is_refused(tmp_path):
 )
 def test_a_program_may_end_while_a_daemon_thread_steps(tmp_path, game, backend, loop):
     source = f"""
-        import threading, open_spiel_vec as osv
+        import threading, open_spiel.python.games, open_spiel_vec as osv
         env, running = osv.make({game!r}, 1024, backend={backend!r}), threading.Event()
         def step(actions):
             return env.step(actions)

@@ -1,5 +1,6 @@
 """Every registered game either matches pyspiel or is refused with a reason."""
 
+import functools
 import pickle
 
 import open_spiel.python.games
@@ -49,6 +50,7 @@ def cases(games):
     return [pytest.param(game, marks=[pytest.mark.long] * (game in SLOW_STEPS)) for game in games]
 
 
+@functools.cache
 def plays_in_rl_environment(game):
     try:
         env = rl_environment.Environment(game)
