@@ -1,7 +1,5 @@
 """Policy gradient on catch. Each update, with its games, is one call of a jitted function."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 
@@ -19,7 +17,7 @@ def log_policy(weights: Weights, batch: JaxBatch) -> jax.Array:
 
 @jax.jit
 def update(weights: Weights, key: jax.Array) -> tuple[Weights, jax.Array]:
-    def move(batch: JaxBatch, key: jax.Array) -> tuple[JaxBatch, Any]:
+    def move(batch: JaxBatch, key: jax.Array) -> tuple[JaxBatch, tuple[JaxBatch, jax.Array]]:
         actions = jax.random.categorical(key, log_policy(weights, batch))
         return env.step(actions), (batch, actions)
 

@@ -6,27 +6,24 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from open_spiel_vec import UsageError
+from open_spiel_vec._system.arguments import integer, ordered
 
 Seed: TypeAlias = int | Sequence[int | None] | np.ndarray | None
 
 
-def _checked(seed: object) -> int | None:
-    if seed is None:
-        return None
-    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
-        raise UsageError(f"a seed must be None or an integer of at least 0, not {seed!r}")
-    return int(seed)
+def one_seed(seed: object) -> int | None:
+    return None if seed is None else integer("seed", ordered("seed", seed), 0)
 
 
 def seeds_for(seed: Seed, ids: np.ndarray, num_envs: int) -> int | list[int | None] | None:
     """A seed for the pool stays as it is. Of a seed for each env, those of `ids` are kept."""
     if not isinstance(seed, Sequence | np.ndarray) or isinstance(seed, str):
-        return _checked(seed)
+        return one_seed(seed)
     if isinstance(seed, np.ndarray) and not seed.ndim:
-        return _checked(seed.item())
+        return one_seed(seed.item())
     if len(seed) != num_envs:
         raise UsageError(f"a list of seeds needs {num_envs}, one for each env, not {len(seed)}")
-    each = list(map(_checked, seed))
+    each = list(map(one_seed, seed))
     return [each[env] for env in ids.tolist()]
 
 

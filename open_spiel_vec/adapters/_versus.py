@@ -1,7 +1,7 @@
 """A game as one learner sees it: each step runs on to the learner's next decision."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable
+from typing import Any, Literal
 
 import numpy as np
 import pyspiel
@@ -9,13 +9,12 @@ from numpy.typing import ArrayLike
 from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
-from open_spiel_vec.adapters import _moved, _streams
+from open_spiel_vec._system.arguments import flag, ordered
+from open_spiel_vec.adapters import _moved, _seats, _streams
+from open_spiel_vec.adapters._arguments import GameArgument, make_pool
 from open_spiel_vec.selfplay import Decisions, _players
 
-GameArgument: TypeAlias = str | pyspiel.Game | Sequence[object]
 Seat = int | Literal["random"]
-_MOST_REDEALS = 1000
-_OURS_TO_SET = ("autoreset", "players", "copy", "packed")
 _MOVING_METHODS = ("reset", "step", "set_state")
 
 
@@ -28,28 +27,35 @@ class Versus:
         num_envs: int | None,
         opponent: _players.PlayerArgument,
         seat: Seat,
+        observe_seat: bool | None,
         render_mode: None,
-        options: dict[str, Any],
+        options: dict[str, object],
     ) -> None:
         if render_mode is not None:
             raise osv.UsageError(
                 f"the adapters draw nothing: render_mode must be None, not {render_mode!r}"
             )
-        if taken := [name for name in _OURS_TO_SET if name in options]:
-            raise osv.UsageError(f"the adapter sets {taken[0]} itself")
         self._opponent = _players.resolve(opponent)
-        self.env = osv.make(game, num_envs, autoreset="disabled", copy=False, **options)
+        self.env = make_pool(
+            game, num_envs, options, autoreset="disabled", players=None, copy=False, packed=False
+        )
         spec, count = self.env.spec, len(self.env)
         try:
             self._opponent.sit(self.env, self._game(game) if self._opponent.needs_game else None)
             self._fixed_seat = self._checked_seat(seat)
+            if observe_seat is None:
+                varies = self._fixed_seat is None and spec.num_players > 1
+                observe_seat = varies and _seats.are_alike(self._game(game), self.env)
+            self.seat_width = width = spec.num_players * flag("observe_seat", observe_seat)
         except BaseException:
             self.env.close()
             raise
         self._all_ids = np.arange(count)
         self._has_started = False
         self.seats = np.zeros(count, np.int64)
-        self.views = np.zeros((count, spec.info_state_size), np.float32)
+        self._seat_marks = np.eye(spec.num_players, width, dtype=np.float32)
+        self.observations = np.zeros((count, spec.info_state_size + width), np.float32)
+        self._views = self.observations[:, : spec.info_state_size]
         self.masks = np.zeros((count, spec.num_actions), bool)
         self.rewards = np.zeros(count)
         self.returns, self.lengths = np.zeros(count), np.zeros(count, np.int64)
@@ -60,7 +66,7 @@ class Versus:
         seats = (count, spec.num_players) if spec.is_simultaneous else (count,)
         self._sampled = np.zeros(seats, np.int64)  # A random legal action for each seat.
         self._fractions = np.zeros(seats)  # The luck behind it, which any opponent may use.
-        self._streams = _streams.Streams(seats, options.get("seed"))
+        self._streams = _streams.Streams(seats, _streams.one_seed(options.get("seed")))
         if spec.is_simultaneous:
             self._all_views = np.zeros((*seats, spec.info_state_size), np.float32)
             self._all_masks = np.zeros((*seats, spec.num_actions), bool)
@@ -90,37 +96,39 @@ class Versus:
         return self.terminated | self.truncated
 
     def reset(self, env_ids: np.ndarray | None = None, seed: _streams.Seed = None) -> None:
-        """An episode that ends before the learner's first decision is dealt again."""
-        ids = everyone = self._all_ids if env_ids is None else env_ids
+        ids = self._all_ids if env_ids is None else env_ids
         if len(ids) < len(self._all_ids) and not self._has_started:
             raise osv.UsageError("reset every env before resetting some")
         seeds = _streams.seeds_for(seed, ids, len(self._all_ids))
-        for _ in range(_MOST_REDEALS):
-            if not len(ids):
-                break
-            batch = self.env.reset(ids, seed=seeds)
-            self._streams.seed(ids, seeds)
-            seeds = None
-            if self._fixed_seat is None:
-                self.seats[ids] = self._streams.seats(ids, self.env.spec.num_players)
-            else:
-                self.seats[ids] = self._fixed_seat
-            self.rewards[ids] = 0
-            self._opponent.begin(ids)
-            self._run_to_learner(batch)
-            ids = ids[self.ended[ids]]
+        if not len(ids):
+            return
+        batch = self.env.reset(ids, seed=seeds)
+        self._streams.seed(ids, seeds)
+        if self._fixed_seat is None:
+            self.seats[ids] = self._streams.seats(ids, self.env.spec.num_players)
         else:
-            raise osv.UsageError(f"seat {self.seats[ids[0]]} never gets a move in this game")
-        self._early_rewards[everyone] = self.rewards[everyone]
-        self.rewards[everyone] = self.returns[everyone] = self.lengths[everyone] = 0
-        self._unreported[:, everyone] = False
+            self.seats[ids] = self._fixed_seat
+        self.observations[ids, self._views.shape[1] :] = self._seat_marks[self.seats[ids]]
+        self.rewards[ids] = self.returns[ids] = self.lengths[ids] = 0
+        self._run_between_steps(ids, batch)
         self._has_started = True
+
+    def _run_between_steps(self, ids: np.ndarray, rows: osv.Batch | _moved.Rows) -> None:
+        """Only a step can report rewards and endings, so they are kept for the next one."""
+        self._opponent.begin(ids)
+        self._run_to_learner(rows)
+        self._early_rewards[ids] = self.rewards[ids]
+        self.rewards[ids] = 0
+        self._unreported[:, ids] = self.terminated[ids], self.truncated[ids]
+        over = ids[self.ended[ids]]
+        self.masks[over] = np.arange(self.masks.shape[1]) == 0  # So that a policy can be sampled.
+        self.terminated[ids] = self.truncated[ids] = False
 
     def step(self, actions: ArrayLike) -> None:
         """Steps the envs that have not ended. The others' actions are ignored."""
         if not self._has_started:
             raise osv.UsageError("call reset before step")
-        actions = np.asarray(actions)
+        actions = np.asarray(ordered("actions", actions))
         ids = (~(self.ended | self._unreported.any(axis=0))).nonzero()[0]
         if actions.shape != self._all_ids.shape or actions.dtype.kind not in "iu":
             raise osv.UsageError(
@@ -168,11 +176,8 @@ class Versus:
         goes_on = np.array([by_stepping and not step.first() for step in steps.values()])
         self.rewards[ids] = self._early_rewards[ids] * goes_on
         self.returns[ids[~goes_on]] = self.lengths[ids[~goes_on]] = 0
-        self._opponent.begin(ids)
-        self._run_to_learner(_moved.as_rows(self.env.spec, ids, list(steps.values()), goes_on))
-        self._early_rewards[ids] = self.rewards[ids]
-        self._unreported[:, ids] = self.terminated[ids], self.truncated[ids]
-        self.terminated[ids] = self.truncated[ids] = False
+        rows = _moved.as_rows(self.env.spec, ids, list(steps.values()), goes_on)
+        self._run_between_steps(ids, rows)
 
     def _run_to_learner(self, batch: osv.Batch | _moved.Rows) -> None:
         while len(ids := self._take_in(batch)):
@@ -192,15 +197,15 @@ class Versus:
         self._players[ids] = batch.current_player
         if self.env.spec.is_simultaneous:
             self._all_views[ids], self._all_masks[ids] = batch.info_state, batch.legal_mask
-            self.views[ids], self.masks[ids] = (
+            self._views[ids], self.masks[ids] = (
                 batch.info_state[rows, seats],
                 batch.legal_mask[rows, seats],
             )
             waits = ~self.masks[ids].any(axis=1)
         else:  # On an opponent's turn, these hold the opponent's view for a moment.
-            self.views[ids], self.masks[ids] = batch.info_state, batch.legal_mask
+            self._views[ids], self.masks[ids] = batch.info_state, batch.legal_mask
             waits = batch.current_player != seats
-        self.views[ids[ended]] = batch.final_info_state[np.arange(ended.sum()), seats[ended]]
+        self._views[ids[ended]] = batch.final_info_state[np.arange(ended.sum()), seats[ended]]
         fractions = self._streams.fractions(ids)
         self._fractions[ids] = fractions.fractions
         self._sampled[ids] = batch.sample_actions(fractions)  # type: ignore[arg-type]
@@ -210,7 +215,7 @@ class Versus:
         actions = self._sampled[ids]
         if self._opponent.is_random:
             return actions
-        acts, views, masks = actions >= 0, self.views, self.masks
+        acts, views, masks = actions >= 0, self._views, self.masks
         if self.env.spec.is_simultaneous:
             acts[np.arange(len(ids)), self.seats[ids]] = False
             views, masks = self._all_views, self._all_masks

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from open_spiel_vec import Spec, UsageError
+from open_spiel_vec._system.arguments import ordered
 from open_spiel_vec._system.extras import needs_extra
+from open_spiel_vec.adapters._arguments import GameArgument
 from open_spiel_vec.adapters._streams import Seed
-from open_spiel_vec.adapters._versus import GameArgument, Seat, Versus
+from open_spiel_vec.adapters._versus import Seat, Versus
 from open_spiel_vec.selfplay._players import PlayerArgument
 
 with needs_extra("gymnasium"):
@@ -21,9 +23,13 @@ Info = dict[str, Any]
 Mode: TypeAlias = Literal["next_step", "same_step", "disabled"] | AutoresetMode
 
 
-def spaces_of(spec: Spec) -> tuple[spaces.Box, spaces.Discrete]:
+def spaces_of(spec: Spec, seat_width: int = 0) -> tuple[spaces.Box, spaces.Discrete]:
     """One env's observation space and action space."""
-    return spaces.Box(spec.low.copy(), spec.high.copy()), spaces.Discrete(spec.num_actions)
+    low, high = (
+        np.pad(spec.low, (0, seat_width)),
+        np.pad(spec.high, (0, seat_width), constant_values=1),
+    )
+    return spaces.Box(low, high), spaces.Discrete(spec.num_actions)
 
 
 def _mode(given: object) -> AutoresetMode:
@@ -44,6 +50,8 @@ class GymnasiumVectorEnv(VectorEnv):
         num_envs: 1 by default, or the length of a list of envs.
         opponent: "random", a run's folder, or any other kind that docs/players.md lists.
         seat: The learner's player id, or "random" for a new draw in each episode.
+        observe_seat: Whether a one-hot of the seat follows the tensor. By default it does if the
+            seat is "random" and the game's tensor does not tell the seats apart.
         autoreset: "next_step", "same_step" or "disabled". `autoreset_mode` is Gymnasium's name.
         render_mode: Only None.
         **options: Passed on to `make`.
@@ -60,16 +68,19 @@ class GymnasiumVectorEnv(VectorEnv):
         *,
         opponent: PlayerArgument = "random",
         seat: Seat = "random",
+        observe_seat: bool | None = None,
         autoreset: Mode = "next_step",
         autoreset_mode: Mode | None = None,
         render_mode: None = None,
-        **options: Any,
+        **options: object,
     ) -> None:
         self.autoreset_mode = _mode(autoreset_mode or autoreset)
-        self._versus = Versus(game, num_envs, opponent, seat, render_mode, options)
+        self._versus = Versus(game, num_envs, opponent, seat, observe_seat, render_mode, options)
         self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": []}
         self.num_envs = len(self._versus.env)
-        self.single_observation_space, self.single_action_space = spaces_of(self._versus.env.spec)
+        self.single_observation_space, self.single_action_space = spaces_of(
+            self._versus.env.spec, self._versus.seat_width
+        )
         self.observation_space = utils.batch_space(self.single_observation_space, self.num_envs)
         self.action_space = utils.batch_space(self.single_action_space, self.num_envs)
 
@@ -99,13 +110,13 @@ class GymnasiumVectorEnv(VectorEnv):
         """
         mask = np.ones(self.num_envs, bool)
         if options is not None and "reset_mask" in options:
-            mask = np.asarray(options["reset_mask"])
+            mask = np.asarray(ordered("reset_mask", options["reset_mask"]))
             if mask.shape != (self.num_envs,) or mask.dtype != bool:
                 raise UsageError(f"reset_mask must be a bool array of shape ({self.num_envs},)")
         self._versus.reset(mask.nonzero()[0], seed)
         first = next((each for each in np.array(seed, object).flat if each is not None), None)
         super().reset(seed=None if first is None else int(first))
-        return self._versus.views.copy(), self._info(mask)
+        return self._versus.observations.copy(), self._info(mask)
 
     def step(
         self, actions: ArrayLike
@@ -135,13 +146,13 @@ class GymnasiumVectorEnv(VectorEnv):
         outcome = versus.rewards.copy(), versus.terminated.copy(), versus.truncated.copy()
         if self.autoreset_mode == AutoresetMode.SAME_STEP and (ended := versus.ended).any():
             ids, final_obs = ended.nonzero()[0], np.full(self.num_envs, None, object)
-            final_obs[ids] = np.fromiter(versus.views[ids], object, len(ids))
+            final_obs[ids] = np.fromiter(versus.observations[ids], object, len(ids))
             extra = {"final_obs": final_obs, "_final_obs": ended}
             extra |= {"final_info": self._info(ended), "_final_info": ended.copy()}
             versus.reset(ids)
-        return versus.views.copy(), *outcome, self._info() | extra
+        return versus.observations.copy(), *outcome, self._info() | extra
 
-    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    def call(self, name: str, *args: object, **kwargs: object) -> tuple[Any, ...]:
         """Calls a method of each Environment, or reads an attribute that is not callable.
 
         If that moves an env, its opponents play on to the learner's next decision.
@@ -168,7 +179,11 @@ class GymnasiumVectorEnv(VectorEnv):
             is_method = True
         if not is_method:
             return tuple(env.get_attr(name))
-        return tuple(self._versus.change(ids, name, lambda: env.env_method(name, *args, **kwargs)))
+        return tuple(
+            self._versus.change(
+                ids, name, lambda: env.env_method(name, *args, indices=None, **kwargs)
+            )
+        )
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         """The same as `call(name)`, as in Gymnasium's own vector envs."""

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from open_spiel_vec import UsageError
+from open_spiel_vec._system.arguments import ordered
 from open_spiel_vec._system.extras import needs_extra
-from open_spiel_vec.adapters._versus import GameArgument, Seat, Versus
+from open_spiel_vec.adapters._arguments import GameArgument
+from open_spiel_vec.adapters._versus import Seat, Versus
 from open_spiel_vec.selfplay._players import PlayerArgument
 
 with needs_extra("sb3"):
@@ -30,6 +32,8 @@ class SB3VecEnv(VecEnv):
         num_envs: 1 by default, or the length of a list of envs.
         opponent: "random", a run's folder, or any other kind that docs/players.md lists.
         seat: The learner's player id, or "random" for a new draw in each episode.
+        observe_seat: Whether a one-hot of the seat follows the tensor. By default it does if the
+            seat is "random" and the game's tensor does not tell the seats apart.
         render_mode: Only None.
         **options: Passed on to `make`.
 
@@ -45,31 +49,34 @@ class SB3VecEnv(VecEnv):
         *,
         opponent: PlayerArgument = "random",
         seat: Seat = "random",
+        observe_seat: bool | None = None,
         render_mode: None = None,
-        **options: Any,
+        **options: object,
     ) -> None:
-        self._versus = Versus(game, num_envs, opponent, seat, render_mode, options)
+        self._versus = Versus(game, num_envs, opponent, seat, observe_seat, render_mode, options)
         self.num_envs = len(self._versus.env)
-        super().__init__(self.num_envs, *spaces_of(self._versus.env.spec))
+        super().__init__(self.num_envs, *spaces_of(self._versus.env.spec, self._versus.seat_width))
         self._actions: np.ndarray | None = None
         self._started = time.monotonic()
 
     def reset(self) -> np.ndarray:
         """Starts new episodes, from any seed given to `seed`, and returns the observations."""
         self._versus.reset(seed=self._seeds[0])
+        self.reset_infos = [{"seat": seat} for seat in self._versus.seats.tolist()]
         self._reset_seeds()
         self._reset_options()
-        return self._versus.views.copy()
+        return self._versus.observations.copy()
 
     def step_async(self, actions: np.ndarray) -> None:
         """Keeps the learner's actions, an integer for each env, for `step_wait`."""
-        self._actions = np.array(actions)
+        self._actions = np.array(ordered("actions", actions))
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         """Plays the learner's actions, and then the others' until the learner has to act again.
 
         Returns:
-            Observations, rewards, dones and infos.
+            Observations, rewards, dones and infos. An info's "seat" is the one in which the step
+            was played, and `reset_infos` has that of each env's present episode.
 
         Raises:
             IllegalActionError: An action is not legal.
@@ -81,21 +88,26 @@ class SB3VecEnv(VecEnv):
         versus.step(actions)
         rewards, dones = versus.rewards.astype(np.float32), versus.ended
         infos: list[dict[str, Any]] = [
-            {"TimeLimit.truncated": x} for x in versus.truncated.tolist()
+            {"TimeLimit.truncated": is_cut, "seat": seat}
+            for is_cut, seat in zip(versus.truncated.tolist(), versus.seats.tolist(), strict=True)
         ]
         ids, now = dones.nonzero()[0], round(time.monotonic() - self._started, 6)
-        for env, view in zip(ids.tolist(), versus.views[ids], strict=True):
+        for env, view in zip(ids.tolist(), versus.observations[ids], strict=True):
             episode = {"r": float(versus.returns[env]), "l": int(versus.lengths[env]), "t": now}
             infos[env].update(terminal_observation=view, episode=episode)
         versus.reset(ids)
-        return versus.views.copy(), rewards, dones, infos
+        for env in ids.tolist():
+            self.reset_infos[env] = {"seat": int(versus.seats[env])}
+        return versus.observations.copy(), rewards, dones, infos
 
     def action_masks(self) -> np.ndarray:
         """bool [num_envs, A]: the learner's legal actions."""
         return self._versus.masks.copy()
 
     def _ids(self, indices: VecEnvIndices) -> list[int]:
-        return np.ravel(list(self._get_indices(indices))).tolist()
+        if isinstance(indices, np.integer):  # SB3 takes only a built-in integer for one env.
+            indices = int(indices)
+        return np.ravel(list(self._get_indices(ordered("indices", indices)))).tolist()
 
     def has_attr(self, attr_name: str) -> bool:
         """Whether `get_attr` would find that name in every env."""
@@ -117,9 +129,9 @@ class SB3VecEnv(VecEnv):
     def env_method(
         self,
         method_name: str,
-        *method_args: Any,
+        *method_args: object,
         indices: VecEnvIndices = None,
-        **method_kwargs: Any,
+        **method_kwargs: object,
     ) -> list[Any]:
         """Calls a method of each chosen Environment.
 

@@ -1,11 +1,14 @@
 """A batched multi-agent env for TorchRL."""
 
-from typing import Any
+import contextlib
+from typing import Self
 
 import numpy as np
 
 import open_spiel_vec as osv
+from open_spiel_vec._system.arguments import integer
 from open_spiel_vec._system.extras import needs_extra
+from open_spiel_vec.adapters._arguments import GameArgument, make_pool
 
 with needs_extra("torchrl"):
     import torch
@@ -16,8 +19,21 @@ with needs_extra("torchrl"):
 __all__ = ["TorchRLEnv"]
 
 GroupMap = dict[str, list[str]]
-_OURS_TO_SET = ("autoreset", "players", "copy", "packed")
+_FAR_SEED = 2**64
 _STANDING = ("info_state", "legal_mask", "current_player", "terminated", "truncated")
+
+
+class _LegalActions(Categorical):
+    """Its clones share its mask, since transforms and random policies sample from a clone."""
+
+    def clone(self) -> Self:
+        return type(self)(self.n, self.shape, self.device, self.dtype, self.mask)
+
+    def allow(self, legal: torch.Tensor) -> None:
+        if self.mask is None:  # As after a move to another device.
+            self.update_mask(legal.clone())
+        else:
+            self.mask.copy_(legal)
 
 
 class TorchRLEnv(EnvBase):
@@ -25,7 +41,8 @@ class TorchRLEnv(EnvBase):
 
     A group has "observation", "action_mask", "mask", "action" and "reward". The root has
     "current_player", "done", "terminated" and "truncated". An agent that does not act may give
-    any action, and its "action_mask" allows action 0, so that it can still be sampled.
+    any action, and its "action_mask" allows action 0, so that it can still be sampled. The action
+    spec is masked in the same way, so TorchRL's random actions are legal.
 
     Args:
         game: What `make` takes.
@@ -42,16 +59,16 @@ class TorchRLEnv(EnvBase):
 
     def __init__(
         self,
-        game: Any,
+        game: GameArgument,
         num_envs: int | None = None,
         *,
         group_map: MarlGroupMapType | GroupMap = MarlGroupMapType.ALL_IN_ONE_GROUP,
         device: torch.device | str | None = None,
-        **options: Any,
+        **options: object,
     ) -> None:
-        if taken := [name for name in _OURS_TO_SET if name in options]:
-            raise osv.UsageError(f"the adapter sets {taken[0]} itself")
-        pool = osv.make(game, num_envs, autoreset="disabled", players="all", **options)
+        pool = make_pool(
+            game, num_envs, options, autoreset="disabled", players="all", copy=True, packed=False
+        )
         super().__init__(batch_size=(len(pool),), device=device)
         self._pool, self.is_closed = pool, False
         self.agent_names = [f"player_{seat}" for seat in range(pool.spec.num_players)]
@@ -65,7 +82,8 @@ class TorchRLEnv(EnvBase):
         self.group_map = group_map
         self._seats = {g: list(map(self.agent_names.index, x)) for g, x in group_map.items()}
         self._rows: dict[str, np.ndarray] = {}
-        self._next_seed: int | None = None
+        self._seed: int | None = None
+        self._owes_seed = np.zeros(len(pool), bool)  # Not yet reset since `set_seed`.
         self._make_specs(pool.spec)
 
     def _make_specs(self, spec: osv.Spec) -> None:
@@ -83,11 +101,15 @@ class TorchRLEnv(EnvBase):
                 mask=flags(*shape),
                 shape=shape,
             )
-            actions[group] = Composite(action=Categorical(spec.num_actions, shape), shape=shape)
+            actions[group] = Composite(action=_LegalActions(spec.num_actions, shape), shape=shape)
             rewards[group] = Composite(reward=Unbounded((*shape, 1)), shape=shape)
         endings = {name: flags(count, 1) for name in ("done", "terminated", "truncated")}
         self.observation_spec, self.action_spec, self.reward_spec = seen, actions, rewards
         self.done_spec = Composite(endings, shape=(count,))
+        for group in self._seats:
+            self.full_action_spec[group, "action"].allow(
+                torch.ones(seen[group, "action_mask"].shape, dtype=torch.bool)
+            )
 
     def _chosen(self, tensordict: TensorDictBase | None, key: str) -> np.ndarray:
         flags = None if tensordict is None else tensordict.get(key, None)
@@ -116,32 +138,28 @@ class TorchRLEnv(EnvBase):
             if rewards is not None:
                 fields["reward"] = rewards.take(seats, axis=1)[..., None]
             output[group] = TensorDict(fields, acts.shape, self.device)
+            self.full_action_spec[group, "action"].allow(torch.from_numpy(legal))
         return output
 
-    def rand_action(self, tensordict: TensorDictBase | None = None) -> TensorDictBase:
-        """Adds uniform legal actions to `tensordict`, or to the present observations."""
-        if tensordict is None:
-            self._require_reset()
-            tensordict = self._output()
-        for group in self._seats:
-            legal = tensordict[group, "action_mask"]
-            chosen = legal.flatten(0, -2).float().multinomial(1)
-            tensordict[group, "action"] = chosen.view(legal.shape[:-1])
-        return tensordict
-
-    def _require_reset(self) -> None:
-        if not self._rows:
-            raise osv.UsageError("call reset first")
-
-    def _reset(self, tensordict: TensorDictBase | None = None, **unused: Any) -> TensorDict:
+    def _reset(
+        self, tensordict: TensorDictBase | None = None, seed: int | None = None, **others: object
+    ) -> TensorDict:
+        if others:
+            raise osv.UsageError(
+                f"reset takes a tensordict and a seed, but no {next(iter(others))}"
+            )
         ids = self._chosen(tensordict if self._rows else None, "_reset")
-        if len(ids):
-            self._take_in(self._pool.reset(ids, seed=self._next_seed))
-            self._next_seed = None
+        seed = None if seed is None else integer("seed", seed, 0)
+        is_owed = self._owes_seed[ids] & (seed is None)
+        for some, their_seed in ((ids[is_owed], self._seed), (ids[~is_owed], seed)):
+            if len(some):
+                self._take_in(self._pool.reset(some, seed=their_seed))
+        self._owes_seed[ids] = False
         return self._output()
 
     def _step(self, tensordict: TensorDictBase) -> TensorDict:
-        self._require_reset()
+        if not self._rows:
+            raise osv.UsageError("call reset first")
         rows, shape = self._rows, (len(self._pool), len(self.agent_names))
         actions, rewards = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
         for group, seats in self._seats.items():
@@ -160,7 +178,13 @@ class TorchRLEnv(EnvBase):
         return self._output(rewards)
 
     def _set_seed(self, seed: int | None) -> None:
-        self._next_seed = seed
+        """Each env's next reset deals as `make` would. Until then, its chance is seeded apart."""
+        self._seed = None if seed is None else integer("seed", seed, 0)
+        self._owes_seed[:] = seed is not None
+        if self._rows and self._seed is not None:
+            ids = np.flatnonzero(~(self._rows["terminated"] | self._rows["truncated"]))
+            with contextlib.suppress(osv.UsageError):  # A custom env is seeded only by a reset.
+                self._pool.restore(self._pool.snapshot(ids), ids, seed=self._seed + _FAR_SEED)
 
     def close(self, *, raise_if_closed: bool = True) -> None:
         """Stops the workers."""

@@ -30,7 +30,7 @@ def legal(mask):
         (lambda envs: envs.set_attr("_state", after(4, 8), indices=1), (4, 8)),
         (lambda envs: envs.env_method("step", [7], indices=1), (6, 0, 7, 1)),
         (lambda envs: envs.env_method("reset", indices=1), ()),
-        (lambda envs: envs.env_method("seed", 3, indices=1), (6, 0)),
+        (lambda envs: envs.env_method("seed", 3, indices=np.int64(1)), (6, 0)),
     ],
 )
 def test_sb3_follows_an_env_that_was_moved(move, reached):
@@ -51,7 +51,7 @@ def test_an_ending_that_follows_set_state_comes_with_the_next_step():
     envs.reset()
     envs.step(np.array([4]))
     envs.env_method("set_state", after(3, 0, 4, 1, 8))
-    assert not envs.action_masks().any()
+    assert legal(envs.action_masks()[0]) == [0]
     views, rewards, dones, (info,) = envs.step(np.array([0]))
     assert dones[0] and rewards[0] == info["episode"]["r"] == -1 and info["episode"]["l"] == 1
     assert info["terminal_observation"].tolist() == after(3, 0, 4, 1, 8, 2).observation_tensor(0)

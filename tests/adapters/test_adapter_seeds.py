@@ -1,4 +1,5 @@
 import hashlib
+from collections import UserDict
 
 import numpy as np
 import pytest
@@ -69,7 +70,19 @@ def test_a_partial_reset_marks_only_its_envs():
     assert all(np.array_equal(info[f"_{name}"], mask) for name in ("action_mask", "seat"))
 
 
-@pytest.mark.parametrize("seed", [[1, 2], [1, 2, 3, 4], [1, -2, 3], [1, 2.5, 3], [[1]] * 3, "123"])
+@pytest.mark.parametrize(
+    "seed",
+    [
+        [1, 2],
+        [1, 2, 3, 4],
+        [1, -2, 3],
+        [1, 2.5, 3],
+        [[1]] * 3,
+        "123",
+        {1, 2, 3},
+        UserDict.fromkeys(range(3), 5),
+    ],
+)
 def test_bad_seeds_are_named_and_change_nothing(seed):
     envs, nobody = Gym("hearts", 3), {"reset_mask": np.zeros(3, bool)}
     views = envs.reset()[0]

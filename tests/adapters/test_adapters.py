@@ -1,3 +1,5 @@
+from collections import UserDict
+
 import numpy as np
 import pyspiel
 import pytest
@@ -125,7 +127,7 @@ def test_random_seats_and_opponents_repeat_for_a_seed_on_any_backend():
         return trace
 
     trace = play(backend="inline")
-    assert trace == play(backend="process", num_workers=3)
+    assert trace == play(backend="process", num_workers=2)
     assert {seats[0] for *_, seats in trace} == {0, 1, 2}
 
 
@@ -145,6 +147,7 @@ def test_bad_input_is_named_and_moves_nothing():
     for options, words in [
         ({"seat": 2}, "seat"),
         ({"packed": True}, "packed"),
+        ({"observe_seat": "yes"}, "observe_seat"),
         ({"opponent": "randm"}, "opponent"),
         ({"autoreset": 1}, "next_step"),
     ]:
@@ -154,6 +157,9 @@ def test_bad_input_is_named_and_moves_nothing():
     envs.reset()
     with pytest.raises(osv.IllegalActionError, match="env 1"):
         envs.step([4, 0])
+    for unordered in ({4: 0, 5: 0}, UserDict({4: 0, 5: 0}), {4, 5}):
+        with pytest.raises(osv.UsageError, match="actions must be in a list"):
+            envs.step(unordered)
     assert envs.step([4, 4])[4]["action_mask"].sum() == 12
     with pytest.raises(osv.UsageError, match="opponent must return 2"):
         Gym("tic_tac_toe", 2, seat=1, opponent=lambda views, masks: 0).reset()
@@ -186,3 +192,7 @@ def test_sb3_sees_truncation_and_the_last_observation():
     assert dones[0] and info["TimeLimit.truncated"] and np.array_equal(views, first)
     assert info["terminal_observation"].tolist() == last.observation_tensor(0)
     assert not envs.has_attr("absent")
+    with pytest.raises(osv.UsageError, match="actions must be in a list"):
+        envs.step(UserDict({4: 0}))
+    with pytest.raises(osv.UsageError, match="indices must be in a list"):
+        envs.get_attr("game", {0})

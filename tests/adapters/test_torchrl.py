@@ -27,7 +27,7 @@ def test_it_passes_torchrls_own_check(game, groups):
 def test_a_collectors_steps_replay_in_pyspiel(name):
     game, limit, ends = pyspiel.load_game(name), 8, 0
     env = Env(name, 4, max_episode_steps=limit)
-    collector = collectors.Collector(env, env.rand_action, frames_per_batch=120, total_frames=120)
+    collector = collectors.Collector(env, frames_per_batch=120, total_frames=120)
     (data,) = collector
     for trail in data:
         state, moves = game.new_initial_state(), 0
@@ -72,11 +72,70 @@ def test_a_seed_deals_as_make_does_through_a_transform():
     assert env.rollout(30, break_when_any_done=False)["next", "done"].sum() > 20
 
 
+def test_reset_takes_a_seed():
+    env = envs.TransformedEnv(Env("hearts", 3), envs.StepCounter())
+    env.set_seed(1)
+    expected = osv.make("hearts", 3, seed=5, players="all").reset().info_state
+    assert np.array_equal(env.reset(seed=np.int64(5))["agents", "observation"], expected)
+    assert not np.array_equal(env.reset()["agents", "observation"], expected)
+
+
+def test_set_seed_reaches_each_env_at_its_own_next_reset():
+    env, flags = Env("hearts", 3), torch.tensor([[False], [True], [False]])
+    data = env.reset()
+    env.set_seed(5)
+    data = env.reset(env.reset(data.set("_reset", flags)).set("_reset", ~flags))
+    expected = osv.make("hearts", 3, seed=5, players="all").reset().info_state
+    assert np.array_equal(data["agents", "observation"], expected)
+
+
+def test_two_collectors_with_one_seed_agree():
+    def collect(seed):
+        # The first position has no chance in it, but the dice of that episode must be seeded too.
+        collector = collectors.Collector(Env("pig(winscore=8)", 4), frames_per_batch=120)
+        collector.set_seed(seed)
+        torch.manual_seed(0)
+        data = next(iter(collector))
+        collector.shutdown()
+        assert data["next", "done"].any()
+        return data["agents", "observation"].tolist()
+
+    assert collect(1) == collect(1) != collect(2)
+
+
+def masking(env):
+    return envs.TransformedEnv(
+        env, envs.ActionMask(("agents", "action"), ("agents", "action_mask"))
+    )
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda env: env(),
+        lambda env: env(device="cpu"),
+        lambda env: masking(env()),
+        lambda env: envs.TransformedEnv(env(), envs.StepCounter()),
+        lambda env: masking(envs.SerialEnv(2, env)),
+    ],
+)
+def test_torchrls_random_actions_are_legal(build):
+    env = build(lambda **options: Env("tic_tac_toe", 3, **options))
+    is_serial = isinstance(getattr(env, "base_env", None), envs.SerialEnv)
+    agents = env.rollout(12, break_when_any_done=is_serial)["agents"]
+    assert agents["action_mask"].gather(-1, agents["action"][..., None]).all()
+    assert len(agents["action"].unique()) > 5
+    env.close()
+
+
 def test_mistakes_are_named():
     for options in ({"group_map": {"a": ["player_0"]}}, {"packed": True}):
         with pytest.raises(osv.UsageError, match=next(iter(options))):
             Env("tic_tac_toe", **options)
     env = Env("tic_tac_toe", 2)
+    for arguments in ({"seed": -1}, {"seed": {1, 2}}, {"options": {}}):
+        with pytest.raises(osv.UsageError, match=next(iter(arguments))):
+            env.reset(**arguments)
     data = env.reset()
     with pytest.raises(osv.UsageError, match="integers of shape"):
         env.step(data)

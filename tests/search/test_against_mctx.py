@@ -51,7 +51,10 @@ def by_mctx(policy, roots, evaluator, simulations, discount=1.0, **options):
 
     root = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=first)
     key, illegal = jax.random.PRNGKey(0), logits < -1e30
-    return jax.jit(lambda: policy((), key, root, step, simulations, illegal, **options))()
+    return jax.jit(
+        lambda: policy((), key, root, step, simulations, illegal, **options),
+        compiler_options={"xla_backend_optimization_level": 0},  # Compiling takes most of the time.
+    )()
 
 
 def assert_same(ours, theirs):
