@@ -1,9 +1,11 @@
 """Finds out, from a short random play, whether a game's tensor tells a learner its seat."""
 
 import itertools
+from typing import Literal
 
 import numpy as np
 import pyspiel
+from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
 
@@ -15,9 +17,13 @@ def are_alike(game: pyspiel.Game | None, env: osv.BatchEnv) -> bool:
     """Whether two seats see the same tensor, and no entry of it says whose turn it is."""
     if game is None:  # Custom envs cannot be tried without using up their deals.
         return True
-    kind = env.spec.observation_type
-    backend = "inline" if env.backend in ("inline", "thread") else "auto"
-    with osv.make(game, seed=_SEED, players="all", observation_type=kind, backend=backend) as trial:
+    kind = rl_environment.ObservationType[env.spec.observation_type.upper()]
+    backend: Literal["inline", "auto"] = "inline" if env.backend in ("inline", "thread") else "auto"
+    try:
+        trial = osv.make(game, seed=_SEED, players="all", observation_type=kind, backend=backend)
+    except osv.UnsupportedGameError:  # Only the user's own Environments can play it.
+        return True
+    with trial:
         pairs = list(itertools.combinations(range(trial.spec.num_players), 2))
         batch, rng, seen, movers = trial.reset(), np.random.default_rng(_SEED), [], []
         for _ in range(_MOVES):
