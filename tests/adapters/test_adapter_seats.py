@@ -50,9 +50,11 @@ def test_ready_made_envs_get_the_space_of_their_game():
         )
 
 
-def test_a_game_that_is_over_at_once_gives_episodes_of_one_step():
-    envs = Gym("start_at(game=tic_tac_toe(),history=0;3;1;4;2)", 2)
-    assert envs.reset()[1]["action_mask"].sum() == 2 and envs.step([0, 0])[2].all()
+def test_an_episode_that_is_cut_before_the_learner_moves_is_truncated():
+    envs = Gym("tic_tac_toe", 1, seat=1, max_episode_steps=1)
+    assert envs.reset()[1]["action_mask"].sum() == 1
+    _, _, terminated, truncated, _ = envs.step([0])
+    assert truncated[0] and not terminated[0]
 
 
 def test_sb3_shows_pyspiels_tensor_and_the_seat_in_every_observation_and_info():
