@@ -76,9 +76,11 @@ class Threads {
     if (!threads_) return;
     // A forked child has the locks but not the threads, so it must leave them alone.
     if (ProcessMark() != owner_) return void(threads_.release());
-    const bool stopped = threads_->Stop(Seconds(1));
+    const auto threads = std::move(threads_);
+    bool stopped = false;
+    // A thread may be waiting for the GIL, to explain a mistake in a user's own rules.
+    WithoutGil([&] { stopped = threads->Stop(Seconds(1)); });
     if (!stopped && arrays_) arrays_.attr("copy")().release();
-    threads_.reset();
   }
 
  private:

@@ -196,6 +196,7 @@ class Observer:
             return ", ".join(map(str, state.history())) if self._has_recall else str(state)
         view = np.zeros(self._definition.tensor_shape, np.float32)
         _plain.observe(self._definition, state.node, player, view)
-        flat = view.ravel()
-        seen = (f"{at}" if flat[at] == 1 else f"{at}={flat[at]!s}" for at in flat.nonzero()[0])
+        seen = (
+            f"{at}={view[tuple(at)]!s}".removesuffix("=1.0") for at in np.argwhere(view).tolist()
+        )
         return f"player {player} sees {' '.join(seen)}"

@@ -1,7 +1,7 @@
 """Compiles the rules with Numba into the two C functions that games/own/called_rules.h calls."""
 
+import contextlib
 import functools
-import pickle
 import re
 from collections.abc import Callable
 from types import FunctionType
@@ -9,6 +9,7 @@ from types import FunctionType
 import numba
 import numpy as np
 from numba import carray, types
+from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
 
 from open_spiel_vec._core.protocols import CHANCE, SIMULTANEOUS, TERMINAL
@@ -98,13 +99,18 @@ def _entry(
     function = _named(FunctionType(template.__code__, scope), key)
     try:
         return numba.cfunc(signature, cache=True)(function)
-    except (OSError, RuntimeError, EOFError, pickle.PickleError):  # The cache cannot be used.
-        return numba.cfunc(signature)(function)
+    except Exception:
+        if _lowering.Compiler.failures:
+            raise
+    with contextlib.suppress(Exception):  # The cache is damaged, or there is nowhere to keep one.
+        FunctionCache(function).flush()
+    return numba.cfunc(signature)(function)
 
 
 def _named(function: FunctionType, key: str) -> FunctionType:
     """Numba names its symbols and cache files after this, and other rules must not share them."""
     function.__qualname__ = f"{function.__name__}_{key}"
+    function.__module__ = __name__  # The cache imports it, and the author's may have been renamed.
     return function
 
 

@@ -1,9 +1,7 @@
 """Which edits renew the compiled code, and which make other rules."""
 
-import os
 import pickle
 import sys
-from pathlib import Path
 
 import pyspiel
 import pytest
@@ -102,13 +100,26 @@ if __name__ == "__main__":
         env.reset()
         print(env.engine, env.step([1]).info_state.argmax())
 """
-    path = write_counting(tmp_path, ("out[self.count] = 1\n", f"out[self.count] = 1\n{script}"))
+    path = write_counting(tmp_path, ("out[self.count] = 1\n", f"out[self.count] = 2\n{script}"))
+    exec(compile(path.read_text(), path, "exec"), {"__name__": "a_name_that_is_gone"})
+    osv.make("counting").close()
     said = run([sys.executable, path], env={"NUMBA_DEBUG_CACHE": "1"}).stdout
-    assert "kernel 2" in said and said.count("data loaded") >= 2 and said.count("data saved") <= 2
+    assert "kernel 2" in said and said.count("data loaded") == 4 and "saved" not in said
 
-    for file in Path(os.environ["NUMBA_CACHE_DIR"]).rglob("*.nbc"):
-        file.write_bytes(b"damaged")
-    assert "kernel 2" in run([sys.executable, path]).stdout
+
+@needs_numba
+@needs_build
+def test_a_damaged_cache_does_no_harm(tmp_path, monkeypatch):
+    from open_spiel_vec.rules import _compiling
+
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    define_counting(tmp_path, ("GOAL = 6", "GOAL = 4"))
+    osv.make("counting").close()
+    assert [file.write_bytes(b"damaged") for file in tmp_path.rglob("*.nbc")]
+    monkeypatch.setattr(_compiling, "_entries", {})
+    with osv.make("counting", engine="kernel") as env:
+        env.reset()
+        assert env.step([1]).info_state.argmax() == 2
 
 
 def test_declared_symmetries():
