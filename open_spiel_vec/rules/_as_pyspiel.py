@@ -117,7 +117,7 @@ class Game(OwnGame):
             import numba
         except ImportError as error:
             return f"Numba cannot be imported ({error}). It comes with open_spiel_vec[rules]"
-        return "NUMBA_DISABLE_JIT is set" if numba.config.DISABLE_JIT else ""
+        return "NUMBA_DISABLE_JIT is set" if vars(numba.config)["DISABLE_JIT"] else ""
 
     def compiled(self) -> CompiledRules:
         from open_spiel_vec.rules import _compiling

@@ -1,5 +1,8 @@
 """Compiles the rules with Numba into the two C functions that games/own/called_rules.h calls."""
 
+# Numba's stubs cover neither its compiler nor what compiled code may call.
+# mypy: disable-error-code="arg-type,attr-defined,call-arg,call-overload"
+
 import contextlib
 import functools
 import re

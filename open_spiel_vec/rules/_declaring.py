@@ -61,8 +61,10 @@ def _permutation(name: str, given: ArrayLike, size: int) -> np.ndarray:
 
 
 def _symmetries(given: object, cells: int, actions: int) -> list[Symmetry]:
-    pairs = list(given) if isinstance(given, Iterable) else [given]
-    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+    pairs = list(given) if isinstance(given, Iterable) else None
+    if pairs is None or not all(
+        isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs
+    ):
         raise UsageError("symmetries must be a list of pairs (cells, actions)")
     return [
         (

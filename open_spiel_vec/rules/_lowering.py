@@ -1,5 +1,8 @@
 """Reaches into Numba's compiler, for checks that `boundscheck` lacks and for two short cuts."""
 
+# Numba's stubs cover neither its compiler nor what compiled code may call.
+# mypy: disable-error-code="arg-type,attr-defined,call-arg,call-overload"
+
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from types import CodeType, FunctionType

@@ -94,10 +94,11 @@ class _Visit:
             self.fail("turn", "turn returned rules.SIMULTANEOUS, but simultaneous is False")
         if given not in (TERMINAL, CHANCE, SIMULTANEOUS, *range(game.players)):
             self.fail("turn", f"turn returned {given}, but the players are 0 to {game.players - 1}")
-        mover, rows = int(given), np.broadcast_to(mask, (game.players, game.actions))  # type: ignore[arg-type]
+        mover = int(given)  # type: ignore[arg-type]
         if mover >= 0 and "apply" not in game.methods:
             self.fail("turn", f"turn returned player {mover}, but there is no method `apply`")
-        legal = [
+        rows = list(mask) if game.simultaneous else [mask] * game.players
+        legal: list[list[int]] = [
             row.nonzero()[0].tolist() if mover in (player, SIMULTANEOUS) else []
             for player, row in enumerate(rows)
         ]

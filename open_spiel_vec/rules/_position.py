@@ -13,7 +13,7 @@ _COMPILED = {"u1": "i2", "u2": "i4", "u4": "i8", "f4": "f8"}
 _KNOWN = {*_PLAIN, "b1", "i8", "u8", "f8"}
 
 
-class Record(np.void):
+class Record(np.void):  # type: ignore[misc]
     """Unlike `np.record`, it lets a field be called `round`, `size` or `data`."""
 
     def __getattribute__(self, name: str) -> object:

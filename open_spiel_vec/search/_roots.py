@@ -68,7 +68,7 @@ class RootSource:
         known = facts.of(game)
         if not known.hides_randomness:
             best = env.engine
-            if best == "python":
+            if best == "python" and known.is_all_cpp:  # A user's own rules may not compile.
                 best = choice.for_game(game, env.spec, "auto").engine
             self._engines += ["kernel"] if best == "kernel" else []
             self._engines += ["bridge"] if known.is_all_cpp and native.bridge() else []

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from open_spiel_vec._core.protocols import Game
 from open_spiel_vec._pool import seam
-from open_spiel_vec._spiel import seeding
+from open_spiel_vec._spiel import games, seeding
 from open_spiel_vec._system import machine, native
 from open_spiel_vec._system.arguments import flag, integer, number
 from open_spiel_vec.batch_env import BatchEnv
@@ -153,7 +153,8 @@ class Searcher:
             "packing": layout.packing and layout.packing.as_numbers(),
             "is_gumbel": algorithm == "gumbel",
             "plays_out": evaluate is None,
-            "has_rewards_on_the_way": not pays_at_end,
+            # A user's own game only says what some random games have shown.
+            "has_rewards_on_the_way": not pays_at_end or bool(games.rules_digest(game)),
             "solve": evaluate is None if solve is None else flag("solve", solve),
             "worst_return": spec.min_utility if is_bounded else -math.inf,
             "best_return": spec.max_utility if is_bounded else math.inf,

@@ -178,6 +178,25 @@ def test_the_search_solves_it(pairing):
     assert result.actions.tolist() == [0, 2, 1]
 
 
+@needs_build
+def test_playouts_count_rewards_that_random_play_from_the_start_never_meets(tmp_path):
+    define_counting(
+        tmp_path,
+        ("GOAL = 6", "GOAL = 50"),
+        ("(8,), max_moves=9, utility=(-1, 1)", "(99,), max_moves=99, utility=(0, 20)"),
+        ("step = stride(action)", "step = 1 if action or self.count >= 30 else GOAL"),
+        ("self.count >= GOAL", "30 < self.count <= GOAL"),
+        ("out[self.mover], out[1 - self.mover] = -1, 1", "out[0] = self.count - 30"),
+    )
+    state = pyspiel.load_game("counting").new_initial_state()
+    assert state.get_game().get_type().reward_model == pyspiel.GameType.RewardModel.TERMINAL
+    for _ in range(30):
+        state.apply_action(1)
+    with osv.make("counting", 1, engine="python") as env:
+        env.reset(states=[state])
+        assert search.Searcher(env, simulations=2).run().values.tolist() == [[20, 0]]
+
+
 def test_workers_can_load_it_by_name_and_wrap_it():
     factories = [lambda: rl_environment.Environment("misere(game=take_away())")]
     with osv.make(factories, backend="process", start_method="spawn") as env:
