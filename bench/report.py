@@ -14,6 +14,7 @@ from absl import app, flags, logging
 import open_spiel_vec as osv
 from open_spiel_vec._system import headers, machine
 from open_spiel_vec.cli import _timing
+from open_spiel_vec.cli._table import format_table
 
 SECONDS = flags.DEFINE_float("seconds", 0.5, "The length of one timed round.")
 REPEATS = flags.DEFINE_integer("repeats", 5, "Timed rounds for each contender.", lower_bound=1)
@@ -53,7 +54,7 @@ class Report:
         self.records.append(row)
 
     def print_table(self, heading: str) -> None:
-        print(f"\n{heading}\n\n{_timing.format_table(self._rows)}", flush=True)
+        print(f"\n{heading}\n\n{format_table(self._rows)}", flush=True)
         self._rows = []
 
 

@@ -18,8 +18,7 @@ import report
 from absl import app, flags
 
 import open_spiel_vec as osv
-from open_spiel_vec import search
-from open_spiel_vec.selfplay import _matches, _policy
+from open_spiel_vec import search, selfplay
 
 SIMULATIONS = flags.DEFINE_integer("simulations", 800, "For each move.")
 EPISODES = flags.DEFINE_integer("episodes", 100, "In each seat.")
@@ -29,7 +28,7 @@ Opponent = Callable[[pyspiel.State], int]
 
 def searcher_of(folder: Path, env: osv.BatchEnv) -> search.Searcher:
     """The search of `open-spiel-vec eval --search`."""
-    policy = _policy.open_run(folder)
+    policy = selfplay.load_policy(folder)
     options = policy.search_options()
     return search.Searcher(
         env, policy.evaluator(), simulations=SIMULATIONS.value, noise=False, seed=0, **options
@@ -87,38 +86,31 @@ def gnugo(game: pyspiel.Game) -> Iterator[Opponent]:
         yield step
 
 
+class Answering(pyspiel.Bot):
+    def __init__(self, opponent: Opponent) -> None:
+        super().__init__()
+        self._opponent = opponent
+
+    def step(self, state: pyspiel.State) -> int:
+        return self._opponent(state)
+
+
 def matches(out: report.Report, folder: Path, game: pyspiel.Game, name: str) -> None:
-    """GNU Go does not vary its play, so against it each game opens with two random moves."""
-    seats, rng = np.arange(2 * EPISODES.value) % 2, np.random.default_rng(0)
-    with (
-        osv.make(game, len(seats), autoreset="disabled", seed=0) as env,
-        {"mcts": mcts_bot, "gnugo": gnugo}[name](game) as opponent,
-    ):
-        batch, searcher = env.reset(), searcher_of(folder, env)
-        for _ in range(2 * (name == "gnugo")):
-            points = batch.legal_mask[:, :-1]
-            batch = env.step((points * rng.random(points.shape)).argmax(axis=1))
-        while (batch.current_player >= 0).any():
-            ours, theirs = (np.flatnonzero(batch.current_player == x) for x in (seats, 1 - seats))
-            actions = np.full(len(seats), -1)
-            actions[ours] = searcher.run(ours).actions
-            actions[theirs] = list(map(opponent, env.get_states(theirs)))
-            batch = env.step(actions)
-    for seat in (0, 1):
-        result = _matches.summarize(seat, batch.episode_returns[seats == seat])
-        shares = {
-            x: "{:.0%} ({:.0%} to {:.0%})".format(*getattr(result, x)) for x in ("win", "draw")
-        }
-        out.add(seat=seat, episodes=result.episodes, **shares)
+    sizes = {"episodes": EPISODES.value, "simulations": SIMULATIONS.value}
+    with {"mcts": mcts_bot, "gnugo": gnugo}[name](game) as opponent:
+        seats = selfplay.evaluate(folder, lambda: Answering(opponent), search=True, **sizes)  # type: ignore[arg-type]
+    for seat in seats:
+        shares = {x: "{:.0%} ({:.0%} to {:.0%})".format(*getattr(seat, x)) for x in ("win", "draw")}
+        out.add(seat=seat.seat, episodes=seat.episodes, **shares)
     out.print_table(f"Against {name}, with {SIMULATIONS.value} simulations")
 
 
 def benchmark(out: report.Report, words: list[str]) -> None:
     match words:
         case [folder, "positions", path]:
-            positions(out, Path(folder), _policy.open_run(Path(folder)).game, path)
+            positions(out, Path(folder), selfplay.load_policy(Path(folder)).game, path)
         case [folder, "mcts" | "gnugo" as name]:
-            matches(out, Path(folder), _policy.open_run(Path(folder)).game, name)
+            matches(out, Path(folder), selfplay.load_policy(Path(folder)).game, name)
         case _:
             raise app.UsageError("name a run, and how to judge it")
 

@@ -6,10 +6,12 @@ python bench/trainers.py [selfplay] [adapter]
 import contextlib
 import functools
 import random
+import tempfile
 import time
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -20,8 +22,8 @@ from open_spiel.python import rl_environment, vector_env
 import open_spiel_vec as osv
 from open_spiel_vec.adapters.gymnasium import GymnasiumVectorEnv, spaces_of
 from open_spiel_vec.cli._timing import Stepper
-from open_spiel_vec.selfplay import _settings
-from open_spiel_vec.selfplay._learner import Learner
+from open_spiel_vec.selfplay import Update, train
+from open_spiel_vec.selfplay._algorithm import Actor
 
 
 class SyncAsArrays:
@@ -44,8 +46,8 @@ class SyncAsArrays:
             mask[time_step.observations["legal_actions"][player]] = True
         return SimpleNamespace(
             env_ids=np.arange(len(self)),
-            info_state=np.array(views, np.float32),
-            legal_mask=masks,
+            info_state=self.spec.pack(views),
+            legal_mask=np.packbits(masks, axis=1, bitorder="little"),
             current_player=np.array(players),
             rewards=np.array(rewards),
             terminated=np.array(dones),
@@ -53,6 +55,12 @@ class SyncAsArrays:
             episode_returns=np.array(rewards),
             episode_lengths=np.zeros(len(self)),
         )
+
+    def snapshot(self) -> None:
+        raise osv.UsageError("it has none")
+
+    def close(self) -> None:
+        pass
 
     def reset(self) -> Any:
         return self._batch(self.envs.reset(), [], [])
@@ -62,33 +70,27 @@ class SyncAsArrays:
         return self._batch(*self.envs.step(outputs, reset_if_done=True)[:3])
 
 
-@contextlib.contextmanager
-def learning(game: str, sync: bool, env_shares: list[float]) -> Iterator[Stepper]:
-    loaded = pyspiel.load_game(game)
-    settings = _settings.defaults(loaded, osv.make(game).spec)
-    env: Any = (SyncAsArrays if sync else osv.make)(game, settings.num_envs)
-    learner = Learner(env, loaded, settings, seed=0)
-
-    def step() -> None:
-        started = time.perf_counter()
-        metrics = learner.iterate(0.5, settings.batch_steps)
-        env_shares.append(metrics["env_seconds"] / (time.perf_counter() - started))
-
-    yield Stepper(step, settings.batch_steps)
-
-
 def selfplay(out: report.Report) -> None:
-    shares: dict[tuple[str, str], list[float]] = {}
+    """The rounds are updates, of which the first is left out."""
     for game in ("leduc_poker", "chess"):
-        contenders = {
-            name: learning(game, name == "SyncVectorEnv", shares.setdefault((game, name), []))
-            for name in ("SyncVectorEnv", "make")
-        }
-        out.race(contenders, game=game)
+        for name in ("SyncVectorEnv", "make"):
+            rows: list[dict[str, Any]] = []
+
+            def note(update: Update, rows: list[dict[str, Any]] = rows) -> bool:
+                rows.append(update.metrics)
+                return len(rows) > report.REPEATS.value
+
+            def serial(actor: Actor, count: int, packed: bool, game: str = game) -> SyncAsArrays:
+                return SyncAsArrays(game, count)
+
+            pool = serial if name == "SyncVectorEnv" else Actor._pool
+            with tempfile.TemporaryDirectory() as folder, mock.patch.object(Actor, "_pool", pool):
+                train(game, folder, on_update=note, show_progress=False)
+            rate, share = (
+                np.median([x[k] for x in rows[1:]]) for k in ("steps_per_second", "env_share")
+            )
+            out.add(game=game, how=name, steps_a_second=f"{rate:,.0f}", time_in_envs=f"{share:.1%}")
     out.print_table("Training, end to end")
-    for (game, name), values in shares.items():
-        out.add(game=game, how=name, time_in_envs=f"{np.median(values):.1%}")
-    out.print_table("The share of training time spent in envs")
 
 
 class OneGame(gymnasium.Env):

@@ -41,3 +41,12 @@ def no_worker_outlives_a_test():
     before = set(multiprocessing.active_children())
     yield
     assert set(multiprocessing.active_children()) <= before
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    """The curves, the matches and the last fit take most of a tiny run's time."""
+    pytest.importorskip("torch")
+    monkeypatch.setattr("open_spiel_vec._runs.metrics.Metrics.plot", lambda *_: None)
+    monkeypatch.setattr("open_spiel_vec.selfplay._train.Loop._evaluate", lambda *_, **__: None)
+    monkeypatch.setattr("open_spiel_vec.selfplay._ppo.positions._FITTING_STEPS", 20)

@@ -112,7 +112,9 @@ def load(game_string: str) -> Game:
             return _noted(pyspiel.load_game(game_string), params)
     except Exception as error:
         raise UnsupportedGameError(f"cannot load {game_string!r}: {error}") from error
-    close = difflib.get_close_matches(unknown[0].lower(), known)
+    typed = unknown[0].lower()
+    longer = sorted((name for name in known if len(typed) > 2 and typed in name), key=len)
+    close = list(dict.fromkeys(longer[:2] + difflib.get_close_matches(typed, known)))[:3]
     hint = f"Did you mean {' or '.join(map(repr, close))}? " if close else ""
     raise UnsupportedGameError(
         f"there is no game {unknown[0]!r}. {hint}`open-spiel-vec games` lists them all."

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
+from open_spiel_vec import _players
+from open_spiel_vec._players import Decisions
 from open_spiel_vec._system.arguments import flag, ordered
 from open_spiel_vec.adapters import _moved, _seats, _streams
 from open_spiel_vec.adapters._arguments import GameArgument, make_pool
-from open_spiel_vec.selfplay import Decisions, _players
 
 Seat = int | Literal["random"]
 _MOVING_METHODS = ("reset", "step", "set_state")

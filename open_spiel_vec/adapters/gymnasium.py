@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from open_spiel_vec import Spec, UsageError
+from open_spiel_vec._players import PlayerArgument
 from open_spiel_vec._system.arguments import ordered
 from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.adapters._arguments import GameArgument
 from open_spiel_vec.adapters._streams import Seed
 from open_spiel_vec.adapters._versus import Seat, Versus
-from open_spiel_vec.selfplay._players import PlayerArgument
 
 with needs_extra("gymnasium"):
     from gymnasium import spaces

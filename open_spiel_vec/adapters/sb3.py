@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from open_spiel_vec import UsageError
+from open_spiel_vec._players import PlayerArgument
 from open_spiel_vec._system.arguments import ordered
 from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.adapters._arguments import GameArgument
 from open_spiel_vec.adapters._versus import Seat, Versus
-from open_spiel_vec.selfplay._players import PlayerArgument
 
 with needs_extra("sb3"):
     from stable_baselines3.common.monitor import Monitor

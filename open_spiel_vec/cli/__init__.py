@@ -1,52 +1,93 @@
-"""open-spiel-vec COMMAND [flags]
+"""The command line. A command is a module with `define(parser)` and `run(options)`."""
 
-  games                  List each game's sizes and engine, or why it is unsupported.
-  bench GAME...          Compare this library with SyncVectorEnv on this machine.
-  train GAME --out=DIR   Train by self-play, or against an opponent.
-  eval PLAYER            Judge a player: a run's folder, random or mcts.
-  rate PLAYER...         Rate several players, or one run over time.
-  play PLAYER...         Watch a game, or with --seat=N, play in it.
-  export DIR             Write a run's network for torch alone.
-
-`open-spiel-vec COMMAND --help` lists a command's flags.
-"""
-
+import argparse
+import importlib
+import importlib.metadata
 import os
 import sys
-from typing import NoReturn, Protocol
+from pathlib import Path
+from typing import NoReturn
 
-from absl import flags
+from absl.flags import argparse_flags
 
-from open_spiel_vec import VecError
-from open_spiel_vec.cli import _bench, _eval, _export, _games, _play, _rate, _train
+from open_spiel_vec import UsageError, VecError
+from open_spiel_vec._runs.errors import REPEATED
 
 __all__ = ["main"]
 
-
-class _Command(Protocol):
-    """What each command's module holds."""
-
-    ARGUMENT_COUNTS: range
-
-    def define_flags(self, values: flags.FlagValues) -> None: ...
-
-    def run(self, arguments: list[str], options: flags.FlagValues, /) -> None: ...
-
-
-_COMMANDS: dict[str, _Command] = {
-    "games": _games,
-    "bench": _bench,
-    "train": _train,
-    "eval": _eval,
-    "rate": _rate,
-    "play": _play,
-    "export": _export,
+_COMMANDS = {
+    "games": "List each game's sizes and engine, or why it is unsupported.",
+    "bench": "Compare this library with SyncVectorEnv on this machine.",
+    "train": "Train by self-play, or against an opponent.",
+    "eval": "Judge a player: a run's folder, random or mcts.",
+    "rate": "Rate several players, or one run over time.",
+    "play": "Watch a game, or with --seat=N, play in it.",
+    "export": "Write a run's network for torch alone.",
 }
 
 
-def _fail(message: object, code: int) -> NoReturn:
-    print(f"open-spiel-vec: {message}", file=sys.stderr)
-    sys.exit(code)
+class _Parser(argparse_flags.ArgumentParser):
+    def __init__(self, **options: object) -> None:  # Other libraries define absl flags too.
+        super().__init__(inherited_absl_flags=None, allow_abbrev=False, **options)
+
+
+def _add_import(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--import",
+        dest="imports",
+        action="append",
+        default=[],
+        metavar="MODULE_OR_FILE",
+        help="Brings in your games, networks and algorithms. It may be repeated.",
+    )
+
+
+def _bring_in(word: str) -> None:
+    """A file's folder joins the path, so that worker processes can import it too."""
+    is_file = word.endswith(".py") or os.sep in word
+    path = Path(word).expanduser().resolve()
+    if is_file and not (path.is_file() and path.suffix == ".py" and "." not in path.stem):
+        raise UsageError(f"--import={word} names no Python file of the form NAME.py")
+    if (folder := str(path.parent) if is_file else os.getcwd()) not in sys.path:
+        sys.path.append(folder)
+    importlib.invalidate_caches()
+    try:
+        module = importlib.import_module(path.stem if is_file else word)
+    except ModuleNotFoundError as error:
+        raise UsageError(f"--import={word} failed: {error}") from None
+    if is_file and Path(getattr(module, "__file__", None) or "").resolve() != path:
+        raise UsageError(f"{word} has the name of another module, {module!r}; rename your file")
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    early = _Parser(add_help=False)
+    _add_import(early)
+    early.add_argument("--algorithm")
+    known, others = early.parse_known_args(words)
+    for word in known.imports:  # First, since an algorithm brings flags of its own.
+        _bring_in(word)
+    parser = _Parser(prog="open-spiel-vec")
+    version = importlib.metadata.version("open_spiel_vec")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if others[:1] == [name]:  # Defining `train` takes torch.
+            module = importlib.import_module(f"{__name__}._{name}")
+            command.set_defaults(run=module.run, algorithm=known.algorithm)
+            module.define(command)
+            _add_import(command)
+            return command.parse_intermixed_args(
+                words[: (at := words.index(name))] + words[at + 1 :]
+            )
+    parser.parse_args(words or ["--help"])
+    parser.error("name a command")
+
+
+def _fail(error: Exception) -> NoReturn:
+    if REPEATED not in getattr(error, "__notes__", ()):
+        print(f"open-spiel-vec: {error}", file=sys.stderr)
+    sys.exit(1)
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -56,28 +97,16 @@ def main(argv: list[str] | None = None) -> None:
         argv: The words after the program's name. By default, this process's own.
 
     Raises:
-        SystemExit: With 2 for a wrong command line, 1 for a failure, and 130 after Ctrl-C.
+        SystemExit: With 2 for a wrong command line, 1 for a failure, 128 plus its number after a
+            signal, and 0 after `--help`.
     """
-    words = sys.argv[1:] if argv is None else argv
-    name = words[0] if words else "--help"
-    command, options = _COMMANDS.get(name), flags.FlagValues()
-    if command:
-        command.define_flags(options)
-    if {"--help", "-h"} & {name, *words}:
-        print(__doc__, *(f"  --{n}: {options[n].help}" for n in options), sep="\n")
-        return
-    if not command:
-        _fail(f"there is no command {name!r}. Usage: {__doc__}", 2)
     try:
-        arguments = options(words)[1:]
-        if len(arguments) not in command.ARGUMENT_COUNTS:
-            _fail(f"wrong number of arguments for {name}. Usage: {__doc__}", 2)
-        command.run(arguments, options)
-    except flags.Error as error:
-        _fail(error, 2)
+        options = _parse(sys.argv[1:] if argv is None else argv)
+        options.run(options)
+        sys.stdout.flush()
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:  # As when piped into `head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     except (VecError, ModuleNotFoundError, OSError) as error:
-        _fail(error, 1)
+        _fail(error)

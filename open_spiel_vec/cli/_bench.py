@@ -1,24 +1,28 @@
 """`bench`: this library against SyncVectorEnv."""
 
-import sys
-
-from absl import flags
+import argparse
 
 import open_spiel_vec as osv
+from open_spiel_vec._system import arguments
 from open_spiel_vec.cli import _timing
-from open_spiel_vec.cli._flags import define
-
-ARGUMENT_COUNTS = range(1, sys.maxsize)
-
-
-def define_flags(values: flags.FlagValues) -> None:
-    define(values, "num_envs", int, 1024, "How many envs each contender steps.", lower_bound=1)
-    define(values, "num_workers", int, None, "By default, one for each core.", lower_bound=1)
-    define(values, "seconds", float, 0.5, "The length of one timed round.", lower_bound=0)
-    define(values, "repeats", int, 5, "Timed rounds for each contender.", lower_bound=1)
+from open_spiel_vec.cli._flags import whole
+from open_spiel_vec.cli._table import format_table
 
 
-def run(games: list[str], options: flags.FlagValues) -> None:
+def define(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("games", nargs="+", metavar="game", help="A game string.")
+    add("--num_envs", type=whole, default=1024, help="How many each contender steps: 1024.")
+    add("--num_workers", type=whole, help="By default, one for each core.")
+    add("--seconds", type=float, default=0.5, help="The length of one timed round: 0.5.")
+    add("--repeats", type=whole, default=5, help="The timed rounds for each contender: 5.")
+
+
+def run(options: argparse.Namespace) -> None:
+    games = options.games
+    arguments.number("seconds", options.seconds)
+    for name in ("num_envs", "repeats"):
+        arguments.integer(name, getattr(options, name), 1)
     for game in games:  # A mistyped name should not wait for the games before it.
         osv.make(game).close()
     rows, count, workers = [], options.num_envs, options.num_workers
@@ -30,4 +34,4 @@ def run(games: list[str], options: flags.FlagValues) -> None:
         }
         results = _timing.race(game, contenders, options.seconds, options.repeats)
         rows += _timing.result_rows(results, "SyncVectorEnv", game=game, envs=count)
-    print(_timing.format_table(rows))
+    print(format_table(rows))

@@ -1,63 +1,96 @@
 """`eval`: how well a player does against another."""
 
-from absl import flags
+import argparse
 
-from open_spiel_vec import selfplay
-from open_spiel_vec.cli import _timing
-from open_spiel_vec.cli._flags import define, define_match
-from open_spiel_vec.selfplay import _games, _players
-from open_spiel_vec.selfplay._evaluation import Contest
-from open_spiel_vec.selfplay._matches import SeatResult
+from open_spiel_vec import _players, selfplay
+from open_spiel_vec._players import Contest, RunPlayer, SeatResult
+from open_spiel_vec._spiel import traits
+from open_spiel_vec.cli import _flags
+from open_spiel_vec.cli._table import format_json, format_table
 
-ARGUMENT_COUNTS = range(1, 2)
-
-
-def define_flags(values: flags.FlagValues) -> None:
-    define_match(values, seed=0)
-    define(
-        values, "opponent", str, None, "random, mcts or a run's folder. A team plays with itself."
-    )
-    define(values, "episodes", int, 1000, "Episodes in each seat.")
-    define(
-        values, "greedy", bool, None, "By default, with perfect information, unless facing a run."
-    )
-    define(values, "search", bool, False, "Whether the run searches with its network.")
+_PASSED_ON = (
+    *("player", "opponent", "game", "episodes", "greedy"),
+    *("simulations", "seed", "search", "max_episode_steps"),
+)
 
 
-def _row(seat: SeatResult, shares: tuple[str, ...] = ()) -> dict[str, object]:
+def define(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("player", help="A run's folder, random or mcts.")
+    add("--opponent", help="Likewise: random by default, and in a team the player itself.")
+    add("--episodes", type=_flags.whole, default=1000, help="In each seat: 1000 by default.")
+    _flags.add_manner(parser)
+    _flags.add_match(parser, seed=0)
+    _flags.add_switch(parser, "json", "Print the results as JSON.", False)
+
+
+def _row(seat: SeatResult, shares: tuple[str, ...], shows_cut: bool) -> dict[str, object]:
     return {
         "seat": seat.seat,
         "episodes": seat.episodes,
         **{name: "{:.1%} ({:.1%} to {:.1%})".format(*getattr(seat, name)) for name in shares},
+        **({"cut": seat.cut} if shows_cut else {}),
         "mean return": "{:.3f} ({:.3f} to {:.3f})".format(*seat.mean_return),
     }
 
 
-def _describe_run(folder: str, contest: Contest, options: flags.FlagValues) -> None:
-    if (exploitability := selfplay.exploitability(folder)) is not None:
-        print(f"exploitability: {exploitability:.4f} (exact, of the stochastic policy)\n")
-    manner = "plays its likeliest action" if contest.is_greedy else "samples from its policy"
-    if options.search:
-        noise = "" if contest.is_greedy else " and noise"
-        manner = f"searches with {options.simulations:,} simulations{noise}"
-    faces_run = isinstance(contest.opponent, _players.Network)
-    print(f"This run {manner}.", *["The other run samples from its policy."] * faces_run)
+def _manner(run: RunPlayer) -> str:
+    if run.simulations:
+        return f"searches with {run.simulations:,} simulations{'' if run.greedy else ' and noise'}"
+    return "plays its likeliest action" if run.greedy else "samples from its policy"
 
 
-def run(words: list[str], options: flags.FlagValues) -> None:
-    contest, opponent = Contest(words[0], **options.flag_values_dict()), options.opponent
-    game, seats = contest.arena.game, contest.results(contest.player)
-    if contest.is_run:
-        _describe_run(words[0], contest, options)
-    if _games.is_cooperative(game):
-        name, is_alone = "this run" if contest.is_run else words[0], game.num_players() == 1
-        players = {name: seats, "random": contest.results(_players.Player())}
-        if is_alone and not contest.opponent.is_random:
-            players[opponent] = contest.results(contest.opponent)
-        rows = [{"player": name, **_row(seat)} for name, each in players.items() for seat in each]
-        setting = "Playing alone" if is_alone else f"In a team with {opponent or 'itself'}"
+def _remarks(seats: list[SeatResult], limit: int) -> list[str]:
+    remarks, counts = [], " and ".join(f"{seat.independent:,}" for seat in seats)
+    if moves := seats[0].opening_moves:
+        remarks.append(
+            f"These players would repeat one game, so each opened with {moves} random moves. The "
+            f"intervals count the distinct games: {counts}."
+        )
+    elif seats[0].independent < seats[0].episodes:
+        remarks.append("Every episode in a seat was the same game, so the intervals count it once.")
+    if any(seat.cut for seat in seats):
+        remarks.append(f"Episodes that were cut at {limit:,} steps are not in the mean return.")
+    return remarks
+
+
+def _print(
+    contest: Contest, results: dict[str, list[SeatResult]], options: argparse.Namespace
+) -> None:
+    game, opponent = contest.arena.game, options.opponent
+    sides = {"This run": contest.player, "The other run": contest.opponent}
+    if manners := [f"{k} {_manner(x)}." for k, x in sides.items() if isinstance(x, RunPlayer)]:
+        print(*manners)
+    seats, shows_cut = next(iter(results.values())), any(x.cut for y in results.values() for x in y)
+    if traits.is_cooperative(game):
+        rows = [
+            {"player": k, **_row(x, (), shows_cut)} for k, each in results.items() for x in each
+        ]
+        team = f"In a team with {opponent or 'itself'}"
+        setting = "Playing alone" if game.num_players() == 1 else team
     else:
-        rows = [_row(seat, ("win", "draw", "loss")) for seat in seats]
+        rows = [_row(seat, ("win", "draw", "loss"), shows_cut) for seat in seats]
         setting = f"Against {opponent or 'random'}"
-    print(f"{setting}, with 95% confidence intervals:\n")
-    print(_timing.format_table(rows))
+    print(f"{setting}, with 95% confidence intervals:\n\n{format_table(rows)}")
+    for remark in _remarks(seats, options.max_episode_steps):
+        print(f"\n{remark}")
+
+
+def run(options: argparse.Namespace) -> None:
+    contest = Contest(**{name: getattr(options, name) for name in _PASSED_ON})
+    player, game, seats = contest.player, contest.arena.game, contest.results(contest.player)
+    is_run, others = isinstance(player, RunPlayer), {}
+    if traits.is_cooperative(game):
+        others["random"] = contest.results(_players.Player())
+        if game.num_players() == 1 and not contest.opponent.is_random:
+            others[options.opponent] = contest.results(contest.opponent)
+    exact = selfplay.exploitability(player.policy) if isinstance(player, RunPlayer) else None
+    if options.json:
+        facts = {"game": str(game), "player": options.player, "opponent": options.opponent}
+        facts |= {"greedy": getattr(player, "greedy", False), "exploitability": exact}
+        return print(format_json(facts | {"seats": seats, "baselines": others}))
+    if exact is not None:
+        print(f"exploitability: {exact:.4f} (exact, of the stochastic policy)\n")
+    elif is_run:
+        print(f"There is no exact exploitability for this game: {traits.why_unlisted(game)}.\n")
+    _print(contest, {"this run" if is_run else options.player: seats, **others}, options)

@@ -1,24 +1,54 @@
-"""Defines a flag from its type, and the flags that commands share."""
+"""The kinds of flag that argparse lacks, and the flags that commands share."""
 
-from collections.abc import Callable
+import argparse
+import decimal
 
-from absl import flags
+from open_spiel_vec import _players
 
-_DEFINERS: dict[type, Callable[..., object]] = {
-    int: flags.DEFINE_integer,
-    float: flags.DEFINE_float,
-    str: flags.DEFINE_string,
-    bool: flags.DEFINE_bool,
-}
+_TRUTHS = {True: ("true", "True", "t", "1"), False: ("false", "False", "f", "0")}
 
 
-def define(
-    values: flags.FlagValues, name: str, kind: type, default: object, text: str, **limits: float
-) -> None:
-    _DEFINERS[kind](name, default, text, flag_values=values, **limits)
+def whole(word: str) -> int:
+    """Also 1e6 and 1_000_000."""
+    try:
+        number = decimal.Decimal(word)
+        if number.adjusted() < 100 and number == int(number):
+            return int(number)
+    except (ArithmeticError, ValueError):
+        pass
+    raise argparse.ArgumentTypeError(f"{word!r} is not a whole number")
 
 
-def define_match(values: flags.FlagValues, seed: int | None) -> None:
-    define(values, "game", str, None, "Needed when no player is a run.")
-    define(values, "simulations", int, 100, "For each move of mcts, and of a run that searches.")
-    define(values, "seed", int, seed, "Seeds the deals and the players' choices.")
+def add_switch(parser: argparse.ArgumentParser, name: str, text: str, default: bool | None) -> None:
+    """As absl spells them: --name, --noname and --name=false. No form takes the next word."""
+    for value, words in _TRUTHS.items():
+        hidden = [f"--{name}={word}" for word in words] + [f"--no{name}"] * (not value)
+        parser.add_argument(
+            *hidden,
+            dest=name,
+            action="store_const",
+            const=value,
+            default=default,
+            help=argparse.SUPPRESS,
+        )
+    opposite = f" --no{name} is the opposite." * (default is None)
+    parser.add_argument(f"--{name}", action="store_true", default=default, help=text + opposite)
+
+
+def add_match(parser: argparse.ArgumentParser, seed: int | None) -> None:
+    add = parser.add_argument
+    add("--game", help="Needed when no player is a run.")
+    add("--simulations", type=whole, default=100, help="For each move of a search: 100 by default.")
+    add("--seed", type=whole, default=seed, help="Seeds the deals and the players' choices.")
+    add(
+        "--max_episode_steps",
+        type=whole,
+        default=_players.MOST_EPISODE_STEPS,
+        help="A game that lasts longer is reported as cut: %(default)s by default.",
+    )
+
+
+def add_manner(parser: argparse.ArgumentParser) -> None:
+    usual = "By default it does with perfect information or in a team."
+    add_switch(parser, "greedy", f"The run plays its likeliest action. {usual}", None)
+    add_switch(parser, "search", "The run searches with its network.", False)

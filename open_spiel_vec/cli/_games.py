@@ -1,21 +1,16 @@
 """`games`: each game's sizes and engine, or why it is unsupported."""
 
+import argparse
 import contextlib
 import os
-import sys
 from collections.abc import Iterator
 
-import pyspiel
-from absl import flags
-
 import open_spiel_vec as osv
-from open_spiel_vec._spiel import loading
-
-ARGUMENT_COUNTS = range(sys.maxsize)
+from open_spiel_vec._spiel import games
 
 
-def define_flags(values: flags.FlagValues) -> None:
-    """It has none."""
+def define(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("games", nargs="*", metavar="game", help="By default, all are listed.")
 
 
 @contextlib.contextmanager
@@ -31,10 +26,9 @@ def _stderr_silenced() -> Iterator[None]:
             os.close(original)
 
 
-def run(names: list[str], options: flags.FlagValues) -> None:
+def run(options: argparse.Namespace) -> None:
     osv.make("tic_tac_toe")  # Warns once, aloud, if the compiled engines are missing.
-    loading.import_bundled_games()
-    names = names or sorted(pyspiel.registered_names())
+    names = options.games or games.names()
     line = f"{{:{max(4, *map(len, names))}}}  {{:>7}}  {{:>7}}  {{:>7}}  {{:12}}  {{}}"
     print(line.format("game", "players", "actions", "tensor", "moves", "engine"))
     for name in names:

@@ -1,37 +1,33 @@
 """`play`: one game in the terminal, with a person in a seat or looking on."""
 
+import argparse
 import contextlib
 import itertools
-import sys
 from collections.abc import Callable
 
 import numpy as np
 import pyspiel
-from absl import flags
 
-from open_spiel_vec import BatchEnv, UsageError
-from open_spiel_vec.cli._flags import define, define_match
-from open_spiel_vec.selfplay import Decisions, _games, _matches, _players
-from open_spiel_vec.selfplay._settings import require_count
+from open_spiel_vec import BatchEnv, UsageError, _players
+from open_spiel_vec._players import Decisions
+from open_spiel_vec._spiel import games
+from open_spiel_vec._system import arguments
+from open_spiel_vec.cli import _flags
 
-ARGUMENT_COUNTS = range(1, sys.maxsize)
 _MOST_LISTED = 60
 
 
-def define_flags(values: flags.FlagValues) -> None:
-    define_match(values, seed=None)
-    define(values, "seat", int, None, "Your seat, from 0. Without it, you watch the players.")
-    define(values, "greedy", bool, None, "By default, against you with perfect information.")
-    define(values, "search", bool, False, "Whether runs search with their networks.")
-
-
-def _is_open(game: pyspiel.Game) -> bool:
-    return bool(game.get_type().information == pyspiel.GameType.Information.PERFECT_INFORMATION)
+def define(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("players", nargs="+", metavar="player", help="A run's folder, random or mcts.")
+    add("--seat", type=_flags.whole, help="Your seat, from 0. Without it, you watch the players.")
+    _flags.add_manner(parser)
+    _flags.add_match(parser, seed=None)
 
 
 def _view(state: pyspiel.State, seat: int | None) -> str:
     kind = state.get_game().get_type()
-    if seat is None or _is_open(state.get_game()):
+    if seat is None or not games.has_secrets(state.get_game()):
         return str(getattr(state, "debug_string", state.__str__)())  # Chess draws its board there.
     if kind.provides_information_state_string:
         return str(state.information_state_string(seat))
@@ -55,7 +51,7 @@ def _meant(text: str, names: dict[int, str]) -> list[int]:
 
 class _Person(_players.Player):
     def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
-        ((state, seat),) = self._seats(turn)
+        ((state, seat),) = self.seats(turn)
         names = {a: state.action_to_string(seat, a).strip() for a in state.legal_actions(seat)}
         moves = [f"#{action} {name}" for action, name in names.items()]
         rest = ["and more: ? lists them all"] * (len(moves) > _MOST_LISTED)
@@ -70,7 +66,7 @@ class _Person(_players.Player):
 
 
 def _seated(
-    arena: _matches.Arena, players: list[_players.Player], seat: int | None
+    arena: _players.Arena, players: list[_players.Player], seat: int | None
 ) -> list[_players.Player]:
     count = arena.game.num_players()
     if seat is not None and seat not in range(count):
@@ -92,32 +88,28 @@ def _show_game(
         (state,) = env.get_states()
         if seat is None:
             print(f"\n{_view(state, seat)}")
-        actions = _matches.choose(batch, seated, rng)
+        actions = _players.choose(batch, seated, rng)
         movers = range(len(seated)) if actions.ndim == 2 else batch.current_player.tolist()
         for mover, action in zip(movers, actions.ravel().tolist(), strict=True):
             # A move itself may be a secret. If it is not, the seat's next view has it.
-            if action >= 0 and (seat in (None, mover) or _is_open(state.get_game())):
+            if action >= 0 and (seat in (None, mover) or not games.has_secrets(state.get_game())):
                 print(f"Seat {mover} plays {state.action_to_string(mover, action)}")
         batch = env.step(actions)
     returns = ", ".join(
         f"{'you' if each == seat else f'seat {each}'} {value:g}"
         for each, value in enumerate(batch.episode_returns[0])
     )
-    ending = "The game is over" if batch.terminated[0] else "The game has reached its step limit"
+    ending = "The game is over" if batch.terminated[0] else "The game was cut at its step limit"
     print(f"\n{_view(env.get_states()[0], seat)}\n{ending}. Returns: {returns}.")
 
 
-def run(words: list[str], options: flags.FlagValues) -> None:
-    require_count("simulations", options.simulations, 2)
-    require_count("seed", options.seed or 0, 0)
-    players = [_players.resolve(word, "a player", options.simulations) for word in words]
-    arena, seat, greedy = _matches.Arena(options.game, players), options.seat, options.greedy
-    if greedy is None:
-        is_safe = seat is not None and not _games.has_hidden_information(arena.game)
-        greedy = is_safe or _games.is_cooperative(arena.game)
-    for i, player in enumerate(players):
-        searches = options.search and isinstance(player, _players.Network)
-        players[i] = _players.with_manner(player, greedy, options.simulations * searches)
+def run(options: argparse.Namespace) -> None:
+    arguments.integer("seed", options.seed or 0, 0)
+    players = [_players.resolve(word, "a player", options.simulations) for word in options.players]
+    for player in players:
+        searches = options.search and isinstance(player, _players.RunPlayer)
+        _players.with_manner(player, options.greedy, options.simulations * searches)
+    arena, seat = _players.Arena(options.game, players, options.max_episode_steps), options.seat
     seated = _seated(arena, players, seat)
     with arena.pool(1, options.seed, seated) as env, contextlib.suppress(EOFError):
         return _show_game(env, seated, seat, np.random.default_rng(options.seed))

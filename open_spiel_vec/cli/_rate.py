@@ -1,35 +1,35 @@
 """`rate`: Elo and payoffs of several players, or of one run over time."""
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
-from absl import flags
 
 from open_spiel_vec import UsageError, selfplay
+from open_spiel_vec._runs import folder
 from open_spiel_vec._system.extras import needs_extra
-from open_spiel_vec.cli import _timing
-from open_spiel_vec.cli._flags import define, define_match
-from open_spiel_vec.selfplay import _folder
+from open_spiel_vec.cli import _flags
+from open_spiel_vec.cli._table import format_json, format_table
 
-ARGUMENT_COUNTS = range(1, sys.maxsize)
 _MOST_SELVES = 12  # The matches grow with the square of this.
+_PASSED_ON = ("game", "episodes", "simulations", "seed", "max_episode_steps")
 
 
-def define_flags(values: flags.FlagValues) -> None:
-    define_match(values, seed=0)
-    define(values, "episodes", int, 200, "Episodes for each pair and seat.")
-    define(values, "picture", str, None, "ratings.png by default: here, or in a lone run's folder.")
+def define(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("players", nargs="+", metavar="player", help="A run's folder, random or mcts.")
+    add("--episodes", type=_flags.whole, default=200, help="For each pair and seat: 200.")
+    add("--picture", help="ratings.png by default: here, or in a lone run's folder.")
+    _flags.add_match(parser, seed=0)
+    _flags.add_switch(parser, "json", "Print the results as JSON.", False)
 
 
-def _selves(folder: Path) -> dict[int, Path]:
+def _selves(run: Path) -> dict[int, Path]:
     """By their steps: the run as it stands, and earlier selves that are evenly spread."""
-    with needs_extra("train"):
-        from open_spiel_vec.selfplay import _checkpoint
-    now = _checkpoint.load(folder)[0].counters["steps"]
-    kept = [steps for steps in _folder.earlier_steps(folder) if steps < now]
+    now = selfplay.load_policy(run).steps
+    kept = [steps for steps in folder.earlier_steps(run) if steps < now]
     spread = np.linspace(0, len(kept), min(len(kept), _MOST_SELVES - 1), endpoint=False, dtype=int)
-    return {kept[i]: _folder.earlier_self(folder, kept[i]) for i in spread} | {now: folder}
+    return {kept[i]: folder.earlier_self(run, kept[i]) for i in spread} | {now: run}
 
 
 def _print(result: "selfplay.Tournament") -> None:
@@ -39,15 +39,18 @@ def _print(result: "selfplay.Tournament") -> None:
         mean = "{:.3f} ({:.3f} to {:.3f})".format(*result.mean_return[name])
         rows.append({"player": name, **elo, "mean return": mean})
     heading = "Ratings" if result.elo else "With nobody to beat, each one's return in self-play"
-    print(f"{heading}, with 95% confidence intervals:\n\n{_timing.format_table(rows)}\n")
+    print(f"{heading}, with 95% confidence intervals:\n\n{format_table(rows)}\n")
     rows = [
         {"": name, **{other: f"{x:.3f}" for other, x in zip(result.names, row, strict=True)}}
         for name, row in zip(result.names, result.payoffs, strict=True)
     ]
-    print(f"A row's mean return when a column has the other seats:\n\n{_timing.format_table(rows)}")
+    print(f"A row's mean return when a column has the other seats:\n\n{format_table(rows)}")
+    if result.cut:
+        print(f"\n{result.cut:,} episodes were cut at the step limit. Their deals are left out.")
 
 
-def run(words: list[str], options: flags.FlagValues) -> None:
+def run(options: argparse.Namespace) -> None:
+    words = options.players
     with needs_extra("train"):
         from matplotlib.backend_bases import FigureCanvasBase
     picture = Path(options.picture or Path(words[0] if len(words) == 1 else "", "ratings.png"))
@@ -61,11 +64,15 @@ def run(words: list[str], options: flags.FlagValues) -> None:
         selves = _selves(Path(words[0]))
         steps = {f"{count:,} steps": count for count in selves}
         players = {"random": "random"} | {name: selves[count] for name, count in steps.items()}
-    given = {name: getattr(options, name) for name in ("game", "episodes", "simulations", "seed")}
-    result = selfplay.tournament(players, **given)
-    _print(result)
-    picture.parent.mkdir(parents=True, exist_ok=True)
-    result.plot(picture, steps)
+    result = selfplay.tournament(players, **{name: getattr(options, name) for name in _PASSED_ON})
+    try:
+        if options.json:
+            facts = {"payoffs": result.payoffs.tolist(), "steps": steps, "picture": str(picture)}
+            return print(format_json(vars(result) | facts))
+        _print(result)
+    finally:  # Even if nobody reads the output to its end.
+        picture.parent.mkdir(parents=True, exist_ok=True)
+        result.plot(picture, steps)
     print(f"\nThe picture is {picture}")
     if steps and len(steps) == 1:
         print("This run has no earlier selves. `train --keep_every=STEPS` keeps them.")

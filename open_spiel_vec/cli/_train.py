@@ -1,42 +1,102 @@
 """`train`: self-play into a folder."""
 
-import dataclasses
+import argparse
+import contextlib
+import inspect
+import json
+import os
 import shlex
+import signal
 import sys
-
-from absl import flags
+import threading
+import typing
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from open_spiel_vec import selfplay
-from open_spiel_vec.cli._flags import define
-from open_spiel_vec.selfplay._settings import SETTINGS_OF
+from open_spiel_vec._runs import folder
+from open_spiel_vec._system.extras import needs_extra
+from open_spiel_vec.cli._flags import add_switch, whole
 
-ARGUMENT_COUNTS = range(1, 2)
+with needs_extra("train"):
+    from open_spiel_vec.selfplay import _seam
 
-
-def define_flags(values: flags.FlagValues) -> None:
-    define(values, "out", str, None, "The folder for the checkpoint and metrics.", required=True)
-    define(values, "algorithm", str, None, "ppo, the default, or alphazero.")
-    define(values, "steps", int, None, "Stop at this many env steps; 1000000 if no limit is given.")
-    define(values, "minutes", float, None, "Stop after this much training time.")
-    define(values, "seed", int, None, "0 by default.")
-    define(values, "resume", bool, False, "Carry on the run in --out.")
-    define(values, "opponent", str, None, "self by default; past, random, mcts or a run's folder.")
-    define(values, "keep_every", int, None, "The steps between the earlier selves that are saved.")
-    define(values, "device", str, "cpu", "The torch device of the network.")
-    defaults = {name: dataclasses.asdict(kind()) for name, kind in SETTINGS_OF.items()}
-    for setting, default in {**defaults["ppo"], **defaults["alphazero"]}.items():
-        users = " and ".join(name for name in defaults if setting in defaults[name])
-        text = f"For {users}. Its default depends on the game."
-        define(values, setting, type(default), None, text)
+_READERS: dict[object, Callable[[str], object]] = {int: whole, float: float, str: str}
+_PER_CALL = ("device", "ranks", "rank_timeout")
 
 
-def run(games: list[str], options: flags.FlagValues) -> None:
-    given = {name: value for name, value in options.flag_values_dict().items() if value is not None}
-    game, out = shlex.quote(games[0]), shlex.quote(options.out)
+class _Stopped(BaseException):
+    pass
+
+
+def define(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("game", nargs="?", help="A game string. With --resume you may leave it out.")
+    add("--out", required=True, help="The folder for the checkpoint and the metrics.")
+    add("--algorithm", help="ppo, the default; alphazero; or the name of an imported subclass.")
+    add(
+        "--preset", help=f"A named set of settings, chosen by default for the game. {_seam.PRESETS}"
+    )
+    add("--network_options", type=json.loads, help="Keywords for the network, as a JSON object.")
+    add("--steps", type=whole, help="Stop at this many env steps: 1e6 if no limit is given.")
+    add("--minutes", type=float, help="Stop after this much training time.")
+    add("--seed", type=whole, help="Seeds the weights, the deals and all choices: 0 by default.")
+    add_switch(parser, "resume", "Carry on the run in --out.", False)
+    add("--opponent", help="self by default; or past, random, mcts or a run's folder.")
+    add("--keep_every", type=whole, help="The steps between the earlier selves that are saved.")
+    add_switch(parser, "tensorboard", "Also write the metrics as event files.", None)
+    add("--device", help="The torch device of the network: cpu by default.")
+    add("--ranks", type=whole, help="The processes that train together on this machine.")
+    add("--rank_timeout", type=float, help="A rank that is stuck for so long has frozen: 20 s.")
+    arguments = inspect.signature(selfplay.train).parameters.keys() - {"network"}
+    for name, (option, users) in _seam.settings(parser.get_default("algorithm")).items():
+        text = f"{option.help} {users}".strip().replace("%", "%%")
+        if name in arguments:  # `train` refuses that algorithm, and says why.
+            continue
+        if option.kind is bool:
+            add_switch(parser, name, text, None)
+        elif typing.get_origin(option.kind) is typing.Literal:
+            choices = typing.get_args(option.kind)
+            add(f"--{name}", type=type(choices[0]), choices=choices, help=text)
+        else:
+            add(f"--{name}", type=_READERS.get(option.kind, json.loads), help=text)
+
+
+@contextlib.contextmanager
+def _signals_raised() -> Iterator[None]:
+    def stop(number: int, frame: object) -> None:
+        raise _Stopped(number)
+
+    with contextlib.ExitStack() as stack:
+        for number in _seam.SIGNALS * (threading.current_thread() is threading.main_thread()):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                stack.callback(signal.signal, number, signal.signal(number, stop))
+        yield
+
+
+def _say(text: str) -> None:
+    """Only the first rank speaks, and whoever was reading may be gone."""
     try:
-        trained = selfplay.train(games[0], **given)
-    except KeyboardInterrupt:
-        print(f"Stopped. To carry on: open-spiel-vec train {game} --out={out} --resume")
-        sys.exit(130)
+        if os.environ.get("RANK", "0") == "0":
+            print(text, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def run(options: argparse.Namespace) -> None:
+    given = {
+        k: x for k, x in vars(options).items() if x is not None and k not in ("run", "imports")
+    }
+    imports = [f"--import={word}" for word in options.imports]
+    try:
+        with _signals_raised():
+            trained = selfplay.train(**given)
+    except (KeyboardInterrupt, BrokenPipeError, _Stopped) as cause:
+        kept = [f"--{name}={given[name]}" for name in _PER_CALL if name in given]
+        words = ["open-spiel-vec", "train", f"--out={options.out}", "--resume", *imports, *kept]
+        if folder.holds_run(Path(options.out)):
+            _say(f"Stopped. To carry on: {shlex.join(words)}")
+        numbers = {KeyboardInterrupt: signal.SIGINT, BrokenPipeError: _seam.BROKEN_PIPE}
+        sys.exit(128 + (numbers.get(type(cause)) or cause.args[0]))
     if trained:
-        print(f"Done. To judge it: open-spiel-vec eval {out}")
+        _say(f"Done. To judge it: {shlex.join(['open-spiel-vec', 'eval', options.out, *imports])}")

@@ -3,23 +3,36 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from open_spiel_vec._players import (
+    Decisions,
+    Tournament,
+    decisions,
+    evaluate,
+    exploitability,
+    tournament,
+)
+from open_spiel_vec._runs.errors import CheckpointError, DivergenceError
 from open_spiel_vec._system.extras import needs_extra
-from open_spiel_vec.selfplay._errors import CheckpointError, DivergenceError
-from open_spiel_vec.selfplay._evaluation import evaluate
-from open_spiel_vec.selfplay._rollout import Decisions, RolloutBuffer, decisions
-from open_spiel_vec.selfplay._tournament import Tournament, tournament
+from open_spiel_vec.selfplay._rollout import RolloutBuffer
 
 if TYPE_CHECKING:
-    from open_spiel_vec.selfplay._exploitability import exploitability
-    from open_spiel_vec.selfplay._policy import load_evaluator, load_policy
-    from open_spiel_vec.selfplay._training import train
+    from open_spiel_vec._networks.base import Network
+    from open_spiel_vec._runs.policy import load_evaluator, load_policy
+    from open_spiel_vec.selfplay._alphazero import AlphaZero
+    from open_spiel_vec.selfplay._entry import train
+    from open_spiel_vec.selfplay._ppo import PPO
+    from open_spiel_vec.selfplay._request import Update
 
 __all__ = [
+    "PPO",
+    "AlphaZero",
     "CheckpointError",
     "Decisions",
     "DivergenceError",
+    "Network",
     "RolloutBuffer",
     "Tournament",
+    "Update",
     "decisions",
     "evaluate",
     "exploitability",
@@ -29,10 +42,13 @@ __all__ = [
     "train",
 ]
 _NEEDING_TORCH = {
-    "exploitability": "_exploitability",
-    "load_evaluator": "_policy",
-    "load_policy": "_policy",
-    "train": "_training",
+    "AlphaZero": "selfplay._alphazero",
+    "Network": "_networks.base",
+    "PPO": "selfplay._ppo",
+    "Update": "selfplay._request",
+    "load_evaluator": "_runs.policy",
+    "load_policy": "_runs.policy",
+    "train": "selfplay._entry",
 }
 
 
@@ -40,4 +56,4 @@ def __getattr__(name: str) -> object:
     if name not in _NEEDING_TORCH:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     with needs_extra("train"):
-        return getattr(importlib.import_module(f"{__name__}.{_NEEDING_TORCH[name]}"), name)
+        return getattr(importlib.import_module(f"open_spiel_vec.{_NEEDING_TORCH[name]}"), name)

@@ -1,45 +1,44 @@
 """A run's episodes: counts the finished ones, and stores the others for a resumed run."""
 
+import collections
 import json
 import time
 
 import numpy as np
 import torch
 
-from open_spiel_vec import Batch, BatchEnv, Snapshot, UsageError
-from open_spiel_vec.selfplay._network import Groups
+from open_spiel_vec import Batch, BatchEnv, UsageError, snapshot
+from open_spiel_vec._runs.checkpoint import Groups
+from open_spiel_vec._system import headers
 
 
 class Tally:
     def __init__(self) -> None:
-        self._seconds = 0.0
-        self._returns: list[np.ndarray] = []
-        self._lengths: list[np.ndarray] = []
+        self._sums: dict[str, float] = collections.defaultdict(float)
 
     def step(self, env: BatchEnv, actions: np.ndarray) -> Batch:
-        started = time.perf_counter()
+        started, sums = time.perf_counter(), self._sums
         batch = env.step(actions)
-        self._seconds += time.perf_counter() - started
-        ended = batch.terminated | batch.truncated
-        self._returns.append(batch.episode_returns[ended, 0])
-        self._lengths.append(batch.episode_lengths[ended])
+        sums["env_seconds"] += time.perf_counter() - started
+        ended = (batch.terminated | batch.truncated).nonzero()[0]
+        sums["steps"] += len(env)
+        sums["episodes"] += len(ended)
+        sums["first_seat_return"] += float(batch.episode_returns[ended, 0].sum())
+        sums["episode_length"] += float(batch.episode_lengths[ended].sum())
         return batch
 
-    def metrics(self) -> dict[str, float]:
-        metrics = {"env_seconds": self._seconds, "episodes": sum(map(len, self._lengths))}
-        if metrics["episodes"]:
-            metrics["first_seat_return"] = float(np.concatenate(self._returns).mean())
-            metrics["episode_length"] = float(np.concatenate(self._lengths).mean())
-        return metrics
+    def take(self) -> dict[str, float]:
+        sums, self._sums = self._sums, collections.defaultdict(float)
+        return dict(sums)
 
 
 def save(env: BatchEnv) -> Groups:
     """Empty for envs that cannot be captured without pickle, which a checkpoint never runs."""
     try:
-        stored = {"snapshot": env.snapshot().__getstate__(), "layout": env.spec.packed_layout}
-        text = json.dumps(stored, separators=(",", ":"))
-    except (UsageError, TypeError):
+        stored = {"snapshot": snapshot.to_json(env.snapshot()), "layout": env.spec.packed_layout}
+    except UsageError:
         return {}
+    text = json.dumps(stored | {"open_spiel": headers.version()}, separators=(",", ":"))
     return {"envs": {"json": torch.tensor(np.frombuffer(text.encode(), np.uint8))}}
 
 
@@ -50,9 +49,9 @@ def restore(env: BatchEnv, groups: Groups) -> Batch | None:
     stored = json.loads(groups["envs"]["json"].numpy().tobytes())
     if stored["layout"] != env.spec.packed_layout:
         return None
-    snapshot = Snapshot.__new__(Snapshot)
     try:
-        snapshot.__setstate__(stored["snapshot"])
-        return env.restore(snapshot)
+        return env.restore(snapshot.from_json(stored["snapshot"]))
     except UsageError:
+        if stored.get("open_spiel", "2.0.2") == headers.version():
+            raise
         return None

@@ -1,12 +1,12 @@
 """Gives each player's decisions their own rewards, and computes GAE along them."""
 
 import itertools
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from open_spiel_vec import Batch, UsageError
+from open_spiel_vec._system import arguments
 
 _NONE = -1
 _LEDGER = np.dtype(
@@ -24,67 +24,6 @@ _LEDGER = np.dtype(
 )
 _RESULTS = ("env_ids", "players", "values", "rewards", "advantages", "returns")
 _MARKS = ("is_first", "is_padding")
-
-
-class Decisions(NamedTuple):
-    """One entry for each seat of a Batch that has to act.
-
-    Attributes:
-        rows: [N], each entry's row in the Batch.
-        env_ids: [N].
-        players: [N].
-        info_state: [N, D], that player's view.
-        legal_mask: [N, A].
-        action_shape: The shape of the actions that `step` takes.
-    """
-
-    rows: np.ndarray
-    env_ids: np.ndarray
-    players: np.ndarray
-    info_state: np.ndarray
-    legal_mask: np.ndarray
-    action_shape: tuple[int, ...]
-
-    def as_actions(self, chosen: ArrayLike) -> np.ndarray:
-        """Lays one action for each entry out as `step` takes them.
-
-        Args:
-            chosen: [N] integers.
-
-        Returns:
-            int64 of `action_shape`, with -1 for seats that do not act.
-        """
-        actions = np.full(self.action_shape, -1, np.int64)
-        actions[(self.rows, self.players)[: actions.ndim]] = chosen
-        return actions
-
-
-def decisions(batch: Batch) -> Decisions:
-    """Who has to act, and on what, in a turn-based or a simultaneous game.
-
-    Args:
-        batch: The result of a reset or a step.
-
-    Returns:
-        An entry for each seat that has a legal action. Its arrays may be the batch's own.
-    """
-    views, masks = batch.info_state, batch.legal_mask
-    if masks.ndim == 3:
-        rows, players = np.nonzero(masks.any(axis=2))
-        views, masks = views[rows, players], masks[rows, players]
-    else:
-        rows = (batch.current_player >= 0).nonzero()[0]
-        players = batch.current_player[rows].astype(np.int64)
-        if views.ndim == 3:
-            views, masks = views[rows, players], masks[rows]
-        elif len(rows) < len(masks):
-            views, masks = views[rows], masks[rows]
-    return Decisions(rows, batch.env_ids[rows], players, views, masks, batch.legal_mask.shape[:-1])
-
-
-def some_of(turn: Decisions, chosen: np.ndarray) -> Decisions:
-    rows, env_ids, players, views, masks = (column[chosen] for column in turn[:-1])
-    return Decisions(rows, env_ids, players, views, masks, turn.action_shape)
 
 
 def _as_sequences(columns: dict[str, np.ndarray], length: int) -> dict[str, np.ndarray]:
@@ -121,9 +60,8 @@ class RolloutBuffer:
     def __init__(
         self, num_envs: int, num_players: int, *, gamma: float = 1.0, gae_lambda: float = 0.95
     ) -> None:
-        if not (0 <= gamma <= 1 and 0 <= gae_lambda <= 1):
-            raise UsageError(f"gamma and gae_lambda lie in [0, 1], unlike {gamma}, {gae_lambda}")
-        self._gamma, self._gae_lambda = gamma, gae_lambda
+        self._gamma = arguments.number("gamma", gamma, high=1)
+        self._gae_lambda = arguments.number("gae_lambda", gae_lambda, high=1)
         self._open = np.full((num_envs, num_players), _NONE)
         self._ledger = np.zeros(2 * num_envs * num_players, _LEDGER)
         self._edges = [0]  # No seat appears twice between two edges.
@@ -245,8 +183,7 @@ class RolloutBuffer:
         """
         if sequence_length is None:
             return self._take()
-        if not isinstance(sequence_length, int | np.integer) or sequence_length < 1:
-            raise UsageError(f"sequence_length must be 1 or more, not {sequence_length!r}")
+        sequence_length = arguments.integer("sequence_length", sequence_length, 1)
         if taken := [name for name in _MARKS if self._fields and name in self._fields[0]]:
             raise UsageError(f"{taken} cannot name fields, since sequences are marked with them")
         is_first = self._ledger["is_first"][self._ledger["closed"]]

@@ -28,10 +28,13 @@ def test_bench_compares_with_sync_vector_env(capsys):
     ("words", "message"),
     [
         (["bench", "ches"], "Did you mean"),
-        (["bench"], "number of arguments"),
+        (["bench"], "required: game"),
         (["bench", "go", "--num_envs=0"], "num_envs"),
-        (["train", "go"], "--out"),
-        (["dance"], "no command"),
+        (["eval", "random", "--episodes=1.5"], "whole number"),
+        (["games", "--import=nowhere"], "nowhere"),
+        (["games", "--import=nowhere.py"], "no Python file"),
+        (["bench", "kuhn"], "Did you mean 'kuhn_poker'"),
+        (["dance"], "invalid choice"),
     ],
 )
 def test_mistakes_get_a_message_and_no_traceback(words, message, capsys):
@@ -54,3 +57,27 @@ def test_the_throughput_benchmark_writes_its_figures(tmp_path):
         "lean serial loop" in table and results[0]["ratio"] == 1 and len(results[0]["rates"]) == 2
     )
     assert ON_WINDOWS or "peak_megabytes" in results[-1]
+
+
+@pytest.mark.parametrize(("word", "shown"), [("--version", "open-spiel-vec 0."), ("-h", "export")])
+def test_it_says_what_it_is(word, shown, capsys):
+    with pytest.raises(SystemExit) as ending:
+        main([word])
+    assert ending.value.code == 0 and shown in capsys.readouterr().out
+
+
+def test_a_file_that_would_hide_a_module_is_refused(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "json.py").touch()
+    with pytest.raises(SystemExit):
+        main(["games", f"--import={tmp_path / 'json.py'}"])
+    assert "rename your file" in capsys.readouterr().err
+
+
+def test_eval_prints_json_and_says_what_was_cut(capsys):
+    words = ["eval", "--game=tic_tac_toe", "random", "--episodes=1e1", "--max_episode_steps=4"]
+    main([*words, "--json"])
+    seat = json.loads(capsys.readouterr().out)["seats"][1]
+    assert (seat["cut"], seat["draw"]["mean"], seat["mean_return"]["mean"]) == (10, 0, None)
+    main(words)
+    assert "were cut at 4 steps" in capsys.readouterr().out

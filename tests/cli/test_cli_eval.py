@@ -2,26 +2,29 @@ import pyspiel
 import pytest
 from open_spiel.python.algorithms import expected_game_score
 from open_spiel.python.policy import UniformRandomPolicy
+from training import TINY
 
 from open_spiel_vec import selfplay
 from open_spiel_vec.cli import main
 
-pytest.importorskip("torch").set_num_threads(1)
+pytestmark = pytest.mark.usefixtures("quick")
 
 
 def trained(game, folder):
-    selfplay.train(game, folder, steps=64, num_envs=8, width=8, show_progress=False)
+    selfplay.train(game, folder, steps=64, **TINY)
     return selfplay.load_policy(folder)
 
 
 def test_a_run_meets_itself_on_equal_terms(tmp_path, capsys):
-    policy = trained("mnk(m=2,n=3,k=2)", tmp_path)
+    policy = trained("kuhn_poker", tmp_path)
     exact = expected_game_score.policy_value(policy.game.new_initial_state(), [policy] * 2)
     for seat in selfplay.evaluate(tmp_path, tmp_path, episodes=4000):
         mean, low, high = seat.mean_return
         assert abs(mean - exact[seat.seat]) < high - low
     for flags, manner in (
         ([], "samples from its policy"),
+        (["--nogreedy"], "samples from its policy"),
+        (["--greedy=false"], "samples from its policy"),
         (["--greedy"], "plays its likeliest action"),
     ):
         main(["eval", str(tmp_path), f"--opponent={tmp_path}", "--episodes=2", *flags])

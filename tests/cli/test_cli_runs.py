@@ -80,7 +80,17 @@ for path, batches in {cases!r}.items():
         probabilities, values = network(*map(torch.tensor, zip(*rows)))
         assert values.shape == (len(rows),)
         shares += probabilities.flatten().tolist()
+    inputs = (torch.tensor(column).to("meta") for column in zip(*rows))
+    assert all(each.is_meta for each in network.to("meta")(*inputs))
 print(json.dumps(shares))
 """
     (script := tmp_path / "load.py").write_text(source)
     assert json.loads(run([sys.executable, script]).stdout) == pytest.approx(expected, abs=1e-5)
+
+
+def test_rate_prints_json_and_takes_flags_among_the_players(tmp_path, capsys):
+    picture = tmp_path / "new/ratings.svg"
+    main(["rate", "random", "--json", "mcts", "--game=nim", "--episodes=4", f"--picture={picture}"])
+    result = json.loads(capsys.readouterr().out)
+    assert result["names"] == ["random", "mcts"] and result["elo"]["mcts"]["mean"] > 0
+    assert np.shape(result["payoffs"]) == (2, 2) and b"<svg" in picture.read_bytes()

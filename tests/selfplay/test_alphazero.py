@@ -1,30 +1,18 @@
-import signal
+import time
 
 import numpy as np
-import pyspiel
 import pytest
 from helpers import needs_build
 from searching import exact_returns, mid_game
+from training import TINY_SEARCHING as TINY
+from training import assert_same_checkpoint, interrupt_at, rows_of, stored, torch
 
 import open_spiel_vec as osv
 from open_spiel_vec import search, selfplay
 from open_spiel_vec.cli import main
+from open_spiel_vec.selfplay._alphazero import replay as _replay
 
-torch = pytest.importorskip("torch")
-safetensors = pytest.importorskip("safetensors.torch")
-_alphazero = pytest.importorskip("open_spiel_vec.selfplay._alphazero")
-_replay = pytest.importorskip("open_spiel_vec.selfplay._replay")
-_symmetries = pytest.importorskip("open_spiel_vec.selfplay._symmetries")
-torch.set_num_threads(1)
 pytestmark = needs_build
-TINY = {"algorithm": "alphazero", "num_envs": 8, "batch_steps": 32, "width": 8, "depth": 1}
-TINY |= {"simulations": 4, "minibatch_size": 16, "replay_steps": 80, "show_progress": False}
-
-
-def tensors(folder):
-    return {
-        k: x.clone() for k, x in safetensors.load_file(folder / "checkpoint.safetensors").items()
-    }
 
 
 @pytest.fixture(scope="module")
@@ -73,25 +61,66 @@ def test_an_evaluator_refuses_another_games_leaves(noughts):
         *(pytest.param(x, marks=pytest.mark.long) for x in ("chess", "python_tic_tac_toe")),
     ],
 )
-def test_a_stopped_run_of_each_kind_of_game_ends_with_the_same_weights(game, tmp_path, monkeypatch):
+@pytest.mark.usefixtures("quick")
+def test_a_stopped_run_of_each_kind_of_game_ends_with_the_same_weights(game, tmp_path):
     options = {"steps": 32 * 5, "max_episode_steps": 14, **TINY}
     selfplay.train(game, tmp_path / "whole", **options)
-    iterate = _alphazero.AlphaZero.iterate
-
-    def interrupted(learner, *arguments):
-        if learner.counters["steps"] == 32 * 2:
-            signal.raise_signal(signal.SIGINT)
-        return iterate(learner, *arguments)
-
-    monkeypatch.setattr(_alphazero.AlphaZero, "iterate", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        selfplay.train(game, tmp_path / "stopped", **options)
-    early = tensors(tmp_path / "stopped")
-    assert selfplay.train(game, tmp_path / "stopped", resume=True, show_progress=False) == 32 * 2
-    whole, stopped = tensors(tmp_path / "whole"), tensors(tmp_path / "stopped")
-    assert [name for name in whole if not torch.equal(whole[name], stopped[name])] == []
-    assert not torch.equal(early["policy/trunk.stem.weight"], whole["policy/trunk.stem.weight"])
-    assert selfplay.evaluate(tmp_path / "whole", episodes=2, search=True, simulations=2)
+        selfplay.train(game, tmp_path / "stopped", on_update=interrupt_at(32 * 3), **options)
+    early = stored(tmp_path / "stopped")["policy"]["trunk.stem.weight"]
+    assert selfplay.train(out=tmp_path / "stopped", resume=True, show_progress=False) == 32 * 2
+    assert_same_checkpoint(tmp_path / "whole", tmp_path / "stopped")
+    assert not torch.equal(early, stored(tmp_path / "whole")["policy"]["trunk.stem.weight"])
+    judged = selfplay.evaluate(
+        tmp_path / "whole", episodes=2, search=True, simulations=2, max_episode_steps=6
+    )
+    assert judged[0].cut == 2
+
+
+@pytest.mark.usefixtures("quick")
+def test_envs_are_added_as_games_finish_and_a_stopped_run_adds_the_same(tmp_path, monkeypatch):
+    sizes, ended, step = [], [0], osv.BatchEnv.step
+
+    def noted(env, actions):
+        batch = step(env, actions)
+        assert len(env) <= max(16, ended[0] // 2)
+        sizes.append(len(env))
+        ended[0] += batch.terminated.sum()
+        return batch
+
+    options = TINY | {"num_envs": 48, "batch_steps": 96, "replay_steps": 999, "steps": 1200}
+    with monkeypatch.context() as watched:
+        watched.setattr(osv.BatchEnv, "step", noted)
+        selfplay.train("tic_tac_toe", tmp_path / "whole", **options)
+    assert sorted(set(sizes)) == [16, 32, 48] and sizes == sorted(sizes)
+    with pytest.raises(KeyboardInterrupt):
+        selfplay.train("tic_tac_toe", tmp_path / "cut", on_update=interrupt_at(384), **options)
+    selfplay.train(out=tmp_path / "cut", resume=True, show_progress=False)
+    assert_same_checkpoint(tmp_path / "whole", tmp_path / "cut")
+
+
+@pytest.mark.usefixtures("quick")
+def test_a_short_run_learns_from_games_of_the_usual_length(tmp_path):
+    """Random games of 5x5 go last about 42 moves. With 256 envs, none could have passed 8."""
+    options = TINY | {"num_envs": 256, "batch_steps": 1024, "simulations": 2, "reuse": 0.1}
+    selfplay.train("go(board_size=5)", tmp_path, steps=2048, **options)
+    assert all(float(row["episode_length"]) > 25 for row in rows_of(tmp_path))
+
+
+@pytest.mark.usefixtures("quick")
+def test_a_time_limit_ends_a_search(tmp_path, monkeypatch):
+    """By a clock that ticks once for each pass of the network, so that no machine is too slow."""
+    clock = [0.0]
+
+    def tick(*unused):
+        clock[0] += 1
+
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    with torch.nn.modules.module.register_module_forward_hook(
+        lambda module, *_: tick() if isinstance(module, selfplay.Network) else None
+    ):
+        selfplay.train("connect_four", tmp_path, minutes=50 / 60, **TINY | {"simulations": 800})
+    assert 50 < clock[0] < 60
 
 
 @pytest.mark.parametrize(
@@ -100,7 +129,7 @@ def test_a_stopped_run_of_each_kind_of_game_ends_with_the_same_weights(game, tmp
         ("kuhn_poker", {}, osv.UnsupportedGameError, "imperfect information"),
         ("nim", {"algorithm": "muzero"}, osv.UsageError, "algorithm"),
         ("nim", {"epochs": 2}, osv.UsageError, "'epochs'"),
-        ("nim", {"algorithm": "ppo"}, osv.UsageError, "'depth'"),
+        ("nim", {"algorithm": "ppo"}, osv.UsageError, "'minibatch_size'"),
         ("nim", {"td_lambda": 2.0}, osv.UsageError, "td_lambda"),
         ("nim", {"network": "conv"}, osv.UsageError, "planes"),
         ("nim", {"depth": 10**9}, osv.UsageError, "depth.*memory"),
@@ -120,6 +149,7 @@ def test_resuming_cannot_change_the_algorithm(noughts):
         selfplay.train("tic_tac_toe", noughts, algorithm="ppo", resume=True)
 
 
+@pytest.mark.usefixtures("quick")
 def test_a_divergence_keeps_the_last_good_checkpoint(tmp_path):
     with pytest.raises(selfplay.DivergenceError, match="--learning_rate"):
         selfplay.train("nim", tmp_path, steps=3200, learning_rate=1e12, **TINY)
@@ -129,80 +159,13 @@ def test_a_divergence_keeps_the_last_good_checkpoint(tmp_path):
 @pytest.mark.parametrize("packed", [False, True])
 def test_with_a_full_trace_each_target_becomes_the_rest_of_the_episodes_return(packed):
     with osv.make("cliff_walking(horizon=6)", 1, packed=packed) as env:
-        replay, batch = _replay.Replay(env.spec, 1, steps=99, gamma=1, trace=1), env.reset()
+        replay, batch = _replay.Replay(env.spec, 99, gamma=1, trace=1), env.reset()
         searcher, states = search.Searcher(env, simulations=2, seed=0), []
         while not batch.terminated[0]:
             states += env.get_states()
             before, found = batch, searcher.run()
             replay.add(before, found, found.actions, batch := env.step(found.actions))
-    stored, final = replay.state(), states[-1].child(found.actions[0]).returns()[0]
-    assert stored["targets"].ravel().tolist() == [final - s.returns()[0] for s in states]
-    views = env.spec.unpack(stored["views"][:, 0]).tolist()
+    kept, final = replay.state(), states[-1].child(found.actions[0]).returns()[0]
+    assert kept["targets"].ravel().tolist() == [final - s.returns()[0] for s in states]
+    views = env.spec.unpack(kept["views"]).tolist()
     assert views == [state.information_state_tensor() for state in states] and len(views) > 1
-
-
-@pytest.mark.parametrize(
-    ("name", "count"),
-    [
-        ("2048(max_tile=32)", 8),
-        ("breakthrough(rows=6,columns=5)", 2),
-        ("connect_four", 2),
-        ("connect_four(rows=5,columns=6,egocentric_obs_tensor=true)", 2),
-        ("go(board_size=5)", 8),
-        ("hex(board_size=4)", 2),
-        ("hex(num_rows=3,num_cols=5)", 2),
-        ("hex(board_size=4,swap=true)", 1),
-        ("mnk(m=4,n=5,k=3)", 4),
-        ("othello", 4),
-        ("tic_tac_toe", 8),
-    ],
-)
-def test_a_turned_game_is_a_game_of_pyspiel_with_the_turned_views(name, count):
-    game, rng, spec = pyspiel.load_game(name), np.random.default_rng(0), osv.make(name).spec
-    views, actions = _symmetries.of(game, spec)
-    assert len(np.unique(views, axis=0)) == len(actions) == count
-
-    def view(state):
-        return np.array(state.observation_tensor(0))
-
-    for of_view, of_action in [*zip(views, actions, strict=True)] * 3:
-        state, turned = game.new_initial_state(), game.new_initial_state()
-        while not state.is_terminal():
-            if state.is_chance_node():
-                state.apply_action(rng.choice(state.legal_actions()))
-                children = map(turned.child, turned.legal_actions())
-                turned = next(x for x in children if (view(x) == view(state)[of_view]).all())
-                continue
-            assert (
-                turned.legal_actions_mask()
-                == np.take(state.legal_actions_mask(), of_action).tolist()
-            )
-            state.apply_action(action := rng.choice(state.legal_actions()))
-            turned.apply_action(of_action.tolist().index(action))
-            assert (view(turned) == view(state)[of_view]).all()
-        assert turned.is_terminal() and turned.returns() == state.returns()
-
-
-@pytest.mark.parametrize(
-    ("name", "opening", "move"),
-    [
-        ("breakthrough(rows=6,columns=5)", "e5e4", "a5b4"),
-        ("connect_four", "x6", "x1"),
-        ("go(board_size=5)", "B e5", "B b1"),
-        ("hex(board_size=4)", "c3", "b1"),
-        ("tic_tac_toe", "x(2,2)", "x(0,1)"),
-    ],
-)
-def test_with_colours_swapped_the_second_seats_move_looks_like_the_firsts(name, opening, move):
-    game, spec = pyspiel.load_game(name), osv.make(name).spec
-    views, actions = _symmetries.colour_swap(game, spec)
-    assert actions[actions].tolist() == sorted(actions) and views[views].tolist() == sorted(views)
-
-    def change(state, action):
-        assert action in state.legal_actions()
-        return np.subtract(state.child(action).observation_tensor(0), state.observation_tensor(0))
-
-    first = game.new_initial_state()
-    second, action = first.child(first.string_to_action(opening)), first.string_to_action(move)
-    stones = slice(75 if name.startswith("go") else None)  # Its last plane says whose turn it is.
-    assert (change(second, actions[action])[views] == change(first, action))[stones].all()

@@ -1,7 +1,6 @@
 """Earlier selves, and training against others."""
 
 import shutil
-import signal
 
 import numpy as np
 import pyspiel
@@ -10,18 +9,14 @@ from exact_values import exact_return
 from helpers import ROOT, needs_build
 from open_spiel.python import policy
 from open_spiel.python.algorithms import best_response
+from training import TINY, assert_same_checkpoint, interrupt_at, stored, torch
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
+from open_spiel_vec._runs import checkpoint as _checkpoint
 
-torch = pytest.importorskip("torch")
-torch.set_num_threads(1)
-
-from open_spiel_vec.selfplay import _checkpoint, _league, _learner  # noqa: E402
-
-pytestmark = pytest.mark.usefixtures("no_plot")
+pytestmark = pytest.mark.usefixtures("quick")
 RUN = ROOT / "tests/data/run-v1"
-TINY = {"num_envs": 8, "batch_steps": 64, "width": 8, "show_progress": False}
 
 
 def kept(folder):
@@ -41,9 +36,9 @@ def test_earlier_selves_are_runs_of_their_own(algorithm, tmp_path):
     assert selfplay.train("tic_tac_toe", selves[128], steps=192, resume=True) == 64
 
 
-@pytest.mark.parametrize("network", ["table", "mlp"])
-def test_it_learns_the_best_response_to_a_frozen_player_in_each_seat(network, tmp_path):
-    game, options = pyspiel.load_game("kuhn_poker"), {"network": network, "show_progress": False}
+@pytest.mark.parametrize("preset", ["exploiter_table", "exploiter"])
+def test_it_learns_the_best_response_to_a_frozen_player_in_each_seat(preset, tmp_path):
+    game, options = pyspiel.load_game("kuhn_poker"), {"preset": preset, "show_progress": False}
     selfplay.train("kuhn_poker", tmp_path, steps=300_000, opponent="random", **options)
     root, frozen = game.new_initial_state(), policy.UniformRandomPolicy(game)
     for seat in (0, 1):
@@ -89,44 +84,52 @@ def test_it_learns_only_from_its_own_seat(game, tmp_path, monkeypatch):
 @pytest.mark.parametrize("opponent", ["past", RUN])
 def test_a_stopped_run_ends_with_the_same_weights(opponent, tmp_path, monkeypatch):
     selfplay.train("kuhn_poker", tmp_path / "whole", steps=512, opponent=opponent, **TINY)
-    iterate = _learner.Learner.iterate
-
-    def interrupted(learner, *arguments):
-        if learner.counters["steps"] == 256:
-            signal.raise_signal(signal.SIGINT)
-        return iterate(learner, *arguments)
-
-    monkeypatch.setattr(_learner.Learner, "iterate", interrupted)
+    options = {"steps": 512, "opponent": opponent, "on_update": interrupt_at(320), **TINY}
     with pytest.raises(KeyboardInterrupt):
-        selfplay.train("kuhn_poker", tmp_path / "stopped", steps=512, opponent=opponent, **TINY)
+        selfplay.train("kuhn_poker", tmp_path / "stopped", **options)
     selfplay.train("kuhn_poker", tmp_path / "stopped", resume=True)
-    whole, stopped = (_checkpoint.load(tmp_path / name)[1] for name in ("whole", "stopped"))
-    torch.testing.assert_close(whole, stopped, rtol=0, atol=0)
-    assert len(whole["league"]["scores"]) == 7 * (opponent == "past")
+    assert_same_checkpoint(tmp_path / "whole", tmp_path / "stopped")
+    assert len(stored(tmp_path / "whole")["league"]["scores"]) == 7 * (opponent == "past")
 
 
-def test_the_selves_that_still_win_are_met_most(tmp_path):
+def league_of(game, folder, biases, updates):
+    """Each self has fixed logits. The learner has the first one's, and does not learn."""
+    options = {**TINY, "num_envs": 512, "batch_steps": 512, "learning_rate": 0.0}
+    selfplay.train(game, folder, steps=512 * len(biases), keep_every=512, **options)
+    for path, bias in zip([*kept(folder).values(), folder], [*biases, biases[0]], strict=True):
+        run, groups = _checkpoint.load(path)
+        for name in ("policy", "network"):
+            groups[name]["actor.4.bias"] = torch.tensor(bias)
+        _checkpoint.save(path, run, groups)
+    options = {"steps": 512 * (len(biases) + updates), "keep_every": 10**9, "opponent": "past"}
+    selfplay.train(out=folder, resume=True, show_progress=False, **options)
+    return stored(folder)["league"]
+
+
+def test_the_selves_that_still_win_are_met_most(tmp_path, monkeypatch):
     """In the prisoner's dilemma, the self that defects beats a learner that cooperates."""
-    selfplay.train("matrix_pd", tmp_path, steps=128, keep_every=64, **TINY)
-    for steps, bias in ((64, [-50.0, 50.0]), (128, [50.0, -50.0])):
-        run, groups = _checkpoint.load(kept(tmp_path)[steps])
-        groups["policy"]["actor.4.bias"] = torch.tensor(bias)
-        _checkpoint.save(kept(tmp_path)[steps], run, groups)
-    env, met = osv.make("matrix_pd", 512, packed=True), []
-    league, batch = _league.League(env, pyspiel.load_game("matrix_pd"), tmp_path, 0), env.reset()
-    for update in range(120):
-        league.prepare(128 + update)
-        league.deal(batch)
-        batch = env.step(league.play(selfplay.decisions(batch))[1].clip(0))
-        met += league.rivals.tolist()
-    assert league.scores == pytest.approx({64: 1, 128: 0.5}, abs=0.01)
-    shares = [met.count(rival) / len(met) for rival in (-1, 64, 128)]
+    from open_spiel_vec.selfplay._ppo.league import League
+
+    met, play = [], League.play
+    monkeypatch.setattr(League, "play", lambda x, turn: met.extend(x.rivals) or play(x, turn))
+    league = league_of("matrix_pd", tmp_path, [[50.0, -50.0], [-50.0, 50.0]], 120)
+    assert dict(league["scores"].tolist()) == pytest.approx({512: 0.5, 1024: 1}, abs=0.01)
+    shares = [met.count(rival) / len(met) for rival in (-1, 1024, 512)]
     assert shares == pytest.approx([0.5, 0.4, 0.1], abs=0.04)
+
+
+def test_a_self_is_scored_by_its_stakes_and_not_by_how_often_it_wins(tmp_path):
+    """In this game paper wins much from rock, and loses little to scissors."""
+    mixed, paper = [np.log(0.2), -50.0, np.log(0.8)], [-50.0, 50.0, -50.0]
+    table = np.array(pyspiel.load_game("matrix_brps").row_utilities())
+    assert table[1] @ [0.2, 0, 0.8] > 0 > np.sign(table[1]) @ [0.2, 0, 0.8]
+    league = league_of("matrix_brps", tmp_path, [list(map(float, mixed)), paper], 150)
+    assert dict(league["scores"].tolist())[1024] > 0.49  # By wins it would be 0.2.
 
 
 def test_a_released_run_goes_on_as_a_league_whose_selves_may_be_removed(tmp_path):
     folder = shutil.copytree(RUN, tmp_path / "run")
-    start, batch = (run := _checkpoint.load(folder)[0]).counters["steps"], run.settings.batch_steps
+    start, batch = (run := _checkpoint.load(folder)[0]).steps, run.settings["batch_steps"]
     options = {"resume": True, "show_progress": False}
     selfplay.train(run.game, folder, steps=start + 3 * batch, opponent="past", **options)
     shutil.rmtree(folder / "past")
@@ -140,7 +143,6 @@ def test_a_released_run_goes_on_as_a_league_whose_selves_may_be_removed(tmp_path
         pytest.param(
             "hex", {"opponent": "mcts", "algorithm": "alphazero"}, "only PPO", marks=needs_build
         ),
-        ("hex", {"opponent": "pst"}, "holds no run"),
         ("hex", {"keep_every": 0}, "keep_every"),
     ],
 )

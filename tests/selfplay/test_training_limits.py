@@ -1,27 +1,19 @@
 """Divergence, time limits, bad sizes, and what training asks of torch."""
 
-import csv
 import math
 import time
 
-import pyspiel
 import pytest
+from training import TINY, rows_of, torch
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
+from open_spiel_vec._networks.plain import Mlp
+from open_spiel_vec._runs import checkpoint as _checkpoint
+from open_spiel_vec._system import machine
 from open_spiel_vec.cli import main
 
-torch = pytest.importorskip("torch")
-torch.set_num_threads(1)
-
-from open_spiel_vec.selfplay import (  # noqa: E402
-    _checkpoint,
-    _network,
-    _settings,
-)
-
-TINY = {"num_envs": 8, "batch_steps": 64, "width": 8, "show_progress": False}
-pytestmark = pytest.mark.usefixtures("no_plot")
+pytestmark = pytest.mark.usefixtures("quick")
 
 
 @pytest.mark.parametrize(
@@ -33,12 +25,12 @@ pytestmark = pytest.mark.usefixtures("no_plot")
 )
 def test_a_run_that_diverges_says_so_and_resumes_with_a_lower_rate(words, tmp_path, capsys):
     game, steps, *_ = words.split()
-    with pytest.raises(SystemExit, match="1"):
+    with pytest.raises(SystemExit) as ending:
         main(["train", *words.split(), f"--out={tmp_path}"])
-    assert "training diverged" in capsys.readouterr().err
+    assert ending.value.code == 1 and "training diverged" in capsys.readouterr().err
     trained = selfplay.train(game, tmp_path, resume=True, learning_rate=1e-3)
     assert steps == f"--steps={trained}"
-    assert _checkpoint.load(tmp_path)[0].settings.learning_rate == 1e-3
+    assert _checkpoint.load(tmp_path)[0].settings["learning_rate"] == 1e-3
 
 
 def test_divergence_keeps_the_work_before_it(tmp_path):
@@ -50,33 +42,17 @@ def test_divergence_keeps_the_work_before_it(tmp_path):
 
 
 def test_stored_runs_with_values_that_are_now_refused(tmp_path, monkeypatch):
-    with monkeypatch.context() as release:
-        release.setattr(_settings, "require_shares", lambda settings: None)
-        selfplay.train("kuhn_poker", tmp_path, steps=64, average_from=20, **TINY)
+    selfplay.train("kuhn_poker", tmp_path, steps=64, **TINY)
+    run, groups = _checkpoint.load(tmp_path)
+    run.settings["average_from"] = 20
+    _checkpoint.save(tmp_path, run, groups)
     assert selfplay.train("kuhn_poker", tmp_path, steps=128, resume=True, average_from=20) == 64
     run = _checkpoint.load(tmp_path)[0]
     with monkeypatch.context() as release:
-        release.setattr(_checkpoint, "_are_finite", lambda tensors: True)
+        release.setattr(_checkpoint, "_hold_nan", lambda tensors: False)
         _checkpoint.save(tmp_path, run, {"policy": {"weight": torch.tensor([math.nan])}})
     with pytest.raises(selfplay.CheckpointError, match="diverged"):
         selfplay.load_policy(tmp_path)
-
-
-def test_sampling_follows_the_legal_logits_however_low_they_are():
-    logits = torch.tensor([[5, -3e9, 5, -3e9, -3.1e9], [9, 0, 9, math.log(3), -200]])
-    mask = torch.tensor([False, True, False, True, True])
-    log_policy = _network.log_policy(logits, mask).repeat(4000, 1)
-    chosen = _network.sample(log_policy, torch.Generator().manual_seed(0)).view(-1, 2)
-    for row, expected in enumerate(logits.masked_fill(~mask, -math.inf).softmax(1).tolist()):
-        shares = chosen[:, row].bincount(minlength=5) / 4000
-        assert shares.tolist() == pytest.approx(expected, abs=0.03) and not shares[~mask].any()
-
-
-def test_sampling_skips_masked_actions_when_sums_round_unevenly(monkeypatch):
-    """A parallel scan, as on a GPU, may round the sum up at an entry that adds nothing."""
-    monkeypatch.setattr(torch.Tensor, "cumsum", lambda *_, **__: torch.tensor([[1 - 1e-7, 1]]))
-    monkeypatch.setattr(torch, "rand", lambda *_, **__: torch.zeros(1, 1))
-    assert _network.sample(torch.tensor([[0, -1e9]]), torch.Generator()).item() == 0
 
 
 @pytest.mark.parametrize(
@@ -90,27 +66,25 @@ def test_sampling_skips_masked_actions_when_sums_round_unevenly(monkeypatch):
 )
 def test_a_time_limit_is_kept(game, settings, tmp_path, monkeypatch):
     """By a clock that ticks once for each pass of the network, so that no machine is too slow."""
-    clock, forward = [0.0], _network.Mlp.forward
+    clock, forward = [0.0], Mlp.forward
 
     def timed(*arguments):
         clock[0] += 1
         assert clock[0] < 30
         return forward(*arguments)
 
-    monkeypatch.setattr(_network.Mlp, "forward", timed)
+    monkeypatch.undo()  # Matches and the last fit must keep it too.
+    monkeypatch.setattr("open_spiel_vec._runs.metrics.Metrics.plot", lambda *_: None)
+    monkeypatch.setattr(Mlp, "forward", timed)
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
     assert selfplay.train(game, tmp_path, minutes=20 / 60, show_progress=False, **settings)
-    with (tmp_path / "metrics.csv").open() as file:
-        assert float(list(csv.DictReader(file))[-1]["seconds"]) >= 20
+    assert float(rows_of(tmp_path)[-1]["seconds"]) >= 20
 
 
-def test_wide_games_get_smaller_batches():
-    def sizes(game):
-        settings = _settings.defaults(pyspiel.load_game(game), osv.make(game).spec)
-        return settings.num_envs, settings.batch_steps
-
-    assert sizes("dou_dizhu") == (128, 1024)
-    assert (sizes("chess"), sizes("leduc_poker")) == ((128, 4096), (1024, 8192))
+def test_a_cgroups_limit_on_memory_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "available_memory", lambda: 10**8)
+    with pytest.raises(osv.UsageError, match=r"width=2000.*100 MB"):
+        selfplay.train("kuhn_poker", tmp_path, width=2000)
 
 
 @pytest.mark.parametrize(
@@ -121,6 +95,16 @@ def test_wide_games_get_smaller_batches():
         ("width", 10**6),
         ("width", 10**30),
         ("batch_steps", 10**13),
+        ("width", True),
+        ("epochs", 2.0),
+        ("clip", math.nan),
+        ("normalize_advantages", 1),
+        ("observation_type", "pixels"),
+        ("preset", "dense"),
+        ("network", "mpl"),
+        ("network_options", {"units": {1}}),
+        ("seed", True),
+        ("ranks", 0),
     ],
 )
 def test_an_impossible_setting_is_refused_by_name(name, value, tmp_path):
@@ -151,9 +135,3 @@ def test_training_needs_no_foreach_kernels_which_mps_lacks(tmp_path, monkeypatch
     for name in ("_has_foreach_support", "_device_has_foreach_support"):
         monkeypatch.setattr(torch.nn.utils.clip_grad, name, lambda *unused: False)
     assert selfplay.train("kuhn_poker", tmp_path, steps=64, **TINY) == 64
-
-
-def test_torch_picks_adams_kernels_off_the_cpu():
-    chosen = _network.Adam([torch.zeros(1, device="meta")])._adam.defaults
-    assert chosen["fused"] is chosen["foreach"] is None
-    assert _network.Adam([torch.zeros(1, device="cpu:0")])._adam.defaults["fused"]

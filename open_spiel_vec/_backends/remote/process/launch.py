@@ -7,7 +7,6 @@ import os
 import signal
 import sys
 import threading
-import types
 import weakref
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
@@ -16,11 +15,11 @@ from typing import Any
 from open_spiel_vec._backends.remote.process import switchboard, worker
 from open_spiel_vec._core.contracts import Recipe
 from open_spiel_vec._spiel import pickling
+from open_spiel_vec._system import spawning
 from open_spiel_vec.errors import Unsendable
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _FORK_UNSAFE_MODULES = ("torch", "jax", "tensorflow", "ray", "grpc")
-_main_lock = threading.Lock()
 _children: "weakref.WeakSet[Child]" = weakref.WeakSet()
 
 
@@ -78,20 +77,6 @@ class _Parcel:
 
 
 @contextlib.contextmanager
-def _main_hidden() -> Iterator[None]:
-    """Keeps the worker from running the user's script again, which then needs no guard."""
-    with _main_lock:
-        main = sys.modules["__main__"]
-        stand_in = types.ModuleType("__main__")
-        vars(stand_in).update(vars(main), __spec__=None, __file__=None)
-        sys.modules["__main__"] = stand_in
-        try:
-            yield
-        finally:
-            sys.modules["__main__"] = main
-
-
-@contextlib.contextmanager
 def _interrupts_deferred(start_method: str) -> Iterator[None]:
     """The worker inherits the mask, so Ctrl-C cannot reach it before it ignores that."""
     if sys.platform == "win32" or not hasattr(signal, "pthread_sigmask"):
@@ -136,8 +121,7 @@ class Child:
             if start_method == "fork":
                 process = context.Process(target=worker.serve, args=(*theirs, spin_seconds, recipe))
             else:
-                stack.enter_context(_main_hidden())
-                stack.enter_context(_start_method_kept())
+                stack.enter_context(spawning.without_main())
                 process = context.Process(
                     target=_target_for_fresh_process(), args=(*theirs, spin_seconds, parcel)
                 )
@@ -156,21 +140,8 @@ class Child:
             end.close()
 
 
-@contextlib.contextmanager
-def _start_method_kept() -> Iterator[None]:
-    """Starting any process fixes the global start method, which the user may yet want to set."""
-    was_unset = multiprocessing.get_start_method(allow_none=True) is None
-    try:
-        yield
-    finally:
-        if was_unset:
-            multiprocessing.set_start_method(None, force=True)
-
-
 def _disown_workers() -> None:
     """In a fork, our pipes would hide the parent's death, and our exit would wait for its pool."""
-    global _main_lock
-    _main_lock = threading.Lock()
     for child in list(_children):
         child.close_pipes()
         multiprocessing.process._children.discard(child.process)  # type: ignore[attr-defined]

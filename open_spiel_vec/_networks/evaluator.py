@@ -1,0 +1,67 @@
+"""Puts a network to work in a search."""
+
+from typing import TypedDict
+
+import pyspiel
+import torch
+from torch import Tensor
+
+from open_spiel_vec import Spec, UsageError
+from open_spiel_vec._networks.base import Network, of_movers, reward_scale
+from open_spiel_vec._spiel import traits
+from open_spiel_vec.search import Leaves
+
+# With few simulations, values must weigh more if they are to change the policy.
+TRAINING_VALUE_WEIGHT, MATCH_VALUE_WEIGHT = 1.0, 0.1
+
+
+class SearchOptions(TypedDict, total=False):
+    solve: bool
+    discount: float
+    rescale_values: bool
+    value_scale: float
+
+
+def search_options(
+    game: pyspiel.Game, spec: Spec, discount: float, value_weight: float
+) -> SearchOptions:
+    """Rescaling would blow a network's small errors up into firm choices. It is kept for games
+    with running scores, where the true differences are small beside the largest return."""
+    options = SearchOptions(solve=True, discount=discount)
+    if traits.pays_at_end(game):
+        options |= {"rescale_values": False, "value_scale": value_weight / reward_scale(spec)}
+    return options
+
+
+class Evaluator:
+    def __init__(
+        self, game: pyspiel.Game, spec: Spec, network: Network, values_every_seat: bool
+    ) -> None:
+        self._game, self._spec, self._network = game, spec, network
+        self._values_every_seat = values_every_seat
+        self._device = next(network.parameters()).device
+
+    @torch.inference_mode()
+    def __call__(self, leaves: Leaves) -> tuple[Tensor, Tensor]:
+        spec, views = self._spec, torch.from_numpy(leaves.info_state).to(self._device)
+        seats = torch.from_numpy(leaves.current_player).to(self._device, torch.int64)
+        if views.ndim == 3:
+            views = views[torch.arange(len(views), device=self._device), seats]
+        if views.dtype == torch.uint8:
+            views = spec.unpack(views)
+        if (views.shape[1], leaves.legal_mask.shape[-1]) not in (
+            (spec.info_state_size, size) for size in (spec.num_actions, -(-spec.num_actions // 8))
+        ):
+            raise UsageError(f"these leaves are not of the game that this run plays, {self._game}")
+        # torch compiles its CPU kernels for each count of rows, so the count is rounded up.
+        count, unit = len(views), 2 ** (len(views) // 32).bit_length()
+        rows = torch.arange(count + -count % unit, device=self._device) % count
+        logits, values = (each[:count] for each in self._network(views[rows], seats[rows]))
+        values = values.float() * reward_scale(spec)
+        return logits, values if self._values_every_seat else self._from_movers(values, seats)
+
+    def _from_movers(self, values: Tensor, seats: Tensor) -> Tensor:
+        """The other seats share what the mover leaves, or else fare as it does."""
+        own, count, total = of_movers(values, seats), values.shape[1], self._game.utility_sum()
+        others = own if total is None or count == 1 else (total - own) / (count - 1)
+        return others[:, None].repeat(1, count).scatter_(1, seats[:, None], own[:, None])

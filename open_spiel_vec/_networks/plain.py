@@ -1,0 +1,67 @@
+"""Networks of plain layers, which learn by Adam."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from open_spiel_vec import Spec, UsageError
+from open_spiel_vec._networks.base import Network, by_seat, quiet, split_head
+
+
+def require_planes(spec: Spec) -> None:
+    if len(spec.info_state_shape) != 3:
+        raise UsageError(f"this network needs planes, not a tensor of {spec.info_state_shape}")
+
+
+class Mlp(Network):
+    """A separate actor and critic, each of `depth` hidden layers."""
+
+    def __init__(self, spec: Spec, width: int = 128, depth: int = 2) -> None:
+        super().__init__()
+        self.num_players = spec.num_players
+
+        def tower(outputs: int) -> nn.Module:
+            layers = nn.Sequential()
+            for inputs in (spec.info_state_size + spec.num_players, *[width] * (depth - 1)):
+                layers.extend([nn.Linear(inputs, width), nn.ReLU()])
+            return layers.append(quiet(nn.Linear(width, outputs)))
+
+        self.actor, self.critic = tower(spec.num_actions), tower(spec.num_players)
+
+    def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = torch.cat([info_state, nn.functional.one_hot(players, self.num_players)], dim=1)
+        return self.actor(inputs), by_seat(self.critic(inputs), players)
+
+
+class Conv(Network):
+    """Each seat has its own first layer, since most board games show all seats the same planes."""
+
+    def __init__(self, spec: Spec, width: int = 32, depth: int = 3) -> None:
+        super().__init__()
+        require_planes(spec)
+        self.shape, self.num_players = spec.info_state_shape, spec.num_players
+        planes, cells = self.shape[0], math.prod(self.shape[1:])
+        self.trunk = nn.Sequential()
+        for inputs in (planes * spec.num_players, *[width] * (depth - 1)):
+            layer = nn.Conv2d(inputs, width, 3, padding=1)
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+            self.trunk.extend([layer, nn.ReLU()])
+        # Where the actions are the cells, and perhaps a pass, each cell scores its own.
+        by_cell = spec.num_actions - cells in (0, 1)
+        self.cell_logits = quiet(nn.Conv2d(width, 1, 1)) if by_cell else None
+        self.summary = nn.Sequential(
+            nn.Linear(width * (1 if by_cell else cells), 4 * width), nn.ReLU()
+        )
+        self.head_actions = spec.num_actions - cells * by_cell
+        self.head = quiet(nn.Linear(4 * width, self.head_actions + spec.num_players))
+
+    def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
+        chosen = nn.functional.one_hot(players, self.num_players)[:, :, None] * info_state[:, None]
+        planes = chosen.flatten(1).unflatten(1, (-1, *self.shape[1:]))
+        features = self.trunk(planes.contiguous(memory_format=torch.channels_last))
+        pooled = features.flatten(1) if self.cell_logits is None else features.mean(dim=(2, 3))
+        logits, values = split_head(self.head(self.summary(pooled)), self.head_actions, players)
+        if self.cell_logits is not None:
+            logits = torch.cat([self.cell_logits(features).flatten(1), logits], dim=1)
+        return logits, values

@@ -1,0 +1,83 @@
+"""Judges one player by matches against another."""
+
+import pyspiel
+
+from open_spiel_vec import UsageError
+from open_spiel_vec._players.kinds import Player
+from open_spiel_vec._players.matches import MOST_EPISODE_STEPS, Arena, SeatResult
+from open_spiel_vec._players.resolving import PlayerArgument, resolve, with_manner
+from open_spiel_vec._spiel import traits
+from open_spiel_vec._system import arguments
+
+
+class Contest:
+    """A player and its opponent, as `evaluate` takes them."""
+
+    def __init__(
+        self,
+        player: PlayerArgument,
+        opponent: PlayerArgument,
+        game: str | pyspiel.Game | None,
+        episodes: int,
+        greedy: bool | None,
+        simulations: int,
+        seed: int,
+        search: bool,
+        max_episode_steps: int = MOST_EPISODE_STEPS,
+    ) -> None:
+        if player is None:
+            raise UsageError("name one player to evaluate, as the first argument")
+        self._episodes = arguments.integer("episodes", episodes, 1)
+        self._seed = arguments.integer("seed", seed, 0)
+        self.player = resolve(player, "the player", simulations)
+        with_manner(self.player, greedy, simulations * arguments.flag("search", search))
+        self.opponent = resolve(opponent, "the opponent", simulations)
+        self.arena = Arena(game, (self.player, self.opponent), max_episode_steps)
+        self._is_self_play = opponent is None and traits.is_cooperative(self.arena.game)
+
+    def results(self, player: Player) -> list[SeatResult]:
+        others = player if self._is_self_play else self.opponent
+        by_seat = self.arena.play(player, others, self._episodes, self._seed)
+        return [self.arena.summarize(seat, each) for seat, each in enumerate(by_seat)]
+
+
+def evaluate(
+    player: PlayerArgument,
+    opponent: PlayerArgument = None,
+    *,
+    game: str | pyspiel.Game | None = None,
+    episodes: int = 1000,
+    greedy: bool | None = None,
+    simulations: int = 100,
+    seed: int = 0,
+    search: bool = False,
+    max_episode_steps: int = MOST_EPISODE_STEPS,
+) -> list[SeatResult]:
+    """Puts a player in each seat in turn, on the same deals, with an opponent in all the others.
+
+    Args:
+        player: A run's folder, or any other kind that docs/players.md lists.
+        opponent: Likewise. By default it is "random", or in a cooperative game the player itself.
+        game: Needed when neither names one.
+        episodes: How many are played in each seat.
+        greedy: Whether the player always takes its likeliest action. By default a run does with
+            perfect information or in a team, and every other policy samples.
+        simulations: For each move of "mcts", and of the player if it searches.
+        seed: Seeds the deals and both sides' choices.
+        search: Whether a run searches with its network. It adds noise unless it is greedy.
+        max_episode_steps: An episode that lasts longer is counted as cut.
+
+    Returns:
+        For each seat: `seat`, the counts `episodes`, `cut`, `independent` and `opening_moves`, and
+        the estimates `win`, `draw`, `loss` and `mean_return`. Each estimate has a `mean`, and the
+        `low` and `high` of its 95% interval.
+
+    Raises:
+        CheckpointError: A folder holds no sound run, or a player is of another game.
+        UsageError: An argument is wrong, or a player cannot play the game.
+        UnsupportedGameError: The run is to search, and cannot.
+    """
+    contest = Contest(
+        player, opponent, game, episodes, greedy, simulations, seed, search, max_episode_steps
+    )
+    return contest.results(contest.player)

@@ -1,0 +1,186 @@
+"""The kinds of player, each of which answers for a batch of decisions."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyspiel
+from numpy.typing import ArrayLike
+from open_spiel.python.policy import Policy
+
+from open_spiel_vec import BatchEnv, UsageError, search
+from open_spiel_vec._players.bots import SeatedBot
+from open_spiel_vec._players.turns import Decisions
+from open_spiel_vec._runs.errors import CheckpointError
+from open_spiel_vec._spiel import games, traits
+
+if TYPE_CHECKING:
+    from open_spiel_vec._runs.policy import RunPolicy
+
+
+def _draw(weights: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+    totals = weights.cumsum(axis=1)
+    return np.asarray((totals > fractions[:, None] * totals[:, -1:]).argmax(axis=1))
+
+
+def seed_from(fraction: float) -> int:
+    return int(fraction * 2**31)
+
+
+class Player:
+    """Plays at random. Every other kind derives from it."""
+
+    name = "random"
+    game: pyspiel.Game | None = None
+    """The only game that it can play, if it names one."""
+
+    @property
+    def is_random(self) -> bool:
+        """A caller that has sampled actions anyway need not ask it."""
+        return type(self) is Player
+
+    @property
+    def needs_game(self) -> bool:
+        return self.game is not None
+
+    def sit(self, env: BatchEnv, game: pyspiel.Game | None) -> None:
+        """From now on it plays in this pool. Custom envs may have no game."""
+        if self.game and game and not games.are_same(self.game, game):
+            raise CheckpointError(f"{self.name} is of another game: {self.game}, not {game}")
+        self._env, self._game = env, game
+
+    def begin(self, env_ids: np.ndarray) -> None:
+        """Those envs have started new episodes, or were moved from outside."""
+
+    def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
+        """An action for each unpacked entry. All its luck comes from one fraction for each."""
+        return _draw(turn.legal_mask, fractions)
+
+    def seats(self, turn: Decisions) -> list[tuple[pyspiel.State, int]]:
+        envs, places = np.unique(turn.env_ids, return_inverse=True)
+        states = self._env.get_states(envs)
+        return [(states[i], p) for i, p in zip(places, turn.players.tolist(), strict=True)]
+
+
+class Function(Player):
+    def __init__(self, function: Callable[[Decisions], ArrayLike]) -> None:
+        self._function = function
+
+    def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
+        actions = np.asarray(self._function(turn))
+        if actions.shape != turn.players.shape or actions.dtype.kind not in "iu":
+            raise UsageError(
+                f"{self.name} must return {len(turn.players)} integers, one for each observation, "
+                f"not {actions.dtype} of shape {actions.shape}"
+            )
+        return actions
+
+
+class Bots(Player):
+    """One bot for each seat of each env, told of every move that it did not make."""
+
+    def __init__(self, build: Callable[[int], pyspiel.Bot]) -> None:
+        self._build = build
+
+    def sit(self, env: BatchEnv, game: pyspiel.Game | None) -> None:
+        super().sit(env, game)
+        self._bots: list[dict[int, SeatedBot]] = [{} for _ in range(len(env))]
+
+    def begin(self, env_ids: np.ndarray) -> None:
+        for env in env_ids.tolist():
+            for bot in self._bots[env].values():
+                bot.forget()
+
+    def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
+        seats = zip(turn.env_ids.tolist(), self.seats(turn), strict=True)
+        return np.array([self._bot(env, player).move(state) for env, (state, player) in seats])
+
+    def _bot(self, env: int, player: int) -> SeatedBot:
+        if player not in self._bots[env]:
+            self._bots[env][player] = SeatedBot(self._build(player))
+        return self._bots[env][player]
+
+
+class Sampler(Player):
+    """It gives each action a weight, and draws by them unless it is greedy."""
+
+    greedy = False
+
+    def weights(self, turn: Decisions) -> np.ndarray:
+        raise NotImplementedError
+
+    def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
+        weights = self.weights(turn)
+        return weights.argmax(axis=1) if self.greedy else _draw(weights, fractions)
+
+
+class Probabilities(Sampler):
+    def __init__(self, function: Callable[[Decisions], ArrayLike]) -> None:
+        self._function = function
+
+    def weights(self, turn: Decisions) -> np.ndarray:
+        given, legal = np.asarray(self._function(turn), np.float64), turn.legal_mask
+        if given.shape != legal.shape:
+            raise UsageError(f"{self.name} must return shape {legal.shape}, not {given.shape}")
+        weights = np.where(legal, given, 0)
+        if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any(axis=1).all()):
+            raise UsageError(
+                f"{self.name} must give the legal actions finite probabilities of zero or more, "
+                f"and in each row one above zero"
+            )
+        return weights
+
+
+class StatePolicy(Sampler):
+    """An OpenSpiel policy, which is asked about one state at a time."""
+
+    def __init__(self, policy: Policy | pyspiel.Policy) -> None:
+        self._policy, self.game = policy, getattr(policy, "game", None)
+
+    def weights(self, turn: Decisions) -> np.ndarray:
+        weights = np.zeros(turn.legal_mask.shape)
+        for row, (state, player) in enumerate(self.seats(turn)):
+            if isinstance(self._policy, pyspiel.Policy):
+                shares = dict(pyspiel.Policy.get_state_policy(self._policy, state, player))
+            elif state.is_simultaneous_node():
+                shares = self._policy.action_probabilities(state, player)
+            else:
+                shares = self._policy.action_probabilities(state)
+            legal = turn.legal_mask[row].nonzero()[0].tolist()
+            weights[row, legal] = [shares.get(action, 0) for action in legal]
+            if not weights[row].sum() > 0:
+                raise UsageError(f"{self.name} gives no legal action any weight in:\n{state}")
+        return weights
+
+
+class RunPlayer(Sampler):
+    """A run's network, which is asked about all its seats at once."""
+
+    simulations = 0
+    """If it searches, how many it has for each move."""
+
+    def __init__(self, policy: "RunPolicy") -> None:
+        self.policy, self.game = policy, policy.game
+        # The one rule for greed: a run samples only where a rival could exploit a fixed choice.
+        is_safe = traits.is_cooperative(self.game) or not traits.needs_bluffing(self.game)
+        self.greedy = is_safe if policy.greedy is None else policy.greedy
+
+    def weights(self, turn: Decisions) -> np.ndarray:
+        ours, views = self.policy.spec, turn.info_state
+        theirs = self._env.spec.observation_type, views.shape[1]
+        if (ours.observation_type, ours.info_state_size) != theirs:
+            views = np.stack([self.policy.view(*seat) for seat in self.seats(turn)])
+        return self.policy.weigh(views, turn.players, turn.legal_mask)
+
+    def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
+        if not self.simulations:
+            return super().act(turn, fractions)
+        searcher = search.Searcher(
+            self._env,
+            self.policy.evaluator(),
+            simulations=self.simulations,
+            noise=not self.greedy,
+            seed=seed_from(fractions[0]),
+            **self.policy.search_options(),
+        )
+        return searcher.run(turn.env_ids).actions

@@ -1,0 +1,59 @@
+"""Draws a tournament."""
+
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from open_spiel_vec._runs.folder import write_atomically
+
+if TYPE_CHECKING:
+    from open_spiel_vec._players.round_robin import Tournament
+
+
+def _draw_strength(axes: Axes, result: "Tournament", steps: Mapping[str, int] | None) -> None:
+    estimates, label = (result.elo, "Elo") if result.elo else (result.mean_return, "mean return")
+    names = list(steps or estimates)
+    means, lows, highs = np.array([estimates[name] for name in names]).T
+    errors = [means - lows, highs - means]
+    if not steps:
+        axes.errorbar(means, range(len(names)), xerr=errors, fmt="o", capsize=3)
+        axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
+        axes.set_yticks(range(len(names)), names)
+        return
+    axes.errorbar(list(steps.values()), means, yerr=errors, fmt="o-", capsize=3)
+    axes.set(xlabel="steps", ylabel=label)
+    for name in estimates.keys() - steps.keys():
+        axes.axhline(estimates[name].mean, color="grey", linestyle="--", label=name)
+        axes.legend()
+
+
+def _draw_payoffs(axes: Axes, result: "Tournament") -> None:
+    payoffs, places = result.payoffs, range(len(result.names))
+    reach = 1.5 * np.abs(np.nan_to_num(payoffs)).max() or 1  # Pale enough for black figures.
+    axes.imshow(payoffs, cmap="RdBu", vmin=-reach, vmax=reach)
+    for (row, column), value in np.ndenumerate(payoffs):
+        axes.text(column, row, f"{value:.2f}", ha="center", va="center", fontsize=7)
+    axes.set_xticks(places, result.names, rotation=45, ha="right")
+    axes.set_yticks(places, result.names)
+    axes.set_title("a row's mean return with a column")
+
+
+def save(
+    result: "Tournament", path: str | os.PathLike[str], steps: Mapping[str, int] | None
+) -> None:
+    with matplotlib.rc_context({"text.parse_math": False}):  # A name may hold dollar signs.
+        figure = Figure(figsize=(13, 6), layout="constrained")
+        figure.suptitle(result.game)
+        left, right = figure.subplots(1, 2)
+        _draw_strength(left, result, steps)
+        _draw_payoffs(right, result)
+        ending = Path(path).suffix[1:] or "png"
+        figure.savefig(image := io.BytesIO(), format=ending.lower(), dpi=90)
+    write_atomically(Path(path).with_suffix(f".{ending}"), image.getvalue())

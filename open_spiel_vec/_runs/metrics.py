@@ -1,0 +1,116 @@
+"""A run's metrics.csv and its learning curve."""
+
+import csv
+import io
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from open_spiel_vec._runs import sheet
+from open_spiel_vec._runs.errors import CheckpointError
+from open_spiel_vec._runs.folder import METRICS, write_atomically, writing
+
+FORMAT_VERSION = 1
+_CURVES = ("return_vs_random", "first_seat_return", "episode_length", "entropy", "value_loss")
+_COLUMNS = (
+    *("steps", "seconds", "steps_per_second", "env_share", "episodes"),
+    *_CURVES,
+    *("policy_loss", "format_version"),  # A row that a kill cut short before this is dropped.
+)
+"""Every file begins with these. A run's further columns follow, and then the user's own."""
+_VERSION_AT = len(_COLUMNS) - 1
+_ERRORS = "surrogateescape"  # The user's own cells pass through, whatever their encoding.
+
+
+def _as_csv(rows: list[sheet.Row]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode(errors=_ERRORS)
+
+
+def _cell(value: float | str) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}" if math.isfinite(value) else ""
+    return sheet.as_text(str(value))
+
+
+def _whole(cell: str) -> str:
+    if not sheet.is_number(cell) or not float(cell).is_integer():
+        raise ValueError(f"{cell!r} stands where a whole number belongs")
+    return str(int(float(cell)))
+
+
+def _read(data: bytes, steps: int, logged: Sequence[str]) -> tuple[sheet.Row, list[sheet.Row]]:
+    text = data.decode("utf-8-sig", _ERRORS)
+    if not text.strip():
+        return [*_COLUMNS, *logged], []
+    header, rows = sheet.read(text, [*_COLUMNS, *logged], {"format_version": "1"})
+    # The others were cut short by a kill, or are the user's own: gaps, remarks and totals.
+    rows = [row for row in rows if row[0][:1].isdigit() and row[_VERSION_AT].strip()]
+    for row in rows:
+        row[0], row[_VERSION_AT] = _whole(row[0]), _whole(row[_VERSION_AT])
+    rows = [row for row in rows if int(row[0]) <= steps]
+    if any(int(row[_VERSION_AT]) > FORMAT_VERSION for row in rows):
+        raise ValueError("it comes from a newer release")
+    return header, rows
+
+
+class Metrics:
+    """Opening drops the rows past `steps`, whose work was lost, and restores our own layout."""
+
+    def __init__(self, folder: Path, steps: int, logged: list[str]) -> None:
+        """`logged` names the run's further columns, and `add` extends it."""
+        self._logged = logged
+        self._path = folder / METRICS
+        found = self._path.read_bytes() if self._path.exists() else b""
+        try:
+            self._header, self._rows = _read(found, steps, logged)
+        except (csv.Error, ValueError) as error:
+            raise CheckpointError(
+                f"cannot read {self._path}: {error}. Save it as CSV in UTF-8, or move it away."
+            ) from error
+        whole = _as_csv([self._header, *self._rows])
+        if found and not self._is_ours(found, whole):
+            copies = (folder / f"metrics.edited-{n}.csv" for n in itertools.count(1))
+            write_atomically(next(path for path in copies if not path.exists()), found)
+        write_atomically(self._path, whole)
+
+    @staticmethod
+    def _is_ours(found: bytes, whole: bytes) -> bool:
+        """Whether rewriting drops nothing but rows of numbers from the end."""
+        return found.startswith(whole) and not found[len(whole) :].strip(b"0123456789+-.,e\n")
+
+    def add(self, values: Mapping[str, float | str]) -> None:
+        values = {**values, "format_version": FORMAT_VERSION}
+        cells = {sheet.as_text(name): _cell(value) for name, value in values.items()}
+        is_wider = not cells.keys() <= set(self._header)
+        for name in [x for x in cells if x not in _COLUMNS and x not in self._logged]:
+            if name not in self._header:
+                self._header.insert(at := len(_COLUMNS) + len(self._logged), name)
+                for row in self._rows:
+                    row.insert(at, "")
+            self._logged.append(name)
+        self._rows.append([cells.get(name, "") for name in self._header])
+        if is_wider:
+            write_atomically(self._path, _as_csv([self._header, *self._rows]))
+        else:
+            with writing(self._path), self._path.open("ab") as file:
+                file.write(_as_csv(self._rows[-1:]))
+
+    def plot(self, title: str, is_team: bool = False) -> None:
+        from matplotlib.figure import Figure  # Late, since only one rank draws.
+
+        figure = Figure(figsize=(11, 6), layout="constrained")
+        figure.suptitle(title, parse_math=False)
+        for name, axes in zip(
+            (*_CURVES, "steps_per_second"), figure.subplots(2, 3).flat, strict=True
+        ):
+            at = _COLUMNS.index(name)
+            points = sorted((int(r[0]), float(r[at])) for r in self._rows if sheet.is_number(r[at]))
+            axes.plot([x for x, _ in points], [y for _, y in points])
+            label = "self-play score" if is_team and name == "return_vs_random" else name
+            axes.set(title=label.replace("_", " "), xlabel="steps")
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=90)
+        write_atomically(self._path.with_name("curve.png"), image.getvalue())

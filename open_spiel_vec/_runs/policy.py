@@ -1,0 +1,145 @@
+"""A trained network as an OpenSpiel policy."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pyspiel
+import torch
+from open_spiel.python import policy
+
+from open_spiel_vec import Spec, UsageError, make
+from open_spiel_vec._networks import building
+from open_spiel_vec._networks.base import Network, log_policy
+from open_spiel_vec._networks.evaluator import (
+    MATCH_VALUE_WEIGHT,
+    Evaluator,
+    SearchOptions,
+    search_options,
+)
+from open_spiel_vec._runs import checkpoint
+from open_spiel_vec._runs.errors import CheckpointError
+from open_spiel_vec._runs.record import Run
+from open_spiel_vec._spiel import games, traits
+from open_spiel_vec._system import arguments
+
+
+class StoredSettings(dict[str, object]):
+    """A dict whose entries read as attributes too, as an algorithm's `settings` do."""
+
+    def __getattr__(self, name: str) -> object:
+        if name not in self:
+            raise AttributeError(f"this run has no setting {name!r}")
+        return self[name]
+
+
+class RunPolicy(policy.Policy):
+    """Plays every seat. `greedy` is None where the rule in docs/players.md decides."""
+
+    def __init__(self, run: Run, game: pyspiel.Game, spec: Spec, network: Network) -> None:
+        super().__init__(game, list(range(spec.num_players)))
+        self.run, self.spec, self.network = run, spec, network
+        self.steps, self.settings = run.steps, StoredSettings(run.settings)
+        self.observation_type = spec.observation_type
+        self.greedy: bool | None = None
+
+    @torch.no_grad()
+    def weigh(self, views: np.ndarray, seats: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """The probabilities [B, A] for a batch of decisions, whether it is greedy or not."""
+        device = next(self.network.parameters()).device
+        logits, _ = self.network(*(torch.from_numpy(x).to(device) for x in (views, seats)))
+        return log_policy(logits.cpu().double(), torch.from_numpy(masks)).exp().numpy()
+
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.game, self.spec, self.network, self.run.values_every_seat)
+
+    def search_options(self) -> SearchOptions:
+        weight = MATCH_VALUE_WEIGHT
+        return search_options(self.game, self.spec, self.run.discount, weight)
+
+    def view(self, state: pyspiel.State, player: int) -> np.ndarray:
+        return np.array(getattr(state, f"{self.observation_type}_tensor")(player), np.float32)
+
+    def action_probabilities(
+        self, state: pyspiel.State, player_id: int | None = None
+    ) -> dict[int, float]:
+        """Each legal action's probability. A joint move needs `player_id`, or raises ValueError."""
+        player = state.current_player() if player_id is None else player_id
+        if player < 0:
+            raise ValueError("no one player moves in this state; pass player_id")
+        legal, mask = state.legal_actions(player), np.zeros((1, self.spec.num_actions), bool)
+        mask[0, legal] = True
+        (row,) = self.weigh(self.view(state, player)[None], np.array([player]), mask)
+        return {a: float(a == row.argmax() if self.greedy else row[a]) for a in legal}
+
+
+def game_of(run: Run, folder: Path) -> tuple[pyspiel.Game, Spec]:
+    game = games.load(run.game)
+    if traits.rules_digest(game) != run.rules:
+        raise CheckpointError(
+            f"the run in {folder} was trained on other rules under the name {run.game}. "
+            f"Bring back the rules as they were, or start a new run."
+        )
+    with make(run.game, observation_type=run.observation_type) as probe:
+        return game, probe.spec
+
+
+def class_of(run: Run, folder: Path, given: object) -> type[Network]:
+    try:
+        return building.find(run.network if given is None else given)
+    except UsageError as error:
+        if given is not None:
+            raise
+        raise CheckpointError(f"cannot open the run in {folder}: {error}") from None
+
+
+def load_policy(
+    folder: str | os.PathLike[str],
+    *,
+    greedy: bool | None = None,
+    device: str | torch.device = "cpu",
+    network: type[Network] | None = None,
+) -> RunPolicy:
+    """Loads a run for play.
+
+    Args:
+        folder: The run.
+        greedy: Whether it always plays its likeliest action. By default it plays matches as its
+            folder does, and `action_probabilities` gives the network's own.
+        device: The torch device on which its network runs.
+        network: Your network's class, if its stored name does not find it.
+
+    Returns:
+        An OpenSpiel policy for every seat, which also has `steps`, `settings` and `network`.
+
+    Raises:
+        CheckpointError: The folder holds no sound run, or its network's class is not imported.
+        UsageError: An argument is wrong, or the device cannot be used.
+    """
+    folder, device = Path(folder), building.usable_device(device)
+    run, groups = checkpoint.load(folder)
+    kind, (game, spec) = class_of(run, folder, network), game_of(run, folder)
+    built = building.build(kind, spec, game, run.network_options, 0)
+    try:
+        built.load_state_dict(groups.get("policy", {}))
+    except RuntimeError as error:
+        raise CheckpointError(
+            f"the run in {folder} does not fit {kind.__name__} on {run.game}: {error}"
+        ) from error
+    loaded = RunPolicy(run, game, spec, built.to(device))
+    loaded.greedy = None if greedy is None else arguments.flag("greedy", greedy)
+    return loaded
+
+
+def load_evaluator(
+    folder: str | os.PathLike[str],
+    *,
+    device: str | torch.device = "cpu",
+    network: type[Network] | None = None,
+) -> Evaluator:
+    """Loads a run's network for a search, with the arguments and errors of `load_policy`.
+
+    Returns:
+        An `evaluate` for `search.Searcher` or `search.Bot`. It takes packed leaves too.
+    """
+    return load_policy(folder, device=device, network=network).evaluator()

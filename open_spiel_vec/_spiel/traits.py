@@ -1,0 +1,64 @@
+"""What kind of game it is, for those who choose how to train on it or how to judge its players."""
+
+import pyspiel
+
+from open_spiel_vec._spiel import games, loading
+
+MOST_STATES = 100_000
+_MOST_MOVES = 40
+
+
+def is_turn_based(game: pyspiel.Game) -> bool:
+    return bool(game.get_type().dynamics == pyspiel.GameType.Dynamics.SEQUENTIAL)
+
+
+def needs_bluffing(game: pyspiel.Game) -> bool:
+    """Whether good play may have to be random."""
+    return games.has_secrets(game) or not is_turn_based(game)
+
+
+def is_cooperative(game: pyspiel.Game) -> bool:
+    """Whether there is nobody to beat, in a team or alone."""
+    kind = game.get_type()
+    return bool(game.num_players() == 1 or kind.utility == pyspiel.GameType.Utility.IDENTICAL)
+
+
+def pays_at_end(game: pyspiel.Game) -> bool:
+    return bool(game.get_type().reward_model == pyspiel.GameType.RewardModel.TERMINAL)
+
+
+def _all_decisions(game: pyspiel.Game) -> list[pyspiel.State] | None:
+    states, left, found = game.new_initial_states(), MOST_STATES, []
+    while states and left > 0:
+        state = states.pop()
+        actions = state.legal_actions()
+        left -= len(actions)
+        states += map(state.child, actions)
+        if state.is_player_node():
+            found.append(state)
+    return found if left > 0 else None
+
+
+@loading.once_a_game
+def why_unlisted(game: pyspiel.Game) -> str:
+    """Empty if `decision_states` can list the game."""
+    kind = game.get_type()
+    if not is_turn_based(game):
+        return "its players do not take turns"
+    if kind.chance_mode == kind.ChanceMode.SAMPLED_STOCHASTIC:
+        return "it does not list its chance outcomes"
+    if not kind.provides_information_state_string:
+        return "it has no information states"
+    if game.max_game_length() > _MOST_MOVES:
+        return f"it can last over {_MOST_MOVES} moves"
+    return "" if _all_decisions(game) else f"it has over {MOST_STATES:,} states"
+
+
+def decision_states(game: pyspiel.Game) -> list[pyspiel.State]:
+    """Every state in which a player moves, unless `why_unlisted` gives a reason."""
+    return [] if why_unlisted(game) else _all_decisions(game) or []
+
+
+def rules_digest(game: pyspiel.Game) -> str:
+    """What a run stores to know that the rules were edited. Empty for OpenSpiel's own games."""
+    return ""

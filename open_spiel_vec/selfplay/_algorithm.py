@@ -1,0 +1,243 @@
+"""What the training loop asks of an algorithm: an actor that plays, and a learner."""
+
+import collections
+import contextlib
+import copy
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+import pyspiel
+import torch
+from torch import Tensor
+
+import open_spiel_vec as osv
+from open_spiel_vec._networks.base import Network, log_policy
+from open_spiel_vec._players import Player
+from open_spiel_vec._runs.checkpoint import Groups
+from open_spiel_vec._runs.errors import DivergenceError
+from open_spiel_vec._runs.record import Run
+from open_spiel_vec._system import machine
+from open_spiel_vec.selfplay import _episodes, _settings
+from open_spiel_vec.selfplay._optimizer import Optimizer
+from open_spiel_vec.selfplay._ranks import Ranks
+
+_LARGEST_LOGIT = 1e6  # Beyond this, float32 can no longer tell probabilities apart.
+_PROBED_ROWS = 128
+Experience = TypeVar("Experience")
+Kind = TypeVar("Kind", bound="Minibatch")
+
+
+class Setup(NamedTuple):
+    run: Run
+    """Its counters are those of the whole run, as they stood before this update."""
+    game: pyspiel.Game
+    spec: osv.Spec
+    rivals: Player | Path | None
+    """A frozen player, or the folder that holds the run's earlier selves."""
+    device: torch.device
+    ranks: Ranks
+
+
+def require_memory(needed: int, purpose: str) -> None:
+    """Here the cause is a setting, and not the game."""
+    try:
+        machine.require_memory(needed, purpose, "Ask for less.")
+    except osv.UnsupportedGameError as error:
+        raise osv.UsageError(str(error)) from None
+
+
+def require_sound(logits: Tensor, values: Tensor) -> None:
+    if not (logits.abs().max() < _LARGEST_LOGIT and values.isfinite().all()):
+        raise DivergenceError("the network's outputs blew up")
+
+
+@dataclasses.dataclass
+class Minibatch:
+    """B decisions on the network's device. docs/own-network.md describes each algorithm's."""
+
+    info_state: Tensor
+    players: Tensor
+    legal_mask: Tensor
+    _network: Network
+
+    def __len__(self) -> int:
+        return len(self.players)
+
+    @functools.cached_property
+    def _outputs(self) -> tuple[Tensor, Tensor]:
+        return outputs(self._network, self.info_state, self.players, self.legal_mask)
+
+    @property
+    def log_policy(self) -> Tensor:
+        """[B, A], from the network as it is now, with its gradient."""
+        return self._outputs[0]
+
+    @property
+    def values(self) -> Tensor:
+        return self._outputs[1]
+
+    @functools.cached_property
+    def entropy(self) -> Tensor:
+        """[B]"""
+        return -(self.log_policy.exp() * self.log_policy).sum(dim=1)
+
+
+def outputs(network: Network, views: Tensor, seats: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+    """The legal actions' log probabilities, and the values."""
+    if is_alone := network.training and len(seats) == 1:  # Batch norm refuses a single row.
+        views, seats = views.repeat(2, 1), seats.repeat(2)
+    logits, values = (x[:1] if is_alone else x for x in network(views, seats))
+    return log_policy(logits.float(), masks), values.float()
+
+
+class Algorithm(Generic[Experience, Kind]):
+    """The learner. `self.network` is in training mode only while `loss` is being called."""
+
+    Settings: ClassVar[type[_settings.Settings]]
+    Actor: ClassVar[type["Actor"]]
+    values_every_seat: ClassVar[bool]
+
+    def __init__(self, network: Network, settings: _settings.Settings, setup: Setup) -> None:
+        self.network, self.settings, self.setup = network, settings, setup
+        self.spec, self.game = setup.spec, setup.game
+        self.policy = copy.deepcopy(network)
+        """What plays: the network, or a mean of its recent weights."""
+        self.optimizer = Optimizer(network, settings.max_gradient_norm)
+
+    @property
+    def progress(self) -> float:
+        """From 0 at the run's start to 1 at its limit."""
+        return self.setup.run.progress
+
+    @classmethod
+    def check(cls, settings: _settings.Settings, setup: Setup) -> None:
+        """Refuses a new run that it cannot train, or that would not fit in memory."""
+
+    def learn(self, experience: Experience, is_late: Callable[[], bool]) -> dict[str, float]:
+        """One update, which ends by setting `policy`. It returns what to log."""
+        raise NotImplementedError
+
+    def loss(self, minibatch: Kind) -> dict[str, Tensor]:
+        """Named scalars, each a mean over the rows. They are summed, and each is logged."""
+        raise NotImplementedError
+
+    def _statistics(self, minibatch: Kind) -> dict[str, Tensor]:
+        return {"entropy": minibatch.entropy.mean()}
+
+    def _precision(self) -> contextlib.AbstractContextManager[object]:
+        return contextlib.nullcontext()
+
+    def _step(self) -> Tensor:
+        return self.optimizer.step(self.settings.learning_rate * (1 - self.progress))
+
+    def _backward(self, minibatch: Kind) -> dict[str, Tensor]:
+        with self._precision():
+            terms = self.loss(minibatch)
+            is_named = isinstance(terms, Mapping) and all(isinstance(x, str) for x in terms)
+            if not is_named or not any(getattr(x, "requires_grad", False) for x in terms.values()):
+                raise osv.UsageError(
+                    f"{type(self).__name__}.loss must return a dict of named tensors that depend "
+                    f"on the network, not {terms!r}"
+                )
+            terms = {name: torch.as_tensor(term).float() for name, term in terms.items()}
+            if wide := [name for name, term in terms.items() if term.ndim]:
+                shape = tuple(terms[wide[0]].shape)
+                raise osv.UsageError(f"the loss term {wide[0]!r} must be a scalar, not of {shape}")
+            with torch.no_grad():
+                logged = self._statistics(minibatch)
+        functools.reduce(torch.add, terms.values()).backward()
+        return logged | {name: term.detach() for name, term in terms.items()}
+
+    def _descend(
+        self, minibatches: Iterable[Kind | None], is_late: Callable[[], bool]
+    ) -> dict[str, float]:
+        """Every rank gives equally many. One that has no rows for a minibatch gives None."""
+        logged, last, ranks = collections.defaultdict(list), None, self.setup.ranks
+        self.network.train()
+        for minibatch in minibatches:
+            self.optimizer.clear()
+            if minibatch:
+                for name, value in self._backward(last := minibatch).items():
+                    logged[name].append(value)
+            own = len(minibatch or ())
+            rows, must_end = ranks.average_gradients(self.optimizer.weights, own, is_late())
+            if rows:
+                logged["gradient_norm"].append(self._step())
+            if must_end:
+                break
+        self.network.eval()
+        ranks.copy_first([self.network, self.policy])
+        if last:
+            with torch.no_grad():  # Before this update can be saved.
+                probed = (x[-_PROBED_ROWS:] for x in (last.info_state, last.players))
+                require_sound(*self.network(*probed))
+        means = {name: torch.stack(each).mean().item() for name, each in logged.items()}
+        if not all(map(math.isfinite, means.values())):
+            raise DivergenceError("the loss is not finite")
+        return means
+
+    @torch.no_grad()
+    def _follow(self, share: float) -> None:
+        """Moves the policy that share of the way to the network."""
+        for kind in (Network.parameters, Network.buffers):
+            for mean, latest in zip(kind(self.policy), kind(self.network), strict=True):
+                if not mean.is_floating_point() or share == 1:
+                    mean.copy_(latest)
+                elif kind is Network.parameters:
+                    mean.lerp_(latest, share)
+                else:  # A buffer may hold infinities.
+                    mean.copy_(mean.lerp(latest, share).where(mean != latest, latest))
+
+    def state(self) -> Groups:
+        """All that the ranks have in common."""
+        networks = {"network": self.network.state_dict(), "policy": self.policy.state_dict()}
+        return networks | self.optimizer.state()
+
+    def restore(self, groups: Groups) -> None:
+        self.network.load_state_dict(groups["network"])
+        self.policy.load_state_dict(groups["policy"])
+        self.optimizer.restore(groups)
+
+
+class Actor(Generic[Experience]):
+    """One rank's envs, and whatever it remembers of their play."""
+
+    def __init__(self, learner: Algorithm) -> None:
+        self.learner, self.setup = learner, learner.setup
+        self.tally = _episodes.Tally()
+
+    def _pool(self, count: int, packed: bool) -> osv.BatchEnv:
+        run, settings, ranks = self.setup.run, self.learner.settings, self.setup.ranks
+        return osv.make(
+            run.game,
+            count,
+            # A run that cannot carry on its episodes must not deal its first games again.
+            seed=int(np.random.default_rng([run.seed, run.steps]).integers(2**62)),
+            first_env_id=ranks.share(settings.num_envs).start,
+            observation_type=run.observation_type,
+            max_episode_steps=settings.max_episode_steps,
+            packed=packed,
+            num_workers=torch.get_num_threads() if ranks.count > 1 else None,
+        )
+
+    def play(self, most_steps: float, is_late: Callable[[], bool]) -> Experience:
+        """This rank's share of one update's steps, which it makes through `self.tally`."""
+        raise NotImplementedError
+
+    def finish(self, seconds: float) -> None:
+        """The last work before a run stops."""
+
+    def state(self) -> Groups:
+        raise NotImplementedError
+
+    def restore(self, by_rank: list[Groups]) -> None:
+        """From the states of all the ranks that saved, who may have been more or fewer."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        raise NotImplementedError

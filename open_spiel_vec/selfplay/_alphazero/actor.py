@@ -1,0 +1,132 @@
+"""Plays by searching, and remembers what each search found."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from open_spiel_vec import UsageError, search
+from open_spiel_vec._networks import evaluator
+from open_spiel_vec._runs.checkpoint import Groups
+from open_spiel_vec.selfplay import _algorithm, _episodes
+from open_spiel_vec.selfplay._alphazero import replay
+
+if TYPE_CHECKING:
+    from open_spiel_vec.selfplay._alphazero.learner import AlphaZero
+
+_FIRST_ENVS = 16
+
+
+class Memory(NamedTuple):
+    replay: replay.Replay
+    new_steps: int
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+class Actor(_algorithm.Actor[Memory]):
+    learner: "AlphaZero"
+
+    def __init__(self, learner: "AlphaZero") -> None:
+        super().__init__(learner)
+        settings, share = learner.settings, self.setup.ranks.share
+        size = len(share(max(settings.replay_steps, settings.num_envs)))
+        self._replay = replay.Replay(self.setup.spec, size, settings.gamma, settings.td_lambda)
+        self._start(len(share(self._envs_due())))
+
+    def _envs_due(self) -> int:
+        """A run starts with few envs, and never has more than half as many as finished games.
+
+        Otherwise a short run would see only openings, and the odd endings that come early.
+        """
+        finished, settings = self.setup.run.counters.get("episodes", 0), self.learner.settings
+        if finished >= 2 * settings.num_envs:
+            return settings.num_envs
+        doubled = max(_FIRST_ENVS, self.setup.ranks.count, 2 ** finished.bit_length() // 4)
+        return min(doubled, settings.num_envs)
+
+    def _start(self, count: int) -> None:
+        # A search reads each leaf once, so packing pays only on the way to a device.
+        self._env = self._pool(count, packed=self.setup.device.type != "cpu")
+        self._batch = self._env.reset()
+        self._openings = np.zeros(count, np.int64)
+        """How many random moves each env's episode begins with."""
+
+    def _grow(self, count: int) -> None:
+        with self._env as fewer:
+            playing, openings = fewer.snapshot(), self._openings
+        self._start(count)
+        self._env.restore(playing, range(len(playing)))
+        self._batch = self._env.restore(self._env.snapshot())
+        self._openings[: len(playing)] = openings
+
+    def _searcher(self, seed: int, is_late: Callable[[], bool]) -> search.Searcher:
+        learner, (game, spec) = self.learner, self.setup[1:3]
+        judge = evaluator.Evaluator(game, spec, learner.policy, values_every_seat=True)
+
+        def evaluate(leaves: search.Leaves) -> tuple[Tensor, Tensor]:
+            if is_late():
+                raise _OutOfTime
+            self._answer = judge(leaves)
+            return self._answer
+
+        weight = evaluator.TRAINING_VALUE_WEIGHT
+        return search.Searcher(
+            self._env,
+            evaluate,
+            simulations=learner.settings.simulations,
+            seed=seed,
+            num_workers=torch.get_num_threads(),
+            **evaluator.search_options(game, spec, learner.settings.gamma, weight),
+        )
+
+    def play(self, most_steps: float, is_late: Callable[[], bool]) -> Memory:
+        settings, run, envs = self.learner.settings, self.setup.run, self._envs_due()
+        if (own := len(self.setup.ranks.share(envs))) > len(self._env):
+            self._grow(own)
+        rng = np.random.default_rng([run.seed, run.steps, self.setup.ranks.index])
+        searcher, steps = self._searcher(int(rng.integers(2**62)), is_late), 0
+        self._answer = torch.zeros(1), torch.zeros(1)
+        for _ in range(-(-int(min(settings.batch_steps, most_steps)) // envs)):
+            try:
+                with self.learner._precision():
+                    found = searcher.run()
+            except _OutOfTime:
+                break
+            except UsageError:  # The search's own words for numbers that have blown up.
+                _algorithm.require_sound(*self._answer)
+                raise
+            batch, drawn = self._batch, rng.integers(settings.random_moves + 1, size=own)
+            self._openings = np.where(batch.is_first, drawn, self._openings)
+            plies = np.where(batch.is_first, 0, batch.episode_lengths)
+            is_random = (plies < self._openings) | (rng.random(own) < settings.random_share)
+            actions = np.where(is_random, batch.sample_actions(rng), found.actions)
+            self._batch = self.tally.step(self._env, actions)
+            self._replay.add(batch, found, actions, self._batch)
+            steps += own
+        return Memory(self._replay, steps)
+
+    def state(self) -> Groups:
+        arrays = self._replay.state() | {"openings": self._openings}
+        groups = {"replay": {name: torch.from_numpy(array) for name, array in arrays.items()}}
+        return groups | _episodes.save(self._env)
+
+    def restore(self, by_rank: list[Groups]) -> None:
+        if "replay" not in by_rank[0]:  # An earlier self has none.
+            return
+        ranks = self.setup.ranks
+        states = [{name: x.numpy() for name, x in each["replay"].items()} for each in by_rank]
+        if len(states) == ranks.count:
+            self.close()
+            self._start(len((own := states[ranks.index])["openings"]))
+            if batch := _episodes.restore(self._env, by_rank[ranks.index]):
+                self._batch, self._openings = batch, own["openings"]
+                return self._replay.restore(own)
+        self._replay.restore(replay.deal_out(states, ranks.index, ranks.count))
+
+    def close(self) -> None:
+        self._env.close()

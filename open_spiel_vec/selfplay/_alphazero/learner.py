@@ -1,0 +1,135 @@
+"""Learns the search's policies and values from the replay memory."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import open_spiel_vec as osv
+from open_spiel_vec import search
+from open_spiel_vec._networks import symmetries
+from open_spiel_vec._networks.base import Network, reward_scale
+from open_spiel_vec.selfplay import _algorithm
+from open_spiel_vec.selfplay._algorithm import Setup
+from open_spiel_vec.selfplay._alphazero import actor, replay
+from open_spiel_vec.selfplay._alphazero.actor import Memory
+from open_spiel_vec.selfplay._alphazero.settings import Settings as AlphaZeroSettings
+
+_AVERAGED_UPDATES = 50
+_VALUE_WEIGHT = 2
+_LARGEST_KEPT_BYTES = 2**25 - 2**16
+_WARM_UP_UPDATES = 30
+
+
+def _is_fast_in_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    can_say = device.type == "cpu" and hasattr(torch.cpu, "get_capabilities")
+    return can_say and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+@dataclasses.dataclass
+class AlphaZeroMinibatch(_algorithm.Minibatch):
+    target_policy: Tensor
+    target_values: Tensor
+
+
+class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
+    """A subclass may override `loss` and extend `Settings`: docs/own-network.md."""
+
+    Settings: TypeAlias = AlphaZeroSettings
+    Actor = actor.Actor
+    Minibatch: TypeAlias = AlphaZeroMinibatch
+    values_every_seat = True
+    settings: AlphaZeroSettings
+
+    def __init__(self, network: Network, settings: AlphaZeroSettings, setup: Setup) -> None:
+        super().__init__(network, settings, setup)
+        self._halves = _is_fast_in_bfloat16(setup.device)
+        self.optimizer.muon_dtype = torch.bfloat16 if self._halves else torch.float32
+        # Once it has freed such a block, glibc keeps the layers' memory from one call to the next.
+        np.empty(_LARGEST_KEPT_BYTES, np.uint8)
+        self._turns = [self._sent(each) for each in symmetries.of(setup.game, setup.spec)]
+
+    @classmethod
+    def check(cls, settings: AlphaZeroSettings, setup: Setup) -> None:  # type: ignore[override]
+        spec, ranks = setup.spec, setup.ranks.count
+        if setup.rivals:
+            raise osv.UsageError("only PPO takes an opponent, since a search plays all the seats")
+        in_flight = 4 * 3 * (spec.info_state_size + (settings.width or 0) + spec.num_actions)
+        for name, each in [
+            ("replay_steps", 3 * replay.row_bytes(spec)),
+            ("num_envs", in_flight),
+            ("minibatch_size", in_flight * (settings.depth or 1)),
+        ]:
+            count = getattr(settings, name)
+            _algorithm.require_memory(count * each // ranks, f"{name}={count}")
+        with osv.make(setup.run.game, -(-settings.num_envs // ranks), packed=True) as probe:
+            search.Searcher(probe, simulations=settings.simulations)  # Either may refuse.
+
+    def _sent(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.setup.device)
+
+    def _precision(self) -> contextlib.AbstractContextManager[object]:
+        """It keeps the weights that it has cast, so they must not change within it."""
+        kind = self.setup.device.type
+        return torch.autocast(kind, torch.bfloat16) if self._halves else contextlib.nullcontext()
+
+    def learn(self, memory: Memory, is_late: Callable[[], bool]) -> dict[str, float]:
+        settings, run, ranks = self.settings, self.setup.run, self.setup.ranks
+        (steps,) = ranks.add_up([memory.new_steps])
+        count = max(1, round(settings.reuse * steps / settings.minibatch_size)) if steps else 0
+        rng = np.random.default_rng([run.seed, run.steps, ranks.index, 1])
+        rows = len(ranks.share(settings.minibatch_size)) if len(memory.replay) else 0
+        drawn = (self._minibatch(memory.replay, rows, rng) if rows else None for _ in range(count))
+        return self._descend(drawn, is_late)
+
+    def _minibatch(
+        self, memory: replay.Replay, count: int, rng: np.random.Generator
+    ) -> AlphaZeroMinibatch:
+        """Packed rows cross to the device, and are unpacked and turned there."""
+        rows = {name: self._sent(x) for name, x in memory.sample(count, rng).items()}
+        views, masks = self.spec.unpack(rows["views"]), self.spec.unpack_mask(rows["masks"])
+        policies = views.new_zeros(masks.shape).scatter_(
+            1, rows["actions"], rows["weights"].float()
+        )
+        of_views, of_actions = self._turns
+        if len(of_views) > 1:
+            turns = self._sent(rng.integers(len(of_views), size=count))
+            views, of_actions = views.gather(1, of_views[turns]), of_actions[turns]
+            masks, policies = masks.gather(1, of_actions), policies.gather(1, of_actions)
+        targets = rows["targets"] / reward_scale(self.spec)
+        return AlphaZeroMinibatch(
+            views, rows["seats"].long(), masks, self.network, policies, targets
+        )
+
+    def loss(self, minibatch: AlphaZeroMinibatch) -> dict[str, Tensor]:
+        """The terms `policy_loss` and `value_term`."""
+        value_loss = torch.nn.functional.mse_loss(minibatch.values, minibatch.target_values)
+        return {
+            "policy_loss": -(minibatch.target_policy * minibatch.log_policy).sum() / len(minibatch),
+            "value_term": _VALUE_WEIGHT * value_loss,
+        }
+
+    def _statistics(self, minibatch: AlphaZeroMinibatch) -> dict[str, Tensor]:
+        targets, wanted = minibatch.target_values, minibatch.target_policy
+        errors = minibatch.values - targets
+        unexplained = errors.var(correction=0) / targets.var(correction=0).clamp(min=1e-6)
+        divergence = wanted.xlogy(wanted) - wanted * minibatch.log_policy
+        return super()._statistics(minibatch) | {
+            "value_loss": errors.square().mean(),
+            "approx_kl": divergence.sum() / len(minibatch),
+            "explained_variance": 1 - unexplained,
+        }
+
+    def _step(self) -> Tensor:
+        counters = self.setup.run.counters
+        done = counters["updates"] = counters.get("updates", 0) + 1
+        share = min(1, done / _WARM_UP_UPDATES) * (1 - self.progress)
+        norm = self.optimizer.step(self.settings.learning_rate * share)
+        self._follow(1 / min(1 + done / 4, _AVERAGED_UPDATES))
+        return norm

@@ -1,0 +1,99 @@
+"""`train`."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from open_spiel_vec import UsageError
+from open_spiel_vec._networks.base import Network
+from open_spiel_vec._players import PlayerArgument
+from open_spiel_vec._system import arguments
+from open_spiel_vec.selfplay import _ranks, _session
+from open_spiel_vec.selfplay._algorithm import Algorithm
+from open_spiel_vec.selfplay._ranks import group, launch
+from open_spiel_vec.selfplay._request import Request, Update
+from open_spiel_vec.selfplay._stopping import Stop
+
+
+def train(
+    game: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    algorithm: str | type[Algorithm] | None = None,
+    network: str | type[Network] | None = None,
+    network_options: dict[str, object] | None = None,
+    preset: str | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    seed: int | None = None,
+    resume: bool = False,
+    opponent: PlayerArgument = None,
+    keep_every: int | None = None,
+    on_update: Callable[[Update], object] | None = None,
+    tensorboard: bool | None = None,
+    device: str = "cpu",
+    ranks: int | None = None,
+    rank_timeout: float = 20.0,
+    show_progress: bool = True,
+    **settings: object,
+) -> int:
+    """Trains one network for all seats.
+
+    Args:
+        game: A game string. A resumed run needs none.
+        out: The folder for the checkpoint and the metrics.
+        algorithm: "ppo" by default, "alphazero", or a subclass of `PPO` or `AlphaZero`.
+        network: A built-in network's name, or a subclass of `Network`.
+        network_options: Keywords for its constructor. They are stored as JSON.
+        preset: A named set of settings. By default it is chosen by the game's traits.
+        steps: Stop at this many env steps, counted from the run's first start. With no limit
+            given, a new run takes 1,000,000.
+        minutes: Stop after this much training time, counted likewise.
+        seed: 0 by default.
+        resume: Carry on the run in `out`. Of its settings, only `learning_rate` may change.
+        opponent: "self" by default. "past" mixes in earlier selves, and any kind of player that
+            docs/players.md lists is frozen in the other seats. A resumed run may change it.
+        keep_every: The steps between the earlier selves that it saves, in `out`/past.
+        on_update: Called with an `Update` after each. Returning True saves and stops the run.
+        tensorboard: Whether the metrics also go to event files in `out`.
+        device: The torch device of the network. With "cuda", each rank takes a GPU of its own.
+        ranks: The processes to start on this machine. Under torchrun, or where a process group
+            exists, this call is one rank of that group instead.
+        rank_timeout: The seconds for which a rank may make no progress while others wait for it.
+        show_progress: Whether to report on standard error.
+        **settings: The algorithm's. Each replaces the preset's value, and changes no other.
+
+    Returns:
+        The steps that this call trained: 0 if the run had already reached its limit.
+
+    Raises:
+        UsageError: An argument is wrong, or would not fit in memory.
+        UnsupportedGameError: `make` refuses the game, or the search does.
+        CheckpointError: `out` is in use, holds a run without `resume`, or cannot be resumed.
+        DivergenceError: The network blew up. The last good checkpoint is kept.
+        WorkerError: A rank raised, died or froze. The last checkpoint is kept.
+        KeyboardInterrupt: After Ctrl-C, once the run is saved. SIGTERM and SIGHUP likewise take
+            their usual effect after the save.
+    """
+    if not isinstance(out, str | os.PathLike):
+        raise UsageError(f"out must name the run's folder, unlike {out!r}")
+    request = Request(
+        *(game, Path(out), algorithm, network, network_options, preset, steps, minutes, seed),
+        *(resume, opponent, keep_every, on_update, tensorboard, device, rank_timeout),
+        *(show_progress, settings),
+    )
+    count, stop = None if ranks is None else arguments.integer("ranks", ranks, 1), Stop()
+    request.starts_if_absent = group.may_be_restarted()
+    if size := group.size_from_outside():
+        if count not in (None, size):
+            raise UsageError(
+                f"this process is one of {size} ranks already, so leave out ranks={count}"
+            )
+        with group.joined(device, request.rank_timeout) as joined:
+            trained = _session.run(request, joined, stop)
+    elif count and count > 1:
+        trained = launch.run(_session.run, request, count, stop)
+    else:
+        trained = _session.run(request, _ranks.Ranks(device), stop)
+    stop.deliver()
+    return trained

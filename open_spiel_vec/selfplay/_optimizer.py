@@ -1,0 +1,76 @@
+"""Muon for the weights that a network names, and Adam for the rest.
+
+torch's own Muon takes no convolutions, and always works in bfloat16, which is slow on most CPUs.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from open_spiel_vec._networks.base import Network
+from open_spiel_vec._runs.checkpoint import Groups
+
+_MOMENTUM = 0.9
+_WEIGHT_DECAY = 0.1
+_NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315  # From Jordan et al., "Muon" (2024).
+_ITERATIONS = 4
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """With the same singular vectors, and singular values near 1."""
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(_ITERATIONS):
+        gram = matrix @ matrix.T
+        factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = torch.addmm(matrix, factor, matrix, beta=linear)
+    return matrix
+
+
+class Optimizer:
+    muon_dtype = torch.float32
+
+    def __init__(self, network: Network, largest_norm: float) -> None:
+        self.weights = [each for each in network.parameters() if each.requires_grad]
+        named, self._largest_norm = set(network.muon_parameters()), largest_norm
+        self._velocities = {x: torch.zeros_like(x) for x in self.weights if x in named}
+        others = [each for each in self.weights if each not in named]
+        # `fused=False` would also turn off `foreach`, which torch picks where that is supported.
+        on_cpu = self.weights[0].device.type == "cpu"
+        self._adam = torch.optim.Adam([{"params": others}], eps=1e-5, fused=on_cpu or None)
+
+    def clear(self) -> None:
+        for each in self.weights:
+            each.grad = None
+
+    @torch.no_grad()
+    def step(self, rate: float) -> Tensor:
+        """Returns the gradient's norm, before any clipping."""
+        norm = nn.utils.get_total_norm([x.grad for x in self.weights if x.grad is not None])
+        if self._largest_norm:
+            nn.utils.clip_grads_with_norm_(self.weights, self._largest_norm, norm)
+        self._adam.param_groups[0]["lr"] = rate
+        self._adam.step()
+        for weights, velocity in self._velocities.items():
+            if weights.grad is not None:
+                velocity.mul_(_MOMENTUM).add_(weights.grad)
+                ahead = weights.grad.add(velocity, alpha=_MOMENTUM).flatten(1).to(self.muon_dtype)
+                size = 0.2 * max(ahead.shape) ** 0.5  # About that of Adam's steps.
+                weights.mul_(1 - rate * _WEIGHT_DECAY)
+                weights.sub_(_orthogonal(ahead).reshape(weights.shape), alpha=rate * size)
+        return norm
+
+    def state(self) -> Groups:
+        adam = {f"adam{i}": each for i, each in self._adam.state_dict()["state"].items()}
+        return adam | {"muon": {str(i): x for i, x in enumerate(self._velocities.values())}}
+
+    def restore(self, groups: Groups) -> None:
+        state = {int(name[4:]): {**x} for name, x in groups.items() if name.startswith("adam")}
+        for index, moments in state.items():  # The fused kernel needs them laid out as the weights.
+            weights = self._adam.param_groups[0]["params"][index]
+            for name in ("exp_avg", "exp_avg_sq"):
+                moments[name] = torch.empty_like(weights).copy_(moments[name])
+        self._adam.load_state_dict({**self._adam.state_dict(), "state": state})
+        for i, velocity in enumerate(self._velocities.values()):
+            velocity.copy_(groups["muon"][str(i)])

@@ -1,0 +1,221 @@
+"""Turns a request into a run's settings and network. Whatever is wrong is refused here."""
+
+import dataclasses
+import inspect
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pyspiel
+import torch
+
+import open_spiel_vec as osv
+from open_spiel_vec import _players
+from open_spiel_vec._networks import building
+from open_spiel_vec._networks.base import Network
+from open_spiel_vec._runs import policy
+from open_spiel_vec._runs.errors import CheckpointError
+from open_spiel_vec._runs.record import Run
+from open_spiel_vec._spiel import games, traits
+from open_spiel_vec._system import arguments, subclasses
+from open_spiel_vec._system.extras import needs_extra
+from open_spiel_vec.selfplay import _presets, _settings
+from open_spiel_vec.selfplay._algorithm import Algorithm, Setup, require_memory
+from open_spiel_vec.selfplay._alphazero import AlphaZero
+from open_spiel_vec.selfplay._ppo import PPO
+from open_spiel_vec.selfplay._ranks import Ranks
+from open_spiel_vec.selfplay._request import Request
+
+ALGORITHMS: dict[str, type[Algorithm]] = {"ppo": PPO, "alphazero": AlphaZero}
+_DEFAULT_STEPS = 1_000_000
+_NETWORK_SETTINGS = ("width", "depth", "swap_colours")
+# Three networks, the gradient, Adam's two moments, and a checkpoint of all but the gradient.
+_BYTES_PER_WEIGHT = 4 * 11
+_BYTES_PER_LAYER = 2**20
+
+
+class Plan(NamedTuple):
+    algorithm: type[Algorithm]
+    settings: _settings.Settings
+    network: Network
+    setup: Setup
+
+
+def find_algorithm(given: object) -> type[Algorithm]:
+    return subclasses.find("algorithm", given, Algorithm, ALGORITHMS)
+
+
+def _opponent_name(opponent: _players.PlayerArgument) -> str | None:
+    """What a checkpoint can hold of it."""
+    if isinstance(opponent, str) and opponent in ("self", "past", "random", "mcts"):
+        return opponent
+    return str(Path(opponent).resolve()) if isinstance(opponent, str | os.PathLike) else None
+
+
+def _rivals(run: Run, request: Request) -> _players.Player | Path | None:
+    if run.opponent in ("self", "past"):
+        return request.folder if run.opponent == "past" else None
+    if request.opponent is None and run.opponent is None:
+        raise CheckpointError("this run's opponent was a Python object. To resume, pass it again.")
+    player = _players.resolve(run.opponent if request.opponent is None else request.opponent)
+    _players.Arena(run.game, [player])
+    return player
+
+
+def _network_options(kind: type[Network], values: dict[str, object]) -> dict[str, object]:
+    """A built-in network ignores what it does not take, since a preset may have set that."""
+    is_ours = kind in building.BUILT_IN.values()
+    return {
+        name: values[name]
+        for name in _NETWORK_SETTINGS
+        if values.get(name) is not None and (building.takes(kind, name) or not is_ours)
+    }
+
+
+def _require_room(kind: type[Network], run: Run, game: pyspiel.Game, spec: osv.Spec) -> None:
+    options = run.network_options
+    purpose = f"a network of {', '.join(f'{name}={x}' for name, x in options.items())}"
+    width, depth = (arguments.integer(x, options.get(x, 1), 1) for x in ("width", "depth"))
+    # Far more would overflow in torch, or take long to lay out.
+    require_memory(depth * (_BYTES_PER_WEIGHT * width**2 + _BYTES_PER_LAYER), purpose)
+    with torch.device("meta"):
+        weights = sum(x.numel() for x in building.construct(kind, spec, game, options).parameters())
+    require_memory(_BYTES_PER_WEIGHT * weights, purpose)
+
+
+def _plan(
+    request: Request,
+    run: Run,
+    algorithm: type[Algorithm],
+    kind: type[Network],
+    ranks: Ranks,
+) -> Plan:
+    if request.steps or request.minutes:
+        run.target_steps, run.target_seconds = request.steps, request.seconds
+    run.keep_every = request.keep_every or run.keep_every
+    run.tensorboard = run.tensorboard if request.tensorboard is None else request.tensorboard
+    if run.tensorboard and ranks.is_first:
+        with needs_extra("tensorboard"):
+            import tensorboard  # noqa: F401
+    known = _settings.options(algorithm.Settings)
+    if lost := sorted(run.settings.keys() - known.keys()):
+        raise CheckpointError(f"this run has the setting {lost[0]}, which {run.algorithm} lacks")
+    settings = algorithm.Settings(**run.settings)  # type: ignore[arg-type]
+    run.settings = _settings.as_stored("a setting", dataclasses.asdict(settings))
+    if settings.num_envs < ranks.count:
+        raise osv.UsageError(f"num_envs={settings.num_envs} is too few for {ranks.count} ranks")
+    game, spec = policy.game_of(run, request.folder)
+    setup = Setup(run, game, spec, _rivals(run, request), ranks.device, ranks)
+    if kind in building.BUILT_IN.values():
+        _require_room(kind, run, game, spec)
+    algorithm.check(settings, setup)
+    return Plan(
+        algorithm, settings, building.build(kind, spec, game, run.network_options, run.seed), setup
+    )
+
+
+def new(request: Request, ranks: Ranks) -> Plan:
+    assert request.game is not None
+    algorithm = find_algorithm("ppo" if request.algorithm is None else request.algorithm)
+    if taken := _settings.options(algorithm.Settings).keys() & {*vars(request), "out", "ranks"} - {
+        "network"
+    }:
+        raise osv.UsageError(f"{min(taken)!r} is an argument of train, so no setting can be")
+    given = _settings.checked(algorithm.Settings, request.settings)
+    given = _settings.users_defaults(algorithm.Settings) | given
+    with osv.make(request.game, observation_type=given.get("observation_type")) as probe:
+        game, spec = games.load(request.game), probe.spec
+    opponent = "self" if request.opponent is None else _opponent_name(request.opponent)
+    family = next((name for name, each in ALGORITHMS.items() if issubclass(algorithm, each)), "")
+    task = _presets.Task(game, spec, opponent not in ("self", "past"))
+    preset, tuned = _presets.find(family, request.preset, task, plain := algorithm.Settings())
+    values = dataclasses.asdict(plain) | tuned | given
+    kind = building.find(values["network"] if request.network is None else request.network)
+    if kind not in building.BUILT_IN.values():  # A preset's sizes are for our own networks.
+        values |= {name: given.get(name) for name in _NETWORK_SETTINGS if name in values}
+    options = _network_options(kind, values) | (request.network_options or {})
+    values |= {
+        name: options[name] for name in _NETWORK_SETTINGS if name in options and name in values
+    }
+    values |= {"network": building.name_of(kind), "observation_type": spec.observation_type}
+    run = Run(
+        game=request.game,
+        observation_type=spec.observation_type,
+        seed=request.seed or 0,
+        algorithm=subclasses.name_of(algorithm, ALGORITHMS),
+        preset=preset,
+        settings=values,
+        network=building.name_of(kind),
+        network_options=options,
+        values_every_seat=algorithm.values_every_seat,
+        # Only values for every seat are discounted by the move, as a search's are.
+        discount=arguments.number("gamma", values["gamma"]) if algorithm.values_every_seat else 1.0,
+        rules=traits.rules_digest(game),
+        target_steps=_DEFAULT_STEPS,
+        opponent=opponent,
+    )
+    return _plan(request, run, algorithm, kind, ranks)
+
+
+def resumed(request: Request, run: Run, ranks: Ranks) -> Plan:
+    """Only the learning rate may change, so that a run can get past a divergence."""
+
+    def require(name: str, stored: object, asked: object) -> None:
+        if asked is not None and asked != stored:
+            raise CheckpointError(
+                f"the run in {folder} has {name}={stored}, and resuming cannot change that"
+            )
+
+    folder, network = request.folder, request.network
+    if request.game and not games.are_same(games.load(run.game), games.load(request.game)):
+        raise CheckpointError(
+            f"the run in {folder} is of another game: {run.game}, not {request.game}"
+        )
+    try:
+        algorithm = find_algorithm(request.algorithm or run.algorithm)
+    except osv.UsageError as error:
+        raise CheckpointError(f"cannot resume the run in {folder}: {error}") from None
+    if (
+        isinstance(request.algorithm, str)
+        or run.algorithm in ALGORITHMS
+        or algorithm in ALGORITHMS.values()
+    ):
+        require("algorithm", run.algorithm, subclasses.name_of(algorithm, ALGORITHMS))
+    if isinstance(network, str):
+        require("network", run.network, None if network == run.settings["network"] else network)
+    kind = policy.class_of(run, folder, None if isinstance(network, str) else network)
+    require("seed", run.seed, request.seed)
+    require("preset", run.preset, request.preset)
+    for name, value in (request.network_options or {}).items():
+        require(name, run.network_options.get(name), value)
+    stored = dataclasses.asdict(algorithm.Settings()) | run.settings
+    changes = {k: x for k, x in request.settings.items() if k not in stored or x != stored[k]}
+    for name, value in _settings.checked(algorithm.Settings, changes).items():
+        if name != "learning_rate":
+            require(name, stored[name], value)
+        run.settings[name] = value if name == "learning_rate" else stored[name]
+    if request.opponent is not None:
+        run.opponent = _opponent_name(request.opponent)
+    return _plan(request, run, algorithm, kind, ranks)
+
+
+def described(plan: Plan) -> str:
+    """The preset, the network and every setting, as a run prints them."""
+    run, kind = plan.setup.run, type(plan.network)
+    parameters = inspect.signature(kind).parameters.values()
+    options = {x.name: x.default for x in parameters if x.default is not x.empty}
+    options |= run.network_options
+    weights = sum(each.numel() for each in plan.network.parameters())
+    limits = [f"{run.target_steps:,} steps"] if run.target_steps else []
+    limits += [f"{run.target_seconds / 60:g} minutes"] if run.target_seconds else []
+    shown = run.settings | {k: x for k, x in options.items() if k in _NETWORK_SETTINGS}
+    return (
+        f"Training {run.game} by {run.algorithm} for {' or '.join(limits) or 'ever'}, with seed "
+        f"{run.seed}, opponent {run.opponent or 'from Python'} and preset {run.preset}.\n"
+        f"Network: {run.network}({_as_words(options, ', ')}), with {weights:,} weights.\n"
+        f"Settings: {_as_words(shown, ' ')}"
+    )
+
+
+def _as_words(values: dict[str, object], gap: str) -> str:
+    return gap.join(f"{k}={x:g}" if isinstance(x, float) else f"{k}={x}" for k, x in values.items())

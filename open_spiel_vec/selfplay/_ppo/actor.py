@@ -1,0 +1,143 @@
+"""Plays by sampling from the network, and gives each decision its advantage."""
+
+import copy
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from open_spiel_vec import Batch
+from open_spiel_vec._networks.base import log_policy, of_movers, reward_scale
+from open_spiel_vec._players import Decisions, decisions
+from open_spiel_vec._runs.checkpoint import Groups
+from open_spiel_vec.selfplay import _algorithm, _episodes
+from open_spiel_vec.selfplay._ppo import positions
+from open_spiel_vec.selfplay._ppo.league import League
+from open_spiel_vec.selfplay._ppo.positions import AveragePolicy, Positions
+from open_spiel_vec.selfplay._rollout import RolloutBuffer
+
+if TYPE_CHECKING:
+    from open_spiel_vec.selfplay._ppo.learner import PPO
+
+
+class Rollout(NamedTuple):
+    positions: Positions
+    places: np.ndarray
+    """Each decision's row in `positions`."""
+    columns: dict[str, np.ndarray]
+    """What `RolloutBuffer.take` gives, with `actions` and `log_probs`."""
+
+
+def sample(log_policy: Tensor) -> Tensor:
+    """[B, 1]. An action without weight is never picked, however the sums are rounded."""
+    weights = log_policy.exp()
+    totals = weights.cumsum(dim=1) * (weights > 0)
+    drawn = 1 - torch.rand(len(totals), 1, device=totals.device)
+    return (totals >= drawn * totals.amax(dim=1, keepdim=True)).max(dim=1, keepdim=True).indices
+
+
+class Actor(_algorithm.Actor[Rollout | None]):
+    learner: "PPO"
+
+    def __init__(self, learner: "PPO") -> None:
+        super().__init__(learner)
+        settings, setup = learner.settings, learner.setup
+        self._env = self._pool(count := len(setup.ranks.share(settings.num_envs)), packed=True)
+        self._scale, self._average = reward_scale(setup.spec), AveragePolicy()
+        self._buffer = RolloutBuffer(
+            count, setup.spec.num_players, gamma=settings.gamma, gae_lambda=settings.gae_lambda
+        )
+        self._batch = self._env.reset()
+        self._league = League(self._env, learner.policy, setup) if setup.rivals else None
+
+    def _positions(self, *packed: np.ndarray) -> tuple[Positions, np.ndarray]:
+        merges = self.learner.settings.merge_positions
+        return positions.on_device(self.setup.spec, self.setup.device, merges, *packed)
+
+    @torch.no_grad()
+    def play(self, most_steps: float, is_late: Callable[[], bool]) -> Rollout | None:
+        settings, league, progress = self.learner.settings, self._league, self.learner.progress
+        steps = int(min(settings.batch_steps * settings.growth(self.setup.run.steps), most_steps))
+        if league:
+            league.prepare()
+        for _ in range(-(-steps // settings.num_envs)):
+            turn = decisions(self._batch)
+            turn, actions = league.play(turn) if league else (turn, np.full(turn.action_shape, -1))
+            if len(turn.rows):
+                actions[(turn.rows, turn.players)[: actions.ndim]] = self._decide(turn)
+            batch = self._batch = self.tally.step(self._env, actions)
+            if league:
+                league.deal(batch)
+            if limit := settings.first_penalty:
+                batch.rewards[:] -= (1 - progress**2) * np.minimum(batch.rewards + limit, 0)
+            self._buffer.add_outcomes(batch, self._final_values(batch))
+            if is_late():
+                break
+        if league:
+            league.score()
+        if not len(self._buffer):
+            return None
+        columns = self._buffer.take()
+        met, places = self._positions(*map(columns.pop, ("views", "players", "masks")))
+        if progress >= settings.average_from:
+            self._average.add(self.learner.network, met, places)
+        return Rollout(met, places, columns)
+
+    def _decide(self, turn: Decisions) -> np.ndarray:
+        met, places = self._positions(turn.info_state, turn.players, turn.legal_mask)
+        logits, values = self.learner.network(met.views, met.seats)
+        _algorithm.require_sound(logits, values)
+        rows = torch.from_numpy(places).to(self.setup.device)
+        logs = log_policy(logits.float(), met.masks).index_select(0, rows)
+        chosen = sample(logs)
+        self._buffer.add_decisions(
+            turn.env_ids,
+            turn.players,
+            of_movers(values, met.seats).float().cpu().numpy()[places] * self._scale,
+            views=turn.info_state,
+            masks=turn.legal_mask,
+            actions=(actions := chosen.cpu().numpy()[:, 0]),
+            log_probs=logs.gather(1, chosen).cpu().numpy()[:, 0],
+        )
+        return actions
+
+    def _final_values(self, batch: Batch) -> np.ndarray | None:
+        if not batch.truncated.any():
+            return None
+        (count, players, size), device = batch.final_info_state.shape, self.setup.device
+        seats = torch.arange(players, device=device).repeat(count)
+        views = torch.from_numpy(batch.final_info_state.reshape(-1, size)).to(device)
+        values = of_movers(self.learner.network(self.setup.spec.unpack(views), seats)[1], seats)
+        return np.asarray(values.float().cpu()).reshape(count, players) * self._scale
+
+    def finish(self, seconds: float) -> None:
+        """Fits a copy, so that a run that is resumed goes on as if it had never stopped."""
+        learner, ranks, whole = self.learner, self.setup.ranks, AveragePolicy()
+        for table in ranks.to_first(self._average.table):
+            whole.merge(table)
+        if "totals" in whole.table:
+            learner.fitted = copy.deepcopy(learner.policy)
+            whole.teach(learner.fitted, learner.settings.learning_rate, seconds, ranks.pulse)
+
+    def state(self) -> Groups:
+        groups = {"average": self._average.table, **_episodes.save(self._env)}
+        if "envs" in groups:
+            groups["waiting"] = {k: torch.from_numpy(x) for k, x in self._buffer._waiting().items()}
+        return groups | (self._league.state() if self._league else {})
+
+    def restore(self, by_rank: list[Groups]) -> None:
+        ranks = self.setup.ranks
+        for groups in by_rank[ranks.index :: ranks.count]:
+            self._average.merge(groups.get("average", {}))
+        own = by_rank[ranks.index] if len(by_rank) == ranks.count else {}
+        if batch := _episodes.restore(self._env, own):
+            self._batch = batch
+            if waiting := own.get("waiting"):
+                self._buffer._resume({name: tensor.numpy() for name, tensor in waiting.items()})
+        if self._league and "league" in by_rank[0]:
+            self._league.restore(by_rank[0]["league"], own["league"] if batch else None)
+
+    def close(self) -> None:
+        self._env.close()

@@ -1,0 +1,158 @@
+"""Exchanges between ranks: gloo for CPUs and for small messages, and NCCL between GPUs."""
+
+import contextlib
+import os
+import socket
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from typing import cast
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from open_spiel_vec import UsageError
+from open_spiel_vec.selfplay._ranks import Ranks, Value
+from open_spiel_vec.selfplay._ranks.watch import Process, Watch
+
+
+def size_from_outside() -> int:
+    """Of the group that torchrun or the caller has put this process in. Zero if it is alone."""
+    if not dist.is_available():
+        return 0
+    if dist.is_initialized():
+        size = dist.get_world_size()
+    else:
+        size = int(os.environ.get("WORLD_SIZE", 0)) * dist.is_torchelastic_launched()
+    return size if size > 1 else 0
+
+
+def may_be_restarted() -> bool:
+    return dist.is_available() and (dist.is_initialized() or dist.is_torchelastic_launched())
+
+
+def _own_device(name: str, place: int, neighbours: int) -> str:
+    if name != "cuda" or not torch.cuda.is_available():
+        return name
+    if neighbours > (gpus := torch.cuda.device_count()):
+        raise UsageError(f"{neighbours} ranks on this machine need a GPU each, but it has {gpus}")
+    torch.cuda.set_device(place)
+    return f"cuda:{place}"
+
+
+def _scatter(flat: Tensor, parts: Sequence[Tensor]) -> None:
+    for part, values in zip(parts, flat.split([each.numel() for each in parts]), strict=True):
+        part.copy_(values.view(part.shape))
+
+
+class Group(Ranks):
+    def __init__(self, device: str, gloo: dist.ProcessGroup, watch: Watch) -> None:
+        self.index, self.count = dist.get_rank(), dist.get_world_size()
+        self._gloo, self._watch, self._waited = gloo, watch, 0.0
+        hosts = self.gather(socket.gethostname())
+        place, neighbours = (x.count(hosts[self.index]) for x in (hosts[: self.index], hosts))
+        super().__init__(_own_device(str(device), place, neighbours))
+        self._spans_machines = neighbours < self.count
+        self._nccl = None
+        if set(self.gather(self.device.type)) == {"cuda"}:
+            with self._exchange():
+                self._nccl = dist.new_group(backend="nccl")
+
+    def close(self) -> None:
+        for each in filter(None, (self._nccl, self._gloo)):
+            dist.destroy_process_group(each)
+        del self._nccl, self._gloo  # Their sockets close only now, which wakes any who wait.
+
+    @contextlib.contextmanager
+    def _exchange(self) -> Iterator[None]:
+        started = time.perf_counter()
+        with self._watch.waiting():
+            yield
+        self._waited += time.perf_counter() - started
+
+    def pulse(self) -> None:
+        self._watch.pulse()
+
+    def take_waiting_seconds(self) -> float:
+        seconds, self._waited = self._waited, 0.0
+        return seconds
+
+    def gather(self, own: Value) -> list[Value]:
+        everyone = [own] * self.count
+        with self._exchange():
+            dist.all_gather_object(everyone, own, self._gloo)
+        return everyone
+
+    def to_first(self, own: Value) -> list[Value]:
+        everyone = [own] * self.count * self.is_first
+        with self._exchange():
+            dist.gather_object(own, everyone or None, 0, self._gloo)
+        return everyone
+
+    def from_first(self, compute: Callable[[], Value]) -> Value:
+        box = [compute() if self.is_first else None]
+        with self._exchange():
+            dist.broadcast_object_list(box, 0, self._gloo)
+        return cast(Value, box[0])
+
+    def _sum(self, tensor: Tensor) -> Tensor:
+        """Devices other than NVIDIA's go by way of the CPU."""
+        sent = tensor if tensor.is_cuda else tensor.cpu()
+        with self._exchange():
+            dist.all_reduce(sent, group=self._nccl if sent.is_cuda else self._gloo)
+        return sent.to(tensor.device)
+
+    def add_up(self, numbers: Sequence[float]) -> list[float]:
+        return self._sum(torch.tensor(numbers, dtype=torch.float64, device="cpu")).tolist()
+
+    @torch.no_grad()
+    def average_gradients(
+        self, weights: Sequence[Tensor], rows: int, is_late: bool
+    ) -> tuple[int, bool]:
+        for each in weights:
+            each.grad = torch.zeros_like(each) if each.grad is None else each.grad
+        gradients = [cast(Tensor, each.grad) for each in weights]
+        parts, header = [each.flatten() * rows for each in gradients], [rows, is_late]
+        if self._nccl:  # NCCL does not make the caller wait, so the watch would miss a late rank.
+            total, late = self.add_up(header)
+            flat = self._sum(torch.cat(parts))
+        else:  # Each message costs far more than its bytes, so all goes in one.
+            flat = self._sum(torch.cat([*parts, torch.tensor(header, device=self.device).float()]))
+            flat, (total, late) = flat[:-2], flat[-2:].tolist()
+        _scatter(flat.div_(max(total, 1)), gradients)
+        return int(total), bool(late)
+
+    @torch.no_grad()
+    def copy_first(self, networks: list[nn.Module], with_weights: bool = False) -> None:
+        """Between machines the weights go too, since unlike processors may round unlike."""
+        tensors: list[Tensor] = []
+        for each in networks:
+            tensors += [x for x in each.buffers() if x.is_floating_point() or x.ndim == 0]
+            tensors += each.parameters() if with_weights or self._spans_machines else ()
+        if sum(each.numel() for each in tensors):
+            flat = torch.cat([each.flatten().cpu().double() for each in tensors])
+            with self._exchange():
+                dist.broadcast(flat, 0, self._gloo)
+            _scatter(flat, tensors)
+
+
+@contextlib.contextmanager
+def joined(device: str, timeout: float, store: dist.Store | None = None) -> Iterator[Group]:
+    """`store` is that of our own launcher. Whatever is raised inside reaches the other ranks."""
+    with contextlib.ExitStack() as stack:
+        if not dist.is_initialized():
+            dist.init_process_group("gloo")
+            stack.callback(dist.destroy_process_group)
+        gloo = dist.new_group(backend="gloo")
+        arrivals = [(uuid.uuid4().hex, Process.own())] * dist.get_world_size()
+        dist.all_gather_object(arrivals, arrivals[0], gloo)
+        if store is None:  # It outlives a restart, so its keys get a name of this start's own.
+            store = dist.PrefixStore(arrivals[0][0], gloo.get_group_store())
+        watch = Watch(store, dist.get_rank(), [process for _, process in arrivals], timeout)
+        with watch.watching():
+            group = Group(device, gloo, watch)
+            del gloo
+            stack.callback(group.close)
+            yield group
+            group.add_up([0])  # No rank leaves while the first may still fail to save.
