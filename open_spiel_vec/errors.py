@@ -70,6 +70,12 @@ class WorkerError(VecError):
         return f"{self.args[0]}\n\n{self.remote_traceback}".strip()
 
 
+class RulesError(VecError):
+    """A game's own rules raised, or broke a promise. It names the moves and the author's line."""
+
+    __module__ = "open_spiel_vec.rules"
+
+
 def warn(message: str) -> None:
     """Internal: warns, and blames the first caller outside this package."""
     callers = (
@@ -90,7 +96,9 @@ class EnvFailure(Exception):
     """Internal: how an engine names the env that raised. Backends turn it into a WorkerError."""
 
     def __init__(self, env: int, reason: str | BaseException) -> None:
-        if isinstance(reason, BaseException):
+        if isinstance(reason, RulesError):
+            reason = f"an error {reason}"
+        elif isinstance(reason, BaseException):
             reason = "".join(traceback.format_exception_only(reason)).strip()
         super().__init__(env, reason)
         self.env = env
@@ -98,7 +106,8 @@ class EnvFailure(Exception):
 
     def as_worker_error(self, first_id: int = 0) -> WorkerError:
         env_id = first_id + self.env
-        trace = "".join(traceback.format_exception(self.__cause__)) if self.__cause__ else ""
+        is_all_said = isinstance(self.__cause__, RulesError | None)
+        trace = "" if is_all_said else "".join(traceback.format_exception(self.__cause__))
         return WorkerError(f"env {env_id} raised {self.reason}", [env_id], None, trace)
 
 

@@ -7,9 +7,11 @@ import numpy as np
 import pyspiel
 
 from open_spiel_vec import Spec
+from open_spiel_vec._spiel import games
 
 Turn = Callable[[np.ndarray], np.ndarray]
 """Acts on the last two axes."""
+_MOST_COMBINED = 64
 _MIRROR: list[Turn] = [lambda x: x, lambda x: x[..., ::-1]]
 _HALF_TURN: list[Turn] = [lambda x: x, lambda x: x[..., ::-1, ::-1]]
 _OBLONG = [*_MIRROR, _HALF_TURN[1], lambda x: x[..., ::-1, :]]
@@ -96,10 +98,23 @@ def _known_name(game: pyspiel.Game, spec: Spec) -> str | None:
     return name if name in _OF_GAME and is_usual else None
 
 
+def _declared(game: pyspiel.Game, spec: Spec) -> Symmetries:
+    """Those that the game's author gave, if any, and their combinations."""
+    given = games.declared_symmetries(game)
+    found = [(np.arange(spec.info_state_size), np.arange(spec.num_actions))]
+    for views, actions in found:  # It grows meanwhile.
+        for cells, moves in given:
+            new = views[cells], actions[moves]
+            is_known = any(all(map(np.array_equal, new, old)) for old in found)
+            if not is_known and len(found) <= max(_MOST_COMBINED, len(given)):
+                found.append(new)
+    return Symmetries(*map(np.stack, zip(*found, strict=True)))
+
+
 def of(game: pyspiel.Game, spec: Spec) -> Symmetries:
     if name := _known_name(game, spec):
         return _OF_GAME[name](spec)
-    return Symmetries(np.arange(spec.info_state_size)[None], np.arange(spec.num_actions)[None])
+    return _declared(game, spec)
 
 
 def colour_swap(game: pyspiel.Game, spec: Spec) -> tuple[np.ndarray, np.ndarray] | None:

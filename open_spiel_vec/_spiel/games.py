@@ -29,11 +29,6 @@ def has_secrets(game: Game) -> bool:
     return admits or any(record.has_secrets for record in facts.of(game).records)
 
 
-def rules_digest(game: Game) -> str:
-    """What a run stores to know that a user's own rules were edited. Empty for other games."""
-    return own_game.digest_of(game)
-
-
 def declared_symmetries(game: Game) -> list[own_game.Symmetry]:
     """The pairs (cells, actions) that the author of `rules.game` gave. Empty for other games."""
     return list(game.symmetries) if isinstance(game, own_game.OwnGame) else []

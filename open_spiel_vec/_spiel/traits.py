@@ -2,7 +2,7 @@
 
 import pyspiel
 
-from open_spiel_vec._spiel import games, loading
+from open_spiel_vec._spiel import games, loading, own_game
 
 MOST_STATES = 100_000
 _MOST_MOVES = 40
@@ -61,4 +61,4 @@ def decision_states(game: pyspiel.Game) -> list[pyspiel.State]:
 
 def rules_digest(game: pyspiel.Game) -> str:
     """What a run stores to know that the rules were edited. Empty for OpenSpiel's own games."""
-    return ""
+    return own_game.digest_of(game)

@@ -17,6 +17,7 @@ __all__ = ["main"]
 
 _COMMANDS = {
     "games": "List each game's sizes and engine, or why it is unsupported.",
+    "check": "Play a game at random, to find its faults and to describe it.",
     "bench": "Compare this library with SyncVectorEnv on this machine.",
     "train": "Train by self-play, or against an opponent.",
     "eval": "Judge a player: a run's folder, random or mcts.",

@@ -4,8 +4,8 @@ docs/own-game.md is the guide.
 """
 
 from open_spiel_vec._core.protocols import CHANCE, SIMULTANEOUS, TERMINAL
+from open_spiel_vec.errors import RulesError
 from open_spiel_vec.rules._code import helper
 from open_spiel_vec.rules._declaring import game
-from open_spiel_vec.rules._plain import RulesError
 
 __all__ = ["CHANCE", "SIMULTANEOUS", "TERMINAL", "RulesError", "game", "helper"]

@@ -11,7 +11,7 @@ import pyspiel
 from open_spiel_vec._core.protocols import CHANCE, SIMULTANEOUS, TERMINAL, Parameters
 from open_spiel_vec._spiel import states
 from open_spiel_vec._spiel.own_game import CompiledRules, OwnGame
-from open_spiel_vec.errors import UnsupportedGameError
+from open_spiel_vec.errors import RulesError, UnsupportedGameError
 from open_spiel_vec.rules import _plain, _position
 from open_spiel_vec.rules._definition import Definition
 from open_spiel_vec.snapshot import Position
@@ -48,7 +48,7 @@ def _game_type(game: Definition, pays_early: bool) -> pyspiel.GameType:
 def _is_seen_to_pay_early(game: Definition) -> bool:
     """OpenSpiel's MCTS takes only games that say they pay at the end. No reward depends on this."""
     rng = random.Random(0)
-    with contextlib.suppress(_plain.RulesError):  # It is raised again where it is met in play.
+    with contextlib.suppress(RulesError):  # It is raised again where it is met in play.
         node = first = _plain.first_node(game)
         for _ in range(_SAMPLED_MOVES * (first.mover != TERMINAL)):
             if node.mover == CHANCE:
@@ -124,7 +124,7 @@ class Game(OwnGame):
 
         try:
             self.new_initial_state()  # Plain Python says more plainly what is wrong.
-        except _plain.RulesError as error:
+        except RulesError as error:
             raise UnsupportedGameError(f"there is an error {error}") from None
         return _compiling.compiled(self.definition)
 

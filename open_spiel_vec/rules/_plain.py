@@ -12,17 +12,11 @@ from typing import NoReturn, Self
 import numpy as np
 
 from open_spiel_vec._core.protocols import CHANCE, SIMULTANEOUS, TERMINAL
-from open_spiel_vec.errors import VecError
+from open_spiel_vec.errors import RulesError
 from open_spiel_vec.rules import _code, _position
 from open_spiel_vec.rules._definition import TOLERANCE, Definition
 
 _MOST_MOVES_SHOWN = 1000
-
-
-class RulesError(VecError):
-    """A game's own rules raised, or broke a promise. It names the moves and the author's line."""
-
-    __module__ = "open_spiel_vec.rules"
 
 
 @dataclasses.dataclass(frozen=True)

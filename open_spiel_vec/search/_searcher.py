@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from open_spiel_vec._core.protocols import Game
 from open_spiel_vec._pool import seam
-from open_spiel_vec._spiel import games, seeding
+from open_spiel_vec._spiel import seeding, traits
 from open_spiel_vec._system import machine, native
 from open_spiel_vec._system.arguments import flag, integer, number
 from open_spiel_vec.batch_env import BatchEnv
@@ -154,7 +154,7 @@ class Searcher:
             "is_gumbel": algorithm == "gumbel",
             "plays_out": evaluate is None,
             # A user's own game only says what some random games have shown.
-            "has_rewards_on_the_way": not pays_at_end or bool(games.rules_digest(game)),
+            "has_rewards_on_the_way": not pays_at_end or bool(traits.rules_digest(game)),
             "solve": evaluate is None if solve is None else flag("solve", solve),
             "worst_return": spec.min_utility if is_bounded else -math.inf,
             "best_return": spec.max_utility if is_bounded else math.inf,

@@ -1,9 +1,12 @@
 import numpy as np
 import pyspiel
 import pytest
+from own_games import register_examples
 
 import open_spiel_vec as osv
 from open_spiel_vec._networks import symmetries
+
+register_examples()
 
 
 @pytest.mark.parametrize(
@@ -20,6 +23,7 @@ from open_spiel_vec._networks import symmetries
         ("mnk(m=4,n=5,k=3)", 4),
         ("othello", 4),
         ("tic_tac_toe", 8),
+        ("domineering", 4),
     ],
 )
 def test_a_turned_game_is_a_game_of_pyspiel_with_the_turned_views(name, count):

@@ -9,12 +9,12 @@ from helpers import needs_build, run
 from own_games import define_counting, needs_numba, register_examples, write_counting
 
 import open_spiel_vec as osv
-from open_spiel_vec._spiel import games
+from open_spiel_vec._spiel import games, traits
 
 
 def digest_after(folder, *edits):
     define_counting(folder, *edits)
-    return games.rules_digest(pyspiel.load_game("counting"))
+    return traits.rules_digest(pyspiel.load_game("counting"))
 
 
 @pytest.mark.parametrize(
@@ -53,8 +53,8 @@ def test_these_edits_make_other_rules(tmp_path, edit):
 
 def test_the_digest_is_the_one_that_runs_have_stored(tmp_path):
     assert digest_after(tmp_path) == "56d1d567b054435e"
-    assert games.rules_digest(pyspiel.load_game("misere(game=counting())")) == "56d1d567b054435e"
-    assert games.rules_digest(pyspiel.load_game("misere(game=tic_tac_toe())")) == ""
+    assert traits.rules_digest(pyspiel.load_game("misere(game=counting())")) == "56d1d567b054435e"
+    assert traits.rules_digest(pyspiel.load_game("misere(game=tic_tac_toe())")) == ""
 
 
 def test_a_snapshot_of_other_rules_is_refused(tmp_path):
@@ -82,7 +82,7 @@ def test_a_loaded_game_keeps_its_rules_and_the_next_follows_a_helper_in_another_
     first = pyspiel.load_game("counting")
     sys.modules.pop("strides").EXTRA = 2
     second = pyspiel.load_game("counting")
-    assert games.rules_digest(first) != games.rules_digest(second)
+    assert traits.rules_digest(first) != traits.rules_digest(second)
     for game, count in ((first, 1), (second, 2)):
         with osv.make(game, 1) as env:
             env.reset()

@@ -122,7 +122,7 @@ def test_a_mistake_names_the_env_the_moves_and_the_line(engine, fault, words, li
     text = failure_of([7, fault], engine=engine, backend="inline")
     assert text.startswith("env 2 ") and f"after the moves [7, {fault}]: " in text
     assert words in text and f'File "{HERE}", line {line},' in text
-    assert capfd.readouterr() == ("", "")
+    assert "Traceback" not in text and capfd.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize("pairing", OWN_PAIRINGS)
