@@ -6,10 +6,7 @@ python bench/strength.py RUN gnugo                 GNU Go, which must be on the 
 """
 
 import collections
-import contextlib
 import csv
-import subprocess
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +20,6 @@ from open_spiel_vec import search, selfplay
 SIMULATIONS = flags.DEFINE_integer("simulations", 800, "For each move.")
 EPISODES = flags.DEFINE_integer("episodes", 100, "In each seat.")
 LEVEL = flags.DEFINE_integer("level", 10, "GNU Go's strength, from 0 to its default of 10.")
-Opponent = Callable[[pyspiel.State], int]
 
 
 def searcher_of(folder: Path, env: osv.BatchEnv) -> search.Searcher:
@@ -52,53 +48,17 @@ def positions(out: report.Report, folder: Path, game: pyspiel.Game, path: str) -
     out.print_table(f"Mistakes with {SIMULATIONS.value} simulations")
 
 
-@contextlib.contextmanager
-def mcts_bot(game: pyspiel.Game) -> Iterator[Opponent]:
-    rollouts = pyspiel.RandomRolloutEvaluator(1, 0)
-    yield pyspiel.MCTSBot(game, rollouts, 2.0, SIMULATIONS.value, 1000, True, 0, False).step
-
-
-@contextlib.contextmanager
-def gnugo(game: pyspiel.Game) -> Iterator[Opponent]:
-    """OpenSpiel counts dead stones as alive, so GNU Go is told to capture them before it passes."""
-    size, komi = (game.get_parameters()[name] for name in ("board_size", "komi"))
-    rules = "--chinese-rules", "--capture-all-dead", "--never-resign"
-    command = ["gnugo", "--mode=gtp", f"--level={LEVEL.value}", "--seed=1", *rules]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as go:
-
-        def ask(line: str) -> str:
-            assert go.stdin and go.stdout
-            print(line, file=go.stdin, flush=True)
-            answer, _ = go.stdout.readline(), go.stdout.readline()
-            if not answer.startswith("="):
-                raise RuntimeError(f"GNU Go answered {line!r} with {answer!r}")
-            return answer[1:].strip()
-
-        def step(state: pyspiel.State) -> int:
-            for line in (f"boardsize {size}", "clear_board", f"komi {komi}"):
-                ask(line)
-            for move in state.full_history():
-                ask(f"play {state.action_to_string(move.player, move.action)}")
-            colour = "bw"[state.current_player()]
-            names = {state.action_to_string(a).lower(): a for a in state.legal_actions()}
-            return names[f"{colour} {ask(f'genmove {colour}').lower()}"]
-
-        yield step
-
-
-class Answering(pyspiel.Bot):
-    def __init__(self, opponent: Opponent) -> None:
-        super().__init__()
-        self._opponent = opponent
-
-    def step(self, state: pyspiel.State) -> int:
-        return self._opponent(state)
-
-
 def matches(out: report.Report, folder: Path, game: pyspiel.Game, name: str) -> None:
-    sizes = {"episodes": EPISODES.value, "simulations": SIMULATIONS.value}
-    with {"mcts": mcts_bot, "gnugo": gnugo}[name](game) as opponent:
-        seats = selfplay.evaluate(folder, lambda: Answering(opponent), search=True, **sizes)  # type: ignore[arg-type]
+    rollouts = pyspiel.RandomRolloutEvaluator(1, 0)
+    bot = pyspiel.MCTSBot(game, rollouts, 2.0, SIMULATIONS.value, 1000, True, 0, False)
+    gnugo = selfplay.gtp(["gnugo", "--mode=gtp", f"--level={LEVEL.value}"])
+    seats = selfplay.evaluate(
+        folder,
+        gnugo if name == "gnugo" else lambda: bot,
+        search=True,
+        episodes=EPISODES.value,
+        simulations=SIMULATIONS.value,
+    )
     for seat in seats:
         shares = {x: "{:.0%} ({:.0%} to {:.0%})".format(*getattr(seat, x)) for x in ("win", "draw")}
         out.add(seat=seat.seat, episodes=seat.episodes, **shares)

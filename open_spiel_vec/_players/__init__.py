@@ -3,6 +3,7 @@
 The layers above use just the names below.
 """
 
+from open_spiel_vec._players import serving
 from open_spiel_vec._players.evaluation import Contest, evaluate
 from open_spiel_vec._players.exact import exploitability
 from open_spiel_vec._players.kinds import Player, RunPlayer
@@ -12,8 +13,12 @@ from open_spiel_vec._players.matches import (
     SeatResult,
     choose,
     margins,
+    record,
+    resignations,
     scores,
 )
+from open_spiel_vec._players.outside.engines import gtp, is_engine, share_cores, uci
+from open_spiel_vec._players.outside.files import Ending
 from open_spiel_vec._players.resolving import PlayerArgument, resolve, with_manner
 from open_spiel_vec._players.round_robin import Tournament, tournament
 from open_spiel_vec._players.turns import Decisions, decisions, some_of
@@ -23,6 +28,7 @@ __all__ = [
     "Arena",
     "Contest",
     "Decisions",
+    "Ending",
     "Player",
     "PlayerArgument",
     "RunPlayer",
@@ -32,10 +38,17 @@ __all__ = [
     "decisions",
     "evaluate",
     "exploitability",
+    "gtp",
+    "is_engine",
     "margins",
+    "record",
+    "resignations",
     "resolve",
     "scores",
+    "serving",
+    "share_cores",
     "some_of",
     "tournament",
+    "uci",
     "with_manner",
 ]

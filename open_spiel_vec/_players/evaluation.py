@@ -5,6 +5,7 @@ import pyspiel
 from open_spiel_vec import UsageError
 from open_spiel_vec._players.kinds import Player
 from open_spiel_vec._players.matches import MOST_EPISODE_STEPS, Arena, SeatResult
+from open_spiel_vec._players.outside.files import File
 from open_spiel_vec._players.resolving import PlayerArgument, resolve, with_manner
 from open_spiel_vec._spiel import traits
 from open_spiel_vec._system import arguments
@@ -18,21 +19,23 @@ class Contest:
         player: PlayerArgument,
         opponent: PlayerArgument,
         game: str | pyspiel.Game | None,
-        episodes: int,
+        episodes: int | None,
         greedy: bool | None,
         simulations: int,
         seed: int,
         search: bool,
         max_episode_steps: int = MOST_EPISODE_STEPS,
+        openings: File | None = None,
+        save: File | None = None,
     ) -> None:
         if player is None:
             raise UsageError("name one player to evaluate, as the first argument")
-        self._episodes = arguments.integer("episodes", episodes, 1)
         self._seed = arguments.integer("seed", seed, 0)
         self.player = resolve(player, "the player", simulations)
         with_manner(self.player, greedy, simulations * arguments.flag("search", search))
         self.opponent = resolve(opponent, "the opponent", simulations)
-        self.arena = Arena(game, (self.player, self.opponent), max_episode_steps)
+        self.arena = Arena(game, (self.player, self.opponent), max_episode_steps, openings, save)
+        self._episodes = self.arena.episodes(episodes, 1000)
         self._is_self_play = opponent is None and traits.is_cooperative(self.arena.game)
 
     def results(self, player: Player) -> list[SeatResult]:
@@ -46,12 +49,14 @@ def evaluate(
     opponent: PlayerArgument = None,
     *,
     game: str | pyspiel.Game | None = None,
-    episodes: int = 1000,
+    episodes: int | None = None,
     greedy: bool | None = None,
     simulations: int = 100,
     seed: int = 0,
     search: bool = False,
     max_episode_steps: int = MOST_EPISODE_STEPS,
+    openings: File | None = None,
+    save: File | None = None,
 ) -> list[SeatResult]:
     """Puts a player in each seat in turn, on the same deals, with an opponent in all the others.
 
@@ -59,13 +64,15 @@ def evaluate(
         player: A run's folder, or any other kind that docs/players.md lists.
         opponent: Likewise. By default it is "random", or in a cooperative game the player itself.
         game: Needed when neither names one.
-        episodes: How many are played in each seat.
+        episodes: How many are played in each seat: by default 1000, or one for each opening.
         greedy: Whether the player always takes its likeliest action. By default a run does with
             perfect information or in a team, and every other policy samples.
         simulations: For each move of "mcts", and of the player if it searches.
         seed: Seeds the deals and both sides' choices.
         search: Whether a run searches with its network. It adds noise unless it is greedy.
         max_episode_steps: An episode that lasts longer is counted as cut.
+        openings: A PGN, EPD or SGF file. The episodes start from its games in turn.
+        save: A PGN, SGF or JSON lines file, to which the games are added.
 
     Returns:
         For each seat: `seat`, the counts `episodes`, `cut`, `independent` and `opening_moves`, and
@@ -76,8 +83,8 @@ def evaluate(
         CheckpointError: A folder holds no sound run, or a player is of another game.
         UsageError: An argument is wrong, or a player cannot play the game.
         UnsupportedGameError: The run is to search, and cannot.
+        WorkerError: An outside engine died, hung or played an illegal move.
     """
-    contest = Contest(
-        player, opponent, game, episodes, greedy, simulations, seed, search, max_episode_steps
-    )
+    manner = greedy, simulations, seed, search
+    contest = Contest(player, opponent, game, episodes, *manner, max_episode_steps, openings, save)
     return contest.results(contest.player)

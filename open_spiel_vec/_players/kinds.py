@@ -31,8 +31,12 @@ class Player:
     """Plays at random. Every other kind derives from it."""
 
     name = "random"
+    title = ""
+    """What saved games call it, if not by its name."""
     game: pyspiel.Game | None = None
     """The only game that it can play, if it names one."""
+    resigned: frozenset[int] = frozenset()
+    """The envs whose episode it has given up, and so lost. There its actions are only legal."""
 
     @property
     def is_random(self) -> bool:
@@ -55,6 +59,9 @@ class Player:
     def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
         """An action for each unpacked entry. All its luck comes from one fraction for each."""
         return _draw(turn.legal_mask, fractions)
+
+    def close(self) -> None:
+        """Ends any processes. It may sit down again later."""
 
     def seats(self, turn: Decisions) -> list[tuple[pyspiel.State, int]]:
         envs, places = np.unique(turn.env_ids, return_inverse=True)

@@ -1,6 +1,7 @@
 """Plays the same deals with a player in each seat, and sums each seat up."""
 
-from collections.abc import Callable, Iterable, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import open_spiel_vec as osv
 from open_spiel_vec._players import estimates
 from open_spiel_vec._players.estimates import Estimate, Sample
 from open_spiel_vec._players.kinds import Player, RunPlayer
+from open_spiel_vec._players.outside import engines, files
 from open_spiel_vec._players.turns import decisions, some_of
 from open_spiel_vec._spiel import games, traits
 from open_spiel_vec._system import arguments
@@ -65,16 +67,38 @@ def scores(margins: np.ndarray, largest: float) -> np.ndarray:
     return 0.5 + margins / (2 * largest or 1)
 
 
-def choose(batch: osv.Batch, seated: Sequence[Player], rng: np.random.Generator) -> np.ndarray:
+def choose(
+    batch: osv.Batch,
+    seated: Sequence[Player],
+    rng: np.random.Generator,
+    is_over: np.ndarray | None = None,
+) -> np.ndarray:
     """The actions for `step`, with a player in each seat. Each is asked once for all its seats."""
     turn, actions = decisions(batch), batch.sample_actions(rng)
     for player in dict.fromkeys(seated):
         own = np.array([each is player for each in seated])[turn.players]
+        own &= True if is_over is None else ~is_over[turn.rows]
         if own.any() and not player.is_random:
             its = some_of(turn, own)
             chosen = player.act(its, rng.random(len(its.rows)))
             actions[(its.rows, its.players)[: actions.ndim]] = chosen
     return actions
+
+
+def resignations(batch: osv.Batch, seated: Sequence[Player]) -> np.ndarray:
+    """After `choose`: whether the mover of each env has given up."""
+    gone = np.zeros(len(batch), bool)
+    for seat, player in enumerate(seated):
+        if player.resigned:
+            gone |= np.isin(batch.env_ids, list(player.resigned)) & (batch.current_player == seat)
+    return gone
+
+
+def record(
+    env: osv.BatchEnv, row: int, seated: Sequence[Player], returns: np.ndarray, ending: files.Ending
+) -> files.Record:
+    names = [player.title or player.name for player in seated]
+    return files.Record(env.get_states([row])[0], names, returns.tolist(), ending)
 
 
 class Arena:
@@ -85,6 +109,8 @@ class Arena:
         game: str | pyspiel.Game | None,
         players: Iterable[Player],
         max_episode_steps: int = MOST_EPISODE_STEPS,
+        openings: files.File | None = None,
+        save: files.File | None = None,
     ) -> None:
         players = list(players)
         runs = [player.policy.run for player in players if isinstance(player, RunPlayer)]
@@ -96,11 +122,22 @@ class Arena:
         self.game: pyspiel.Game = games.load(source) if isinstance(source, str) else source
         self._source = source
         self._limit = arguments.integer("max_episode_steps", max_episode_steps, 1)
-        with self.pool(1, None, players) as env:  # Any refusal comes before the first match.
-            self.bounds = env.spec.min_utility, env.spec.max_utility
+        for player in players:  # Any refusal comes before the first match.
+            with self.pool(1, None, [player]) as env:
+                self.bounds = env.spec.min_utility, env.spec.max_utility
+        self.openings = [] if openings is None else files.read_openings(openings, self.game)
+        self._archive = None if save is None else files.Archive(save, self.game)
 
-    def pool(self, count: int, seed: int | None, players: Iterable[Player]) -> osv.BatchEnv:
-        players = list(players)
+    def episodes(self, given: int | None, usual: int) -> int:
+        """By default, each opening is played once."""
+        count = (len(self.openings) or usual) if given is None else given
+        return arguments.integer("episodes", count, 1)
+
+    @contextlib.contextmanager
+    def pool(
+        self, count: int, seed: int | None, players: Iterable[Player]
+    ) -> Iterator[osv.BatchEnv]:
+        players = list(dict.fromkeys(players))
         # The others that read tensors expect the game's usual kind.
         kinds = {
             x.policy.observation_type if isinstance(x, RunPlayer) else None
@@ -118,13 +155,19 @@ class Arena:
             observation_type=kinds.pop() if len(kinds) == 1 else None,
             record=True,
         )
-        try:
+        engines.share_cores(players)
+        with env, contextlib.ExitStack() as stack:
             for player in players:
+                stack.callback(player.close)
                 player.sit(env, self.game)
-        except BaseException:
-            env.close()
-            raise
-        return env
+            yield env
+
+    def resigned_returns(self, loser: int) -> np.ndarray:
+        return np.where(loser == np.arange(self.game.num_players()), *self.bounds)
+
+    def save(self, records: Iterable[files.Record]) -> None:
+        if self._archive:
+            self._archive.add(records)
 
     def play(
         self,
@@ -138,13 +181,23 @@ class Arena:
 
         Players who only repeat one game play again, from random openings if the game has room.
         """
-        by_seat = self._play(lone, others, episodes, seed, 0, is_late)
-        if episodes == 1 or any(len(np.unique(each.keys)) > 1 for each in by_seat):
-            return [each._replace(keys=np.arange(episodes)) for each in by_seat]
-        # A random move would spoil a team's score, and be all there is to a very short game.
-        has_room = traits.is_turn_based(self.game) and not traits.is_cooperative(self.game)
-        opening = min(_MOST_OPENING_MOVES, self.game.max_game_length() // 4) * has_room
-        return self._play(lone, others, episodes, seed, opening, is_late) if opening else by_seat
+        records: dict[tuple[int, int], files.Record] = {}
+        try:
+            by_seat = self._play(lone, others, episodes, seed, 0, is_late, records)
+            if self.openings:  # There may be fewer of them than episodes.
+                return by_seat
+            if episodes == 1 or any(len(np.unique(each.keys)) > 1 for each in by_seat):
+                return [each._replace(keys=np.arange(episodes)) for each in by_seat]
+            # A random move would spoil a team's score, and be all there is to a very short game.
+            has_room = traits.is_turn_based(self.game) and not traits.is_cooperative(self.game)
+            if not (
+                opening := min(_MOST_OPENING_MOVES, self.game.max_game_length() // 4) * has_room
+            ):
+                return by_seat
+            records.clear()
+            return self._play(lone, others, episodes, seed, opening, is_late, records)
+        finally:  # Even after a failure or Ctrl-C, the finished games are kept.
+            self.save(records[key] for key in sorted(records) if key[0] < episodes)
 
     def _play(
         self,
@@ -154,19 +207,73 @@ class Arena:
         seed: int,
         opening: int,
         is_late: Callable[[], bool],
+        records: dict[tuple[int, int], files.Record],
     ) -> list[Episodes]:
         """An env plays one episode a round, since the first to finish would favour short games."""
         by_seat, count, rng = [], -(-episodes // _MOST_ENVS), np.random.default_rng(seed)
         deals = [seed, *np.random.default_rng([seed, 1]).integers(2**62, size=count - 1).tolist()]
         with self.pool(-(-episodes // count), seed, (lone, others)) as env:
             for seat in (seats := range(env.spec.num_players)):
-                seated = [lone if each == seat else others for each in seats]
-                rounds = [_round(env, seated, deal, opening, rng, is_late) for deal in deals]
+                seated, rounds = [lone if each == seat else others for each in seats], []
+                for deal, numbers in zip(
+                    deals, np.arange(count * len(env)).reshape(count, -1), strict=True
+                ):
+                    kept: dict[int, files.Record] = {}
+                    try:
+                        rounds.append(
+                            self._round(env, seated, deal, numbers, opening, rng, is_late, kept)
+                        )
+                    finally:
+                        records |= {(number, seat): each for number, each in kept.items()}
                 returns, is_cut, keys = (
                     np.concatenate(each)[:episodes] for each in zip(*rounds, strict=True)
                 )
                 by_seat.append(Episodes(returns, is_cut, keys, opening))
         return by_seat
+
+    def _round(
+        self,
+        env: osv.BatchEnv,
+        seated: Sequence[Player],
+        deal: int,
+        numbers: np.ndarray,
+        opening: int,
+        rng: np.random.Generator,
+        is_late: Callable[[], bool],
+        kept: dict[int, files.Record],
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        starts = [self.openings[x % len(self.openings)] for x in numbers] if self.openings else None
+        batch, luck = env.reset(seed=deal, states=starts), np.random.default_rng([deal, 2])
+        is_over, is_cut = np.zeros((2, len(env)), bool)
+        returns, keys, moves = np.zeros_like(batch.episode_returns), np.zeros(len(env), np.int64), 0
+
+        def finish(row: int, history: list[int], result: np.ndarray, ending: files.Ending) -> None:
+            returns[row], is_over[row], is_cut[row] = result, True, ending == "cut"
+            # Some games draw without a trace in the history, so the returns count too.
+            start = str(starts[row]) if starts else ""
+            keys[row] = hash((start, *history, *map(float.hex, returns[row].tolist())))
+            if self._archive:
+                kept[int(numbers[row])] = record(env, row, seated, result, ending)
+
+        for player in dict.fromkeys(seated):
+            player.begin(batch.env_ids)
+        while not is_over.all():
+            if is_late():
+                raise TimeoutError
+            is_opening, moves = moves < opening, moves + 1
+            actions = (
+                batch.sample_actions(luck) if is_opening else choose(batch, seated, rng, is_over)
+            )
+            for row in np.flatnonzero(resignations(batch, seated) & ~is_over).tolist():
+                result = self.resigned_returns(batch.current_player[row])
+                finish(row, env.get_states([row])[0].history(), result, "resignation")
+            batch = env.step(actions)
+            ended = np.flatnonzero(batch.terminated | batch.truncated).tolist()
+            for row, history in zip(ended, batch.final_histories, strict=True):
+                if not is_over[row]:
+                    ending: files.Ending = "rules" if batch.terminated[row] else "cut"
+                    finish(row, history, batch.episode_returns[row], ending)
+        return returns, is_cut, keys
 
     def summarize(self, seat: int, played: Episodes) -> SeatResult:
         own, others = played.returns[:, seat], np.delete(played.returns, seat, axis=1)
@@ -178,32 +285,3 @@ class Arena:
         mean = estimates.mean([played.sample(own.astype(np.float64), ended)], *self.bounds)
         cut = int(played.is_cut.sum())
         return SeatResult(seat, len(own), win, draw, loss, mean, cut, count, played.opening_moves)
-
-
-def _round(
-    env: osv.BatchEnv,
-    seated: Sequence[Player],
-    deal: int,
-    opening: int,
-    rng: np.random.Generator,
-    is_late: Callable[[], bool],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    batch, openings = env.reset(seed=deal), np.random.default_rng([deal, 2])
-    is_over, is_cut = np.zeros((2, len(env)), bool)
-    keys, moves = np.zeros(len(env), np.int64), 0
-    for player in dict.fromkeys(seated):
-        player.begin(batch.env_ids)
-    while not is_over.all():
-        if is_late():
-            raise TimeoutError
-        is_opening, moves = moves < opening, moves + 1
-        batch = env.step(
-            batch.sample_actions(openings) if is_opening else choose(batch, seated, rng)
-        )
-        ended = batch.terminated | batch.truncated
-        # Some games draw without a trace in the history, so the returns count too.
-        played = zip(batch.final_histories, batch.episode_returns[ended].tolist(), strict=True)
-        keys[ended] = [hash((*history, *map(float.hex, returns))) for history, returns in played]
-        is_over |= ended
-        is_cut |= batch.truncated & ~batch.terminated
-    return batch.episode_returns, is_cut, keys

@@ -14,6 +14,7 @@ from open_spiel_vec import UsageError
 from open_spiel_vec._players import kinds
 from open_spiel_vec._players.kinds import Player, RunPlayer
 from open_spiel_vec._players.mcts import Mcts
+from open_spiel_vec._players.outside import engines
 from open_spiel_vec._players.turns import Decisions
 from open_spiel_vec._runs import folder
 from open_spiel_vec._runs.errors import CheckpointError
@@ -21,9 +22,9 @@ from open_spiel_vec._system import arguments
 from open_spiel_vec._system.extras import needs_extra
 
 _KINDS = (
-    '"random", "mcts", a run\'s folder, an OpenSpiel Policy, an object with act(decisions) or '
-    "probabilities(decisions), a function of (observations, masks), or a function of (player_id) "
-    "that returns a pyspiel.Bot"
+    '"random", "mcts", a run\'s folder, an outside engine, an OpenSpiel Policy, an object with '
+    "act(decisions) or probabilities(decisions), a function of (observations, masks), or a "
+    "function of (player_id) that returns a pyspiel.Bot"
 )
 
 
@@ -38,6 +39,7 @@ class Weigher(Protocol):
 PlayerArgument: TypeAlias = (
     str
     | os.PathLike[str]
+    | engines.Engine
     | Policy
     | pyspiel.Policy
     | Actor
@@ -71,12 +73,12 @@ def _from_word(word: str | os.PathLike[str], role: str, simulations: int) -> Pla
     if not folder.holds_run(Path(word)):
         raise CheckpointError(
             f"{word} holds no run: there is no {folder.CHECKPOINT} in it. "
-            f'{role.capitalize()} may also be "random" or "mcts".'
+            f'{role.capitalize()} may also be "random" or "mcts", or start with gtp: or uci:.'
         )
     with needs_extra("train"):
         from open_spiel_vec._runs.policy import load_policy
     player = RunPlayer(load_policy(word))
-    player.name = f"the run in {word}"
+    player.name, player.title = f"the run in {word}", str(word)
     return player
 
 
@@ -105,6 +107,10 @@ def resolve(given: object, role: str = "the opponent", simulations: int = 100) -
     simulations = arguments.integer("simulations", simulations, 2)
     if given is None:
         return Player()
+    if engines.is_engine(given):
+        return engines.Outside(
+            given if isinstance(given, engines.Engine) else engines.parse(str(given))
+        )
     if isinstance(given, str | os.PathLike):
         return _from_word(given, role, simulations)
     if (player := _from_object(given)) is None:

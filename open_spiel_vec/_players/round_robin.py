@@ -12,6 +12,7 @@ from open_spiel_vec import UsageError
 from open_spiel_vec._players import estimates, matches
 from open_spiel_vec._players.estimates import Estimate, Sample
 from open_spiel_vec._players.matches import Episodes
+from open_spiel_vec._players.outside.files import File
 from open_spiel_vec._players.resolving import PlayerArgument, resolve
 from open_spiel_vec._spiel import traits
 from open_spiel_vec._system import arguments
@@ -85,20 +86,24 @@ def tournament(
     players: Mapping[str, PlayerArgument],
     *,
     game: str | pyspiel.Game | None = None,
-    episodes: int = 200,
+    episodes: int | None = None,
     simulations: int = 100,
     seed: int = 0,
     max_episode_steps: int = matches.MOST_EPISODE_STEPS,
+    openings: File | None = None,
+    save: File | None = None,
 ) -> Tournament:
     """Plays all pairs, each deal from every seat.
 
     Args:
         players: Two or more, by name, of any kinds that docs/players.md lists.
         game: Needed when no player names one.
-        episodes: For each pair and seat.
+        episodes: For each pair and seat: by default 200, or one for each opening.
         simulations: For each move of "mcts".
         seed: Seeds the deals and the players' choices.
         max_episode_steps: An episode that lasts longer is counted as cut.
+        openings: A PGN, EPD or SGF file. The episodes start from its games in turn.
+        save: A PGN, SGF or JSON lines file, to which the games are added.
 
     Returns:
         `elo` and `mean_return` by name, and the table `payoffs` in the order of `names`.
@@ -106,14 +111,17 @@ def tournament(
     Raises:
         CheckpointError: A folder holds no sound run, or a player is of another game.
         UsageError: An argument is wrong, or a player cannot play the game.
+        WorkerError: An outside engine died, hung or played an illegal move.
     """
     if not isinstance(players, Mapping) or len(players) < 2:
         raise UsageError(f"players must map two or more names to players, unlike {players!r}")
-    episodes = arguments.integer("episodes", episodes, 1)
     rng = np.random.default_rng(arguments.integer("seed", seed, 0))
     names, count = list(players), len(players)
     field = [resolve(players[x], f"the player {x!r}", simulations) for x in names]
-    arena = matches.Arena(game, field, max_episode_steps)
+    for name, player in zip(names, field, strict=True):
+        player.title = str(name)
+    arena = matches.Arena(game, field, max_episode_steps, openings, save)
+    episodes = arena.episodes(episodes, 200)
     played = {
         (i, j): arena.play(field[i], field[j], episodes, int(rng.integers(2**62)))
         for i, j in _pairings(arena.game, count)

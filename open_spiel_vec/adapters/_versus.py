@@ -49,7 +49,7 @@ class Versus:
                 observe_seat = varies and _seats.are_alike(self._game(game), self.env)
             self.seat_width = width = spec.num_players * flag("observe_seat", observe_seat)
         except BaseException:
-            self.env.close()
+            self.close()
             raise
         self._all_ids = np.arange(count)
         self._has_started = False
@@ -71,6 +71,10 @@ class Versus:
         if spec.is_simultaneous:
             self._all_views = np.zeros((*seats, spec.info_state_size), np.float32)
             self._all_masks = np.zeros((*seats, spec.num_actions), bool)
+
+    def close(self) -> None:
+        self._opponent.close()
+        self.env.close()
 
     def _game(self, given: GameArgument) -> pyspiel.Game | None:
         if isinstance(given, str | pyspiel.Game):
@@ -183,7 +187,15 @@ class Versus:
     def _run_to_learner(self, batch: osv.Batch | _moved.Rows) -> None:
         while len(ids := self._take_in(batch)):
             try:
-                self.env.send(self._others_actions(ids), ids)
+                actions = self._others_actions(ids)
+                if self._opponent.resigned:
+                    gone = np.isin(ids, list(self._opponent.resigned))
+                    self.rewards[ids[gone]] += self.env.spec.max_utility
+                    self.terminated[ids[gone]], self.masks[ids[gone]] = True, False
+                    if not len(ids := ids[~gone]):
+                        return
+                    actions = actions[~gone]
+                self.env.send(actions, ids)
             except BaseException:
                 self._has_started = False  # Some envs are stranded on an opponent's turn.
                 raise

@@ -212,4 +212,4 @@ class GymnasiumVectorEnv(VectorEnv):
     def close_extras(self, **kwargs: object) -> None:
         """Stops the workers."""
         if hasattr(self, "_versus"):
-            self._versus.env.close()
+            self._versus.close()

@@ -164,4 +164,4 @@ class SB3VecEnv(VecEnv):
 
     def close(self) -> None:
         """Stops the workers."""
-        self._versus.env.close()
+        self._versus.close()

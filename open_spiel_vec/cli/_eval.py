@@ -10,15 +10,15 @@ from open_spiel_vec.cli._table import format_json, format_table
 
 _PASSED_ON = (
     *("player", "opponent", "game", "episodes", "greedy"),
-    *("simulations", "seed", "search", "max_episode_steps"),
+    *("simulations", "seed", "search", "max_episode_steps", "openings", "save"),
 )
 
 
 def define(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("player", help="A run's folder, random or mcts.")
+    add("player", help=_flags.PLAYER)
     add("--opponent", help="Likewise: random by default, and in a team the player itself.")
-    add("--episodes", type=_flags.whole, default=1000, help="In each seat: 1000 by default.")
+    add("--episodes", type=_flags.whole, help="In each seat: 1000, or one for each opening.")
     _flags.add_manner(parser)
     _flags.add_match(parser, seed=0)
     _flags.add_switch(parser, "json", "Print the results as JSON.", False)
@@ -40,12 +40,16 @@ def _manner(run: RunPlayer) -> str:
     return "plays its likeliest action" if run.greedy else "samples from its policy"
 
 
-def _remarks(seats: list[SeatResult], limit: int) -> list[str]:
+def _remarks(seats: list[SeatResult], limit: int, has_openings: bool) -> list[str]:
     remarks, counts = [], " and ".join(f"{seat.independent:,}" for seat in seats)
     if moves := seats[0].opening_moves:
         remarks.append(
             f"These players would repeat one game, so each opened with {moves} random moves. The "
             f"intervals count the distinct games: {counts}."
+        )
+    elif has_openings and any(seat.independent < seat.episodes for seat in seats):
+        remarks.append(
+            f"Some games were repeated. The intervals count the distinct ones: {counts}."
         )
     elif seats[0].independent < seats[0].episodes:
         remarks.append("Every episode in a seat was the same game, so the intervals count it once.")
@@ -72,7 +76,7 @@ def _print(
         rows = [_row(seat, ("win", "draw", "loss"), shows_cut) for seat in seats]
         setting = f"Against {opponent or 'random'}"
     print(f"{setting}, with 95% confidence intervals:\n\n{format_table(rows)}")
-    for remark in _remarks(seats, options.max_episode_steps):
+    for remark in _remarks(seats, options.max_episode_steps, bool(options.openings)):
         print(f"\n{remark}")
 
 

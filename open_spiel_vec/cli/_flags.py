@@ -5,6 +5,7 @@ import decimal
 
 from open_spiel_vec import _players
 
+PLAYER = "A run's folder, random, mcts, or an engine: gtp:COMMAND or uci:COMMAND."
 _TRUTHS = {True: ("true", "True", "t", "1"), False: ("false", "False", "f", "0")}
 
 
@@ -46,6 +47,8 @@ def add_match(parser: argparse.ArgumentParser, seed: int | None) -> None:
         default=_players.MOST_EPISODE_STEPS,
         help="A game that lasts longer is reported as cut: %(default)s by default.",
     )
+    add("--openings", metavar="FILE", help="Start from the games of a PGN, EPD or SGF file.")
+    add("--save", metavar="FILE", help="Add the games to a .pgn, .sgf or .jsonl file.")
 
 
 def add_manner(parser: argparse.ArgumentParser) -> None:

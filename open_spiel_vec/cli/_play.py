@@ -1,14 +1,13 @@
 """`play`: one game in the terminal, with a person in a seat or looking on."""
 
 import argparse
-import contextlib
 import itertools
 from collections.abc import Callable
 
 import numpy as np
 import pyspiel
 
-from open_spiel_vec import BatchEnv, UsageError, _players
+from open_spiel_vec import Batch, BatchEnv, UsageError, _players
 from open_spiel_vec._players import Decisions
 from open_spiel_vec._spiel import games
 from open_spiel_vec._system import arguments
@@ -19,7 +18,7 @@ _MOST_LISTED = 60
 
 def define(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("players", nargs="+", metavar="player", help="A run's folder, random or mcts.")
+    add("players", nargs="+", metavar="player", help=_flags.PLAYER)
     add("--seat", type=_flags.whole, help="Your seat, from 0. Without it, you watch the players.")
     _flags.add_manner(parser)
     _flags.add_match(parser, seed=None)
@@ -50,6 +49,8 @@ def _meant(text: str, names: dict[int, str]) -> list[int]:
 
 
 class _Person(_players.Player):
+    name = "person"
+
     def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
         ((state, seat),) = self.seats(turn)
         names = {a: state.action_to_string(seat, a).strip() for a in state.legal_actions(seat)}
@@ -81,26 +82,40 @@ def _seated(
 
 
 def _show_game(
-    env: BatchEnv, seated: list[_players.Player], seat: int | None, rng: np.random.Generator
-) -> None:
-    batch = env.reset()
+    env: BatchEnv,
+    batch: Batch,
+    seated: list[_players.Player],
+    seat: int | None,
+    rng: np.random.Generator,
+) -> tuple[Batch, _players.Ending]:
     while not (batch.terminated[0] or batch.truncated[0]):
         (state,) = env.get_states()
         if seat is None:
             print(f"\n{_view(state, seat)}")
         actions = _players.choose(batch, seated, rng)
+        if _players.resignations(batch, seated)[0]:
+            return batch, "resignation"
         movers = range(len(seated)) if actions.ndim == 2 else batch.current_player.tolist()
         for mover, action in zip(movers, actions.ravel().tolist(), strict=True):
             # A move itself may be a secret. If it is not, the seat's next view has it.
             if action >= 0 and (seat in (None, mover) or not games.has_secrets(state.get_game())):
                 print(f"Seat {mover} plays {state.action_to_string(mover, action)}")
         batch = env.step(actions)
-    returns = ", ".join(
-        f"{'you' if each == seat else f'seat {each}'} {value:g}"
-        for each, value in enumerate(batch.episode_returns[0])
+    return batch, "rules" if batch.terminated[0] else "cut"
+
+
+def _conclusion(
+    batch: Batch, ending: _players.Ending, returns: np.ndarray, seat: int | None
+) -> str:
+    listed = (
+        f"{'you' if each == seat else f'seat {each}'} {x:g}" for each, x in enumerate(returns)
     )
-    ending = "The game is over" if batch.terminated[0] else "The game was cut at its step limit"
-    print(f"\n{_view(env.get_states()[0], seat)}\n{ending}. Returns: {returns}.")
+    causes = {
+        "rules": "The game is over",
+        "cut": "The game was cut at its step limit",
+        "resignation": f"Seat {batch.current_player[0]} resigns",
+    }
+    return f"{causes[ending]}. Returns: {', '.join(listed)}."
 
 
 def run(options: argparse.Namespace) -> None:
@@ -109,8 +124,20 @@ def run(options: argparse.Namespace) -> None:
     for player in players:
         searches = options.search and isinstance(player, _players.RunPlayer)
         _players.with_manner(player, options.greedy, options.simulations * searches)
-    arena, seat = _players.Arena(options.game, players, options.max_episode_steps), options.seat
-    seated = _seated(arena, players, seat)
-    with arena.pool(1, options.seed, seated) as env, contextlib.suppress(EOFError):
-        return _show_game(env, seated, seat, np.random.default_rng(options.seed))
-    print()  # The input ended at a prompt.
+    files, seat = (options.openings, options.save), options.seat
+    arena = _players.Arena(options.game, players, options.max_episode_steps, *files)
+    seated, rng = _seated(arena, players, seat), np.random.default_rng(options.seed)
+    start = arena.openings[rng.integers(len(arena.openings))] if arena.openings else None
+    with arena.pool(1, options.seed, seated) as env:
+        returns = np.zeros(len(seated))
+        ending: _players.Ending = "cut"
+        batch = env.reset(states=start and [start])
+        try:
+            batch, ending = _show_game(env, batch, seated, seat, rng)
+            resigned = arena.resigned_returns(batch.current_player[0])
+            returns = resigned if ending == "resignation" else batch.episode_returns[0]
+        except EOFError:  # The input ended at a prompt.
+            return print()
+        finally:  # A game that was broken off is saved too.
+            arena.save([_players.record(env, 0, seated, returns, ending)])
+        print(f"\n{_view(env.get_states()[0], seat)}\n{_conclusion(batch, ending, returns, seat)}")

@@ -12,13 +12,17 @@ from open_spiel_vec.cli import _flags
 from open_spiel_vec.cli._table import format_json, format_table
 
 _MOST_SELVES = 12  # The matches grow with the square of this.
-_PASSED_ON = ("game", "episodes", "simulations", "seed", "max_episode_steps")
+_PASSED_ON = ("game", "episodes", "simulations", "seed", "max_episode_steps", "openings", "save")
 
 
 def define(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("players", nargs="+", metavar="player", help="A run's folder, random or mcts.")
-    add("--episodes", type=_flags.whole, default=200, help="For each pair and seat: 200.")
+    add("players", nargs="+", metavar="player", help=_flags.PLAYER)
+    add(
+        "--episodes",
+        type=_flags.whole,
+        help="For each pair and seat: 200, or one for each opening.",
+    )
     add("--picture", help="ratings.png by default: here, or in a lone run's folder.")
     _flags.add_match(parser, seed=0)
     _flags.add_switch(parser, "json", "Print the results as JSON.", False)

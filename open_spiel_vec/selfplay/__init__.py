@@ -9,7 +9,9 @@ from open_spiel_vec._players import (
     decisions,
     evaluate,
     exploitability,
+    gtp,
     tournament,
+    uci,
 )
 from open_spiel_vec._runs.errors import CheckpointError, DivergenceError
 from open_spiel_vec._system.extras import needs_extra
@@ -36,10 +38,12 @@ __all__ = [
     "decisions",
     "evaluate",
     "exploitability",
+    "gtp",
     "load_evaluator",
     "load_policy",
     "tournament",
     "train",
+    "uci",
 ]
 _NEEDING_TORCH = {
     "AlphaZero": "selfplay._alphazero",

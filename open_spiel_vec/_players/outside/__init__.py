@@ -1,0 +1,1 @@
+"""Other programs: their engines, their protocols and their game files."""

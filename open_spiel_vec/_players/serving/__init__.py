@@ -1,0 +1,1 @@
+"""A player as an engine, on standard input and output."""
