@@ -46,19 +46,24 @@ def find_algorithm(given: object) -> type[Algorithm]:
 
 
 def _opponent_name(opponent: _players.PlayerArgument) -> str | None:
-    """What a checkpoint can hold of it."""
+    """What a checkpoint can hold of it. A stranger's checkpoint must not name a command to run."""
+    if _players.is_engine(opponent):
+        return None
     if isinstance(opponent, str) and opponent in ("self", "past", "random", "mcts"):
         return opponent
     return str(Path(opponent).resolve()) if isinstance(opponent, str | os.PathLike) else None
 
 
-def _rivals(run: Run, request: Request) -> _players.Player | Path | None:
+def _rivals(run: Run, request: Request, ranks: Ranks) -> _players.Player | Path | None:
     if run.opponent in ("self", "past"):
         return request.folder if run.opponent == "past" else None
-    if request.opponent is None and run.opponent is None:
-        raise CheckpointError("this run's opponent was a Python object. To resume, pass it again.")
+    if request.opponent is None and (run.opponent is None or _players.is_engine(run.opponent)):
+        raise CheckpointError(
+            "this run's opponent was an engine or a Python object. To resume, pass it again."
+        )
     player = _players.resolve(run.opponent if request.opponent is None else request.opponent)
     _players.Arena(run.game, [player])
+    _players.share_cores([player], ranks.count)
     return player
 
 
@@ -105,7 +110,7 @@ def _plan(
     if settings.num_envs < ranks.count:
         raise osv.UsageError(f"num_envs={settings.num_envs} is too few for {ranks.count} ranks")
     game, spec = policy.game_of(run, request.folder)
-    setup = Setup(run, game, spec, _rivals(run, request), ranks.device, ranks)
+    setup = Setup(run, game, spec, _rivals(run, request, ranks), ranks.device, ranks)
     if kind in building.BUILT_IN.values():
         _require_room(kind, run, game, spec)
     algorithm.check(settings, setup)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 
 from open_spiel_vec import UnsupportedGameError, UsageError
+from open_spiel_vec._players import Player
 from open_spiel_vec._runs import checkpoint, folder
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec._runs.errors import CheckpointError, DivergenceError
@@ -62,6 +63,8 @@ def _start(plan: Plan, stored: Groups, request: Request, stack: contextlib.ExitS
     network, ranks = plan.network.to(plan.setup.device), plan.setup.ranks
     ranks.copy_first([network], with_weights=True)  # A constructor may have luck of its own.
     learner = plan.algorithm(network, plan.settings, plan.setup)
+    if isinstance(plan.setup.rivals, Player):
+        stack.callback(plan.setup.rivals.close)
     actor = learner.Actor(learner)
     stack.callback(actor.close)
     try:
