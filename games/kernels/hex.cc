@@ -3,9 +3,13 @@
 namespace osv {
 
 std::optional<Hex::Config> Hex::Configure(const Parameters& parameters) {
+  if (parameters.at("swap") || parameters.at("plain_obs_tensor")) return std::nullopt;
+  return ConfigureBoard(parameters);
+}
+
+std::optional<Hex::Config> Hex::ConfigureBoard(const Parameters& parameters) {
   const double rows = parameters.at("num_rows"), columns = parameters.at("num_cols");
   if (rows < 2 || columns < 2 || rows * columns > 128) return std::nullopt;
-  if (parameters.at("swap") || parameters.at("plain_obs_tensor")) return std::nullopt;
   Config config{};
   config.columns = static_cast<int>(columns);
   config.size = static_cast<int>(rows * columns);
@@ -16,33 +20,6 @@ std::optional<Hex::Config> Hex::Configure(const Parameters& parameters) {
   config.edges[1][0] = config.first_column = config.board / first_row;
   config.edges[1][1] = config.last_column = config.first_column << (config.columns - 1);
   return config;
-}
-
-// May set bits past the board; callers mask them off.
-Hex::Cells Hex::Adjacent(Cells cells) const {
-  const Cells east = (cells & ~config_->last_column) << 1;
-  const Cells west = (cells & ~config_->first_column) >> 1;
-  return east | west | (cells | east) >> config_->columns | (cells | west) << config_->columns;
-}
-
-void Hex::Apply(int action) {
-  Cells* stones = stones_[mover_];
-  const Cells stone = Cells{1} << action, around = Adjacent(stone);
-  const auto reaches = [&](int edge) {
-    return ((stone & config_->edges[mover_][edge]) | (around & stones[kFirstEdge + edge])) != 0;
-  };
-  const int reach = reaches(0) * kFirstEdge + reaches(1) * kSecondEdge;
-  stones[reach] |= stone;
-  taken_ |= stone;
-  if (reach == kBoth) {
-    outcome_ = 1 - 2 * mover_;
-  } else if (reach != kNeither) {
-    for (Cells joined = around; (joined &= stones[kNeither]) != 0; joined = Adjacent(joined)) {
-      stones[kNeither] ^= joined;
-      stones[reach] |= joined;
-    }
-  }
-  mover_ = !mover_;
 }
 
 int Hex::Turn(uint64_t* legal) const {

@@ -75,7 +75,8 @@ BUILDERS = {
     "chess": lambda: Environment("chess"),
     "leduc": lambda: Environment("leduc_poker", discount=0.9),
     "doubles": lambda: Environment("deep_sea"),
-    "simultaneous": lambda: Environment("goofspiel", num_cards=3),
+    "simultaneous": lambda: Environment("oshi_zumo", coins=4),
+    "goofspiel": lambda: Environment("goofspiel", num_cards=3),
     "hidden-generator": lambda: Environment("negotiation"),
     "full-state": lambda: Environment("kuhn_poker", include_full_state=True),
     "observation": lambda: Environment(
@@ -88,7 +89,7 @@ BUILDERS = {
     "own-python": lambda: Environment(Reversed()),
 }
 ON_COMPILED_ENGINES = {
-    **dict.fromkeys(["chess", "leduc", "observation"], "kernel"),
+    **dict.fromkeys(["chess", "leduc", "observation", "goofspiel"], "kernel"),
     **dict.fromkeys(["doubles", "simultaneous"], NEXT_ENGINE),
 }
 

@@ -1,0 +1,22 @@
+// Phantom tic-tac-toe, classical and abrupt. A view has planes of empty cells, noughts and crosses.
+#include "kernels/hidden_board.h"
+#include "kernels/tic_tac_toe.h"
+
+namespace osv {
+
+struct PhantomTicTacToe {
+  using Board = TicTacToe;
+  static constexpr std::string_view kAbrupt = "abrupt";
+  static constexpr int kCellStates = 3;
+
+  static auto Configure(const Parameters& parameters) { return TicTacToe::Configure(parameters); }
+  // The longest game's last count does not fit, and OpenSpiel writes it past the tensor's end.
+  static int TurnCounts(int cells) { return 2 * cells - 1; }
+  static int EmptyAt(int cell) { return cell; }
+  static int StoneAt(int cell, int owner, int) { return 9 * (2 - owner) + cell; }
+};
+
+[[maybe_unused]] static const bool kRegistered =
+    RegisterKernel<HiddenBoard<PhantomTicTacToe>>("phantom_ttt");
+
+}  // namespace osv
