@@ -6,9 +6,10 @@ import pickle
 import signal
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from multiprocessing import connection
 from multiprocessing.process import BaseProcess
+from typing import TypeVar
 
 import cloudpickle
 import psutil
@@ -16,8 +17,10 @@ import torch
 import torch.distributed as dist
 
 from open_spiel_vec import UsageError
+from open_spiel_vec._networks.base import Network
 from open_spiel_vec._spiel.registry import Registrations
-from open_spiel_vec._system import machine, spawning
+from open_spiel_vec._system import machine, spawning, subclasses
+from open_spiel_vec.selfplay._algorithm import Algorithm
 from open_spiel_vec.selfplay._ranks import Ranks, group
 from open_spiel_vec.selfplay._ranks.watch import Verdict
 from open_spiel_vec.selfplay._request import Request
@@ -26,7 +29,20 @@ from open_spiel_vec.selfplay._stopping import Stop
 _LOOPBACK = "127.0.0.1"
 _TICK_SECONDS = 0.1
 _SUPERVISOR = -1
+_From = TypeVar("_From")
+_To = TypeVar("_To")
 Work = Callable[[Request, Ranks, Stop], int]
+_users_classes: list[type] = []
+"""In a rank, those that the caller had imported, which a request or a checkpoint may name."""
+
+
+def _those_that_can(convert: Callable[[_From], _To], values: Iterable[_From]) -> list[_To]:
+    """If a class that stays behind is needed, the search for its name says so."""
+    converted = []
+    for value in values:
+        with contextlib.suppress(Exception):
+            converted.append(convert(value))
+    return converted
 
 
 def _serve(rank: int, count: int, port: int, device: str, timeout: float, *parcels: bytes) -> None:
@@ -39,8 +55,9 @@ def _serve(rank: int, count: int, port: int, device: str, timeout: float, *parce
             torch.set_num_threads(max(1, machine.usable_cores() // count))
             dist.init_process_group("gloo", store=store, rank=rank, world_size=count)
             with group.joined(device, timeout, store) as ranks:
-                registrations, job = parcels
+                job, registrations, *classes = parcels
                 pickle.loads(registrations).apply()
+                _users_classes.extend(_those_that_can(pickle.loads, classes))
                 work, request = pickle.loads(job)
                 steps = work(request, ranks, stop)
             if rank == 0:
@@ -86,9 +103,11 @@ def _kill(processes: list[BaseProcess]) -> None:
 
 def run(work: Work, request: Request, count: int, stop: Stop) -> int:
     try:
-        parcels = Registrations.of_this_process().pickled(), cloudpickle.dumps((work, request))
+        parcels = [cloudpickle.dumps((work, request)), Registrations.of_this_process().pickled()]
     except Exception as error:
         raise UsageError(f"every rank needs a copy of train's arguments, but: {error}") from error
+    classes = [*subclasses.of_users(Network), *subclasses.of_users(Algorithm)]
+    parcels += _those_that_can(cloudpickle.dumps, classes)
     # The store would listen on every interface, so it is given a socket.
     listener = socket.create_server((_LOOPBACK, 0))
     port = listener.getsockname()[1]

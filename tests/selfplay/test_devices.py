@@ -1,0 +1,109 @@
+"""Devices other than the CPU. torch's `meta` device refuses to mix with it, just as a GPU does."""
+
+import copy
+
+import numpy as np
+import pytest
+from helpers import needs_build
+from searching import mid_game
+from training import SEARCHING, SMALL, Noisy, rows_of, stored, torch
+
+import open_spiel_vec as osv
+from open_spiel_vec import search, selfplay
+from open_spiel_vec._networks import building
+from open_spiel_vec._networks.evaluator import Evaluator
+from open_spiel_vec.cli import main
+from open_spiel_vec.selfplay import _planning, _session
+from open_spiel_vec.selfplay._ppo import actor, positions
+
+pytestmark = [needs_build, pytest.mark.usefixtures("quick")]
+GAME, META = "mnk(m=2,n=3,k=2)", torch.device("meta")
+NETWORKS = [*building.BUILT_IN, Noisy]
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+
+@pytest.fixture
+def learners(monkeypatch, tmp_path):
+    """One on the CPU, which can play, and its twin on `meta`."""
+
+    def build(**options):
+        plan = selfplay.train(GAME, tmp_path, **options)
+        setup, network = plan.setup._replace(device=META), copy.deepcopy(plan.network).to(META)
+        return plan.algorithm(plan.network, plan.settings, plan.setup), plan.algorithm(
+            network, plan.settings, setup
+        )
+
+    monkeypatch.setattr(_session, "run", lambda request, ranks, _: _planning.new(request, ranks))
+    return build
+
+
+def assert_it_learns_there(learner, minibatch):
+    learner.network.train()
+    logged = learner._backward(minibatch)
+    assert all(each.is_meta for each in [*logged.values(), learner._step(), minibatch.info_state])
+    learner._follow(0.5)
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+@pytest.mark.parametrize("merges", [False, True])
+def test_ppo_unpacks_samples_and_learns_on_the_device(network, merges, learners):
+    here, there = learners(network=network, merge_positions=merges, magnet=1, barrier=1, **SMALL)
+    rollout, spec = here.Actor(here).play(64, bool), here.spec
+    packed = spec.pack(rollout.positions.views), rollout.positions.seats.numpy()
+    masks = osv.make(GAME, packed=True).reset().legal_mask.repeat(len(packed[1]), axis=0)
+    sent = positions.on_device(spec, META, False, *packed, masks)[0]
+    assert actor.sample(sent.outputs(there.network)[0]).is_meta
+    assert_it_learns_there(there, next(there._minibatches(rollout._replace(positions=sent))))
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_alphazero_judges_packed_leaves_and_learns_on_the_device(network, learners):
+    here, there = learners(network=network, **SEARCHING)
+    with mid_game(GAME, 3, 1, packed=True, players="all") as env:
+        batch = env.restore(env.snapshot())
+    leaves = search.Leaves(batch.info_state, batch.legal_mask, batch.current_player, batch.env_ids)
+    for every_seat in (False, True):
+        logits, values = Evaluator(here.game, here.spec, there.policy, every_seat)(leaves)
+        assert logits.is_meta and values.is_meta and values.shape == (3, 2)
+    memory = here.Actor(here).play(32, bool).replay
+    assert_it_learns_there(there, there._minibatch(memory, 8, np.random.default_rng(0)))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "device", [pytest.param("cuda", marks=needs_gpu), pytest.param("cpu:0", marks=pytest.mark.long)]
+)
+@pytest.mark.parametrize("options", [SMALL, SEARCHING], ids=["ppo", "alphazero"])
+@pytest.mark.parametrize("network", NETWORKS)
+def test_a_gpu_gives_the_cpus_results(network, options, device, tmp_path):
+    """With "cpu:0" it checks only itself."""
+    options = options | {"network": network, "steps": 64}
+    selfplay.train(GAME, tmp_path, device=device, **options)
+    assert selfplay.train(out=tmp_path, resume=True, steps=128) == 64
+    assert selfplay.train(out=tmp_path, resume=True, steps=192, device=device) == 64
+    with mid_game(GAME, 8, 1, packed=True) as env:
+        batch, spec = env.restore(env.snapshot()), env.spec
+    leaves = search.Leaves(batch.info_state, batch.legal_mask, batch.current_player, batch.env_ids)
+    outputs = [selfplay.load_evaluator(tmp_path, device=x)(leaves) for x in ("cpu", device)]
+    close = {"atol": 2e-3, "rtol": 2e-3, "check_device": False}  # Convolutions may use TF32.
+    torch.testing.assert_close(*outputs, **close)
+    main(["export", str(tmp_path)])
+    exported = torch.export.load(tmp_path / "policy.pt2").module()
+    rows = spec.unpack(batch.info_state), spec.unpack_mask(batch.legal_mask)
+    inputs = [*map(torch.tensor, rows), torch.tensor(batch.current_player).long()]
+    on_cpu = exported(*inputs)
+    torch.testing.assert_close(
+        exported.to(device)(*(x.to(device) for x in inputs)), on_cpu, **close
+    )
+
+
+@pytest.mark.gpu
+@needs_gpu
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_gpus_learn_kuhn_poker_as_the_cpu_does(ranks, tmp_path):
+    if torch.cuda.device_count() < ranks:
+        pytest.skip("each rank needs a GPU")
+    selfplay.train("kuhn_poker", tmp_path, steps=500_000, device="cuda", ranks=ranks)
+    assert selfplay.exploitability(tmp_path) < 0.1 and rows_of(tmp_path)
+    assert ("envs.1" in stored(tmp_path)) == (ranks == 2)
