@@ -117,5 +117,6 @@ def load(game_string: str) -> Game:
     close = list(dict.fromkeys(longer[:2] + difflib.get_close_matches(typed, known)))[:3]
     hint = f"Did you mean {' or '.join(map(repr, close))}? " if close else ""
     raise UnsupportedGameError(
-        f"there is no game {unknown[0]!r}. {hint}`open-spiel-vec games` lists them all."
+        f"there is no game {unknown[0]!r}. {hint}`open-spiel-vec games` lists them all. "
+        f"A game of your own must be imported first, which commands do with --import=FILE."
     )

@@ -150,19 +150,17 @@ def _outline_of_source(function: FunctionType) -> str:
 def bytecode(function: FunctionType) -> str:
     """All that decides what the function does, on this version of Python."""
 
-    def show(step: dis.Instruction) -> object:
-        if isinstance(step.argval, CodeType):
-            return step.argval.co_name
-        return sorted(map(repr, step.argval)) if type(step.argval) is frozenset else step.argval
+    def show(code: CodeType, step: dis.Instruction) -> object:
+        value = code.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval
+        if isinstance(value, frozenset):
+            value = sorted(map(repr, value))
+        return step.opname, value.co_name if isinstance(value, CodeType) else value
 
-    return ascii(
-        [
-            [code.co_varnames, code.co_argcount, code.co_exceptiontable]
-            + [(step.opname, show(step), step.argrepr * ("KW" in step.opname)) for step in steps]
-            for code in _codes(function.__code__)
-            for steps in [dis.get_instructions(code)]
-        ]
-    )
+    def whole(code: CodeType) -> object:
+        steps = [show(code, step) for step in dis.get_instructions(code)]
+        return code.co_varnames, code.co_argcount, code.co_exceptiontable, steps
+
+    return ascii(list(map(whole, _codes(function.__code__))))
 
 
 def outline(function: FunctionType) -> str:

@@ -92,6 +92,21 @@ def test_a_loaded_game_keeps_its_rules_and_the_next_follows_a_helper_in_another_
 
 @needs_numba
 @needs_build
+def test_an_edit_to_a_keyword_alone_renews_the_compiled_code(tmp_path):
+    for keyword, count in (("extra", 3), ("other", 1)):
+        define_counting(
+            tmp_path,
+            ("def stride(action)", "def stride(action, extra=1, other=0)"),
+            ("action + 1", "action + extra"),
+            ("= stride(action)", f"= stride(action, {keyword}=3)"),
+        )
+        with osv.make("counting", engine="kernel") as env:
+            env.reset()
+            assert env.step([0]).info_state.argmax() == count
+
+
+@needs_numba
+@needs_build
 def test_a_second_start_and_its_workers_compile_nothing(tmp_path):
     script = """
 if __name__ == "__main__":
