@@ -6,8 +6,6 @@ from own_games import register_examples
 import open_spiel_vec as osv
 from open_spiel_vec._networks import symmetries
 
-register_examples()
-
 
 @pytest.mark.parametrize(
     ("name", "count"),
@@ -27,6 +25,7 @@ register_examples()
     ],
 )
 def test_a_turned_game_is_a_game_of_pyspiel_with_the_turned_views(name, count):
+    register_examples()
     game, rng, spec = pyspiel.load_game(name), np.random.default_rng(0), osv.make(name).spec
     views, actions = symmetries.of(game, spec)
     assert len(np.unique(views, axis=0)) == len(actions) == count

@@ -1,4 +1,11 @@
 import pytest
+from own_games import register_examples
+
+
+@pytest.fixture(autouse=True, scope="session")
+def examples():
+    """Not on import, when the sweeps list every registered game."""
+    register_examples()
 
 
 @pytest.fixture(autouse=True, scope="session")

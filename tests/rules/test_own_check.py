@@ -6,11 +6,10 @@ import pyspiel
 import pytest
 from helpers import needs_build
 from open_spiel.python.games import kuhn_poker
-from own_games import define_counting, line_of, needs_numba, register_examples
+from own_games import define_counting, line_of, needs_numba
 
 from open_spiel_vec import cli
 
-register_examples()
 MIRROR = "players=2, symmetries=[([0, 1, 2, 3, 4, 5, 6, 7], [1, 0])]"
 
 

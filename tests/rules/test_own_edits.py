@@ -6,7 +6,7 @@ import sys
 import pyspiel
 import pytest
 from helpers import needs_build, run
-from own_games import define_counting, needs_numba, register_examples, write_counting
+from own_games import define_counting, needs_numba, write_counting
 
 import open_spiel_vec as osv
 from open_spiel_vec._spiel import games, traits
@@ -138,7 +138,6 @@ def test_a_damaged_cache_does_no_harm(tmp_path, monkeypatch):
 
 
 def test_declared_symmetries():
-    register_examples()
     assert games.declared_symmetries(pyspiel.load_game("hex")) == []
     (cells, actions), _ = games.declared_symmetries(pyspiel.load_game("domineering"))
     assert (cells[0], actions[0], cells.shape, actions.shape) == (30, 4, (108,), (60,))

@@ -15,14 +15,12 @@ from own_games import (
     OWN_PAIRINGS,
     define_counting,
     needs_numba,
-    register_examples,
     run_file,
 )
 
 import open_spiel_vec as osv
 from open_spiel_vec import rules, search
 
-register_examples()
 IN_PROCESS = [pairing for pairing in OWN_PAIRINGS if "process" not in pairing.id]
 
 
@@ -32,6 +30,11 @@ def test_it_is_an_ordinary_pyspiel_game(name):
     pyspiel.random_sim_test(game, num_sims=3, serialize=True, verbose=False)
     pays_early = game.get_type().reward_model == pyspiel.GameType.RewardModel.REWARDS
     assert pays_early == (name in ("shut_the_box", "undercut"))
+
+
+def test_the_guide_shows_the_example():
+    code = (ROOT / "examples/games/take_away.py").read_text().partition('"""\n\n')[2]
+    assert f"```python\n{code}```" in (ROOT / "docs/own-game.md").read_text()
 
 
 def test_a_state_outlives_its_game_and_can_be_pickled():
@@ -99,15 +102,6 @@ def test_seeds_snapshots_and_start_positions_serve_everywhere(pairing):
         assert oracle.step([0, 0]).info_state.argmax(axis=1).tolist() == [17, 20]
 
 
-@rules.game(
-    "corners",
-    players=2,
-    actions=70,
-    tensor_shape=(2, 9),
-    max_moves=6,
-    utility=(-9999, 9999),
-    simultaneous=True,
-)
 class Corners:
     """What the examples lack, and where NumPy's and Numba's arithmetic would differ."""
 
@@ -145,6 +139,16 @@ class Corners:
 @needs_numba
 @needs_build
 def test_the_rarer_corners_agree():
+    declare = rules.game(
+        "corners",
+        players=2,
+        actions=70,
+        tensor_shape=(2, 9),
+        max_moves=6,
+        utility=(-9999, 9999),
+        simultaneous=True,
+    )
+    declare(Corners)
     pyspiel.random_sim_test(pyspiel.load_game("corners"), 3, serialize=False, verbose=False)
     env, oracle = followed("corners", 8, engine="kernel", autoreset="next_step")
     with env:

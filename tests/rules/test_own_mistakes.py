@@ -25,17 +25,6 @@ def cell(cells, index):
     return cells[index]  # Reads too far.
 
 
-@rules.game(
-    "faulty",
-    players=2,
-    actions=16,
-    tensor_shape=(9,),
-    max_moves=3,
-    utility=(-1, 1),
-    zero_sum=True,
-    chance_outcomes=2,
-    binary=True,
-)
 class Faulty:
     """Its second move chooses the mistake, so that one compilation serves for all."""
 
@@ -78,6 +67,22 @@ class Faulty:
     def observe(self, player, out):  # Of Faulty.
         out[0] = cell(self.cells, 4 * (self.fault == READ))
         out[8] = 0.5 if self.fault == NOT_BINARY else -0.0
+
+
+@pytest.fixture(autouse=True, scope="module")
+def faulty():
+    declare = rules.game(
+        "faulty",
+        players=2,
+        actions=16,
+        tensor_shape=(9,),
+        max_moves=3,
+        utility=(-1, 1),
+        zero_sum=True,
+        chance_outcomes=2,
+        binary=True,
+    )
+    declare(Faulty)
 
 
 def own_line(comment, method=None):

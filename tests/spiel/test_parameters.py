@@ -9,6 +9,7 @@ from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
 from open_spiel_vec._spiel import games
+from open_spiel_vec._spiel.catalog import known_games
 
 SAME = [
     ("hanabi", "hanabi(players=2)"),
@@ -74,6 +75,7 @@ def test_a_game_is_the_same_with_all_its_defaults_typed_inside_a_wrapper_too():
 
     for kind in pyspiel.registered_games():
         name, is_plain = kind.short_name, kind.short_name not in ("chat_game", "crossword")
+        is_plain &= name in known_games.RECORDS  # Other tests register games of their own.
         if kind.default_loadable and is_plain and "mfg" not in name and "mean_field" not in name:
             shown = pyspiel.load_game(name).get_parameters()
             typed = {key: shown[key] for key in shown if key in kind.parameter_specification}
