@@ -1,7 +1,6 @@
-"""PGN, EPD and FEN. Only this file imports python-chess, which is under the GPL."""
+"""PGN, EPD and FEN. It imports python-chess, which is under the GPL."""
 
 import datetime
-import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,11 +12,20 @@ import pyspiel
 from open_spiel_vec._players.outside import uci
 from open_spiel_vec._players.outside.files import Record
 
+_TOKEN = re.compile(
+    r"""\{[^}]*\} | ;.* | ^%.* | \$\d+ | \d+\s*\.+ | [(){\ufeff]
+    | \[\s*(?P<tag>\w+)\s*"(?P<value>.*?)"\s*\] | (?P<word>[^\s(){;$]+)""",
+    re.MULTILINE | re.VERBOSE,
+)
+_RESULTS = ("1-0", "0-1", "1/2-1/2", "½-½", "*")
+_SIGN = re.compile(r"(?!--)[-+=/!?.…±∓∞⩲⩱]+|e\.p\.|N")  # Of an annotator.
 
-def _start(board: chess.Board, game: pyspiel.Game) -> pyspiel.State:
+
+def as_state(board: chess.Board, game: pyspiel.Game) -> pyspiel.State:
     """OpenSpiel does not check a position, and may crash on an impossible one."""
     if board.uci_variant != "chess" or (board.chess960 and not uci.is_960(game)):
         raise ValueError(f"it is of another variant than {game}")
+    board = board.copy(stack=False)
     board.chess960 = uci.is_960(game)
     board.castling_rights = board.clean_castling_rights()
     board.ep_square = board.ep_square if board.has_pseudo_legal_en_passant() else None
@@ -31,7 +39,7 @@ def _start(board: chess.Board, game: pyspiel.Game) -> pyspiel.State:
     return game.new_initial_state(board.fen(shredder=board.chess960, en_passant="xfen"))
 
 
-def from_fen(text: str, game: pyspiel.Game) -> pyspiel.State:
+def board_of(text: str) -> chess.Board:
     """FEN, or EPD with any operations. Raises ValueError."""
     if len(words := text.split()) < 4:
         raise ValueError(f"{text.strip()!r} is no FEN or EPD")
@@ -40,54 +48,56 @@ def from_fen(text: str, game: pyspiel.Game) -> pyspiel.State:
     for name, field in (("hmvc", "halfmove_clock"), ("fmvn", "fullmove_number")):
         if found := re.search(rf"\b{name} (\d+)", text):
             setattr(board, field, int(found[1]))
-    return _start(board, game)
+    return board
 
 
-class _MainLine(chess.pgn.BaseVisitor[pyspiel.State]):
-    def __init__(self, game: pyspiel.Game) -> None:
-        self._game, self._place = game, "its tags"
-        self._state: pyspiel.State | None = None
-        self._is_empty = True
+def _games(text: str) -> Iterator[tuple[dict[str, str], list[str]]]:
+    """Each one's tags and main line. python-chess's reader would skip what it does not know, and
+    so take the German Sf3 for the pawn's f3. It also goes by blank lines, which people misplace."""
+    tags: dict[str, str] = {}
+    moves: list[str] = []
+    depth = 0
+    for token in _TOKEN.finditer(text):
+        word, is_result = token[0], token["word"] in _RESULTS
+        depth += (word == "(") - (word == ")")
+        if word == "{" or depth < 0 or (depth and token["tag"]):
+            raise ValueError(f"a bracket near its move {len(moves) // 2 + 1} has no partner")
+        if depth:
+            continue
+        is_next = token["tag"] in tags or (moves and (token["tag"] or word == "1."))
+        if is_next or (is_result and (tags or moves)):
+            yield tags, moves
+            tags, moves = {}, []
+        if token["tag"]:
+            tags[token["tag"]] = token["value"]
+        elif token["word"] and not is_result and not _SIGN.fullmatch(word):
+            moves.append(word.rstrip("!?").removesuffix("e.p."))
+    if depth:
+        raise ValueError(f"a bracket near its move {len(moves) // 2 + 1} has no partner")
+    if tags or moves:
+        yield tags, moves
 
-    def visit_header(self, tagname: str, tagvalue: str) -> None:
-        self._is_empty = False
 
-    def visit_board(self, board: chess.Board) -> None:
-        self._state = self._state or _start(board.copy(), self._game)
-
-    def begin_variation(self) -> chess.pgn.SkipType:
-        return chess.pgn.SKIP
-
-    def begin_parse_san(self, board: chess.Board, san: str) -> None:
-        self._place = f"move {board.fullmove_number}{'.' if board.turn else '...'} {san}"
-
-    def visit_move(self, board: chess.Board, move: chess.Move) -> None:
-        assert self._state
-        self._is_empty, name = False, board.uci(move, chess960=uci.is_960(self._game))
-        if (action := uci.legal_moves(self._state).get(name)) is None:
-            fault = "the game is already over" if self._state.is_terminal() else "it is illegal"
-            raise ValueError(f"at {self._place}, {fault}")
-        self._state.apply_action(action)
-
-    def handle_error(self, error: Exception) -> None:
-        raise ValueError(f"at {self._place}, {error}")
-
-    def result(self) -> pyspiel.State:
-        assert self._state
-        if self._is_empty:
-            raise ValueError("it has neither tags nor moves")
-        if self._state.is_terminal():
-            raise ValueError(f"it ends at {self._place}, and an opening must leave a move to play")
-        return self._state
+def _after(tags: dict[str, str], moves: list[str], game: pyspiel.Game) -> pyspiel.State:
+    state = as_state(board := chess.pgn.Headers(tags).board(), game)
+    board.chess960 = uci.is_960(game)
+    for san in moves:
+        place = f"move {board.fullmove_number}{'.' if board.turn else '...'} {san}"
+        try:
+            state.apply_action(uci.legal_moves(state)[board.uci(board.push_san(san))])
+        except (KeyError, ValueError):
+            raise ValueError(f"{place} is illegal, ambiguous or not in English notation") from None
+        if state.is_terminal():
+            raise ValueError(f"it ends at {place}, and an opening must leave a move to play")
+    return state
 
 
 def read(path: Path, game: pyspiel.Game) -> Iterator[pyspiel.State]:
-    # Only names and comments go beyond ASCII, and neither is used.
-    lines = io.StringIO(path.read_text("utf-8-sig", errors="replace"))
+    text = path.read_text("utf-8-sig", errors="replace")  # Names and comments are not used.
     if path.suffix.lower() == ".pgn":
-        yield from iter(lambda: chess.pgn.read_game(lines, Visitor=lambda: _MainLine(game)), None)
-    else:
-        yield from (from_fen(x, game) for x in lines if x.strip() and not x.startswith("#"))
+        return (_after(tags, moves, game) for tags, moves in _games(text))
+    lines = (line for line in text.splitlines() if line.strip() and not line.startswith("#"))
+    return (as_state(board_of(line), game) for line in lines)
 
 
 def write(record: Record) -> str:
