@@ -69,7 +69,7 @@ find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 # The two modules share C++ objects, so each records the headers that lay those out.
-find_sources(shared_headers GLOB games/base/*.h games/block/*.h)
+find_sources(shared_headers GLOB games/base/*.h games/block/*.h games/solve/*.h)
 foreach(header IN LISTS shared_headers)
   file(SHA256 "${header}" digest)
   string(SHA256 build_id "${build_id}${digest}")
@@ -112,16 +112,17 @@ add_library(base STATIC ${base_sources})
 # No OpenSpiel header is on this module's include path, so the kernels cannot come to need one.
 find_sources(kernels GLOB games/kernels/*.cc games/own/*.cc)
 find_sources(search GLOB games/search/*.cc)
+find_sources(solve GLOB games/solve/*.cc)
 find_sources(bindings GLOB games/python/*.cc)
 list(FILTER bindings EXCLUDE REGEX "bridge_module.cc$")
 if(WIN32)
   list(FILTER bindings EXCLUDE REGEX "wire.cc$")
 endif()
-pybind11_add_module(_compiled NO_EXTRAS ${bindings} ${kernels} ${search})
+pybind11_add_module(_compiled NO_EXTRAS ${bindings} ${kernels} ${search} ${solve})
 target_link_libraries(_compiled PRIVATE base)
 # pybind11's headers take longer to compile than the bindings do, so those share one unit.
 set_target_properties(_compiled PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(${kernels} ${solve} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The bridge calls into pyspiel by its C++ ABI, which only MSVC could on Windows.
 if(NOT WIN32)

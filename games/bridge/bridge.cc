@@ -87,6 +87,12 @@ class Bridge {
     std::copy_n(rewards.begin(), config_->sizes.num_players, out);
   }
 
+  void Returns(double* out) const {
+    const std::vector<double> returns = state_->Returns();
+    for (int seat = 0; seat < config_->sizes.num_players; ++seat) out[seat] = returns.at(seat);
+  }
+  std::string InformationState(int player) const { return state_->InformationStateString(player); }
+
   template <class Simd>
   void Observe(int player, FloatWriter<Simd>& out) const {
     const size_t size = config_->sizes.tensor_size;
@@ -117,6 +123,17 @@ std::shared_ptr<Block> MakeBridgeBlock(const Setup& setup, const open_spiel::Gam
   Bridge::Config config{game.shared_from_this(), setup, information_state};
   config.sizes.deal = nullptr;  // A config may outlive its block, and die without the GIL.
   return std::make_shared<Loop<Bridge>>(setup, std::move(config));
+}
+
+solve::List MakeBridgeList(const open_spiel::Game& game) {
+  Bridge::Config config{game.shared_from_this(), {}, true};
+  config.sizes.num_players = game.NumPlayers();
+  config.sizes.num_actions = game.NumDistinctActions();
+  return [config](size_t limit, solve::Histories* out, solve::Progress& progress) {
+    Bridge root(config);
+    root.Reset();
+    return solve::Lister<Bridge>(limit, out, progress).Run(root);
+  };
 }
 
 void PlayOn(State& state, std::span<const int64_t> moves) {

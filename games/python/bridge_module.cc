@@ -50,6 +50,10 @@ PYBIND11_MODULE(_bridge, module) {
     return py::capsule(make, kMakeBlockCapsule,
                        [](void* made) { delete static_cast<MakeBlock*>(made); });
   });
+  module.def("lister", [](py::handle game) {
+    return py::capsule(new solve::List(MakeBridgeList(*UnwrapGame(game))), kListCapsule,
+                       [](void* made) { delete static_cast<solve::List*>(made); });
+  });
   // Good for as long as the caller keeps the state alive.
   module.def("address", [](py::handle state) {
     return py::capsule(static_cast<const void*>(UnwrapState(state)), kStateCapsule);

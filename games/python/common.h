@@ -63,6 +63,7 @@ void BindBlock(py::module_& module);
 void BindBits(py::module_& module);
 void BindOwnGame(py::module_& module);
 void BindSearch(py::module_& module);
+void BindSolve(py::module_& module);
 void BindThreads(py::module_& module);
 void BindTimeSteps(py::module_& module);
 void BindWire(py::module_& module);

@@ -57,6 +57,7 @@ PYBIND11_MODULE(_compiled, module) {
   BindBits(module);
   BindOwnGame(module);
   BindSearch(module);
+  BindSolve(module);
   BindThreads(module);
   BindTimeSteps(module);
 #ifndef _WIN32  // Its Pipes are not sockets.

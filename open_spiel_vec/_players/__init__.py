@@ -5,7 +5,7 @@ The layers above use just the names below.
 
 from open_spiel_vec._players import serving
 from open_spiel_vec._players.evaluation import Contest, evaluate
-from open_spiel_vec._players.exact import exploitability
+from open_spiel_vec._players.exact import Judge, best_response, exploitability
 from open_spiel_vec._players.kinds import Player, RunPlayer
 from open_spiel_vec._players.matches import (
     MOST_EPISODE_STEPS,
@@ -29,11 +29,13 @@ __all__ = [
     "Contest",
     "Decisions",
     "Ending",
+    "Judge",
     "Player",
     "PlayerArgument",
     "RunPlayer",
     "SeatResult",
     "Tournament",
+    "best_response",
     "choose",
     "decisions",
     "evaluate",

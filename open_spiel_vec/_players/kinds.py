@@ -1,6 +1,6 @@
 """The kinds of player, each of which answers for a batch of decisions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -47,10 +47,13 @@ class Player:
     def needs_game(self) -> bool:
         return self.game is not None
 
-    def sit(self, env: BatchEnv, game: pyspiel.Game | None) -> None:
-        """From now on it plays in this pool. Custom envs may have no game."""
+    def require_game(self, game: pyspiel.Game | None) -> None:
         if self.game and game and not games.are_same(self.game, game):
             raise CheckpointError(f"{self.name} is of another game: {self.game}, not {game}")
+
+    def sit(self, env: BatchEnv, game: pyspiel.Game | None) -> None:
+        """From now on it plays in this pool. Custom envs may have no game."""
+        self.require_game(game)
         self._env, self._game = env, game
 
     def begin(self, env_ids: np.ndarray) -> None:
@@ -145,15 +148,20 @@ class StatePolicy(Sampler):
         self._policy, self.game = policy, getattr(policy, "game", None)
 
     def weights(self, turn: Decisions) -> np.ndarray:
-        weights = np.zeros(turn.legal_mask.shape)
-        for row, (state, player) in enumerate(self.seats(turn)):
+        return self.weights_in(self.seats(turn), turn.legal_mask)
+
+    def weights_in(
+        self, seats: Iterable[tuple[pyspiel.State, int]], masks: np.ndarray
+    ) -> np.ndarray:
+        weights = np.zeros(masks.shape)
+        for row, (state, player) in enumerate(seats):
             if isinstance(self._policy, pyspiel.Policy):
                 shares = dict(pyspiel.Policy.get_state_policy(self._policy, state, player))
             elif state.is_simultaneous_node():
                 shares = self._policy.action_probabilities(state, player)
             else:
                 shares = self._policy.action_probabilities(state)
-            legal = turn.legal_mask[row].nonzero()[0].tolist()
+            legal = masks[row].nonzero()[0].tolist()
             weights[row, legal] = [shares.get(action, 0) for action in legal]
             if not weights[row].sum() > 0:
                 raise UsageError(f"{self.name} gives no legal action any weight in:\n{state}")

@@ -119,6 +119,15 @@ def resolve(given: object, role: str = "the opponent", simulations: int = 100) -
     return player
 
 
+def resolve_for_weights(given: object, role: str) -> Player:
+    """An object that can also act is asked for its probabilities."""
+    player = resolve(given, role)
+    if isinstance(player, kinds.Function) and (weigh := _method(given, "probabilities")):
+        player = kinds.Probabilities(weigh)
+        player.name = role
+    return player
+
+
 def with_manner(player: Player, greedy: bool | None, simulations: int = 0) -> Player:
     """A policy made greedy or not, unless that is None. With `simulations`, a run that searches."""
     if greedy is not None and isinstance(player, kinds.Sampler):

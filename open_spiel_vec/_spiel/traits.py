@@ -39,9 +39,8 @@ def _all_decisions(game: pyspiel.Game) -> list[pyspiel.State] | None:
     return found if left > 0 else None
 
 
-@loading.once_a_game
-def why_unlisted(game: pyspiel.Game) -> str:
-    """Empty if `decision_states` can list the game."""
+def why_unwalkable(game: pyspiel.Game) -> str:
+    """Empty if nothing but its size could keep one from listing the game's histories."""
     kind = game.get_type()
     if not is_turn_based(game):
         return "its players do not take turns"
@@ -49,6 +48,14 @@ def why_unlisted(game: pyspiel.Game) -> str:
         return "it does not list its chance outcomes"
     if not kind.provides_information_state_string:
         return "it has no information states"
+    return ""
+
+
+@loading.once_a_game
+def why_unlisted(game: pyspiel.Game) -> str:
+    """Empty if `decision_states` can list the game."""
+    if reason := why_unwalkable(game):
+        return reason
     if game.max_game_length() > _MOST_MOVES:
         return f"it can last over {_MOST_MOVES} moves"
     return "" if _all_decisions(game) else f"it has over {MOST_STATES:,} states"

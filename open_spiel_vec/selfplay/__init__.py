@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from open_spiel_vec._players import (
     Decisions,
     Tournament,
+    best_response,
     decisions,
     evaluate,
     exploitability,
@@ -35,6 +36,7 @@ __all__ = [
     "RolloutBuffer",
     "Tournament",
     "Update",
+    "best_response",
     "decisions",
     "evaluate",
     "exploitability",
