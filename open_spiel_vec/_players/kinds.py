@@ -44,6 +44,10 @@ class Player:
         return type(self) is Player
 
     @property
+    def has_probabilities(self) -> bool:
+        return self.is_random or isinstance(self, Sampler)
+
+    @property
     def needs_game(self) -> bool:
         return self.game is not None
 

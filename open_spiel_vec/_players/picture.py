@@ -34,6 +34,14 @@ def _draw_strength(axes: Axes, result: "Tournament", steps: Mapping[str, int] | 
         axes.legend()
 
 
+def _draw_exploitability(
+    axes: Axes, steps: Mapping[str, int], figures: Mapping[str, float]
+) -> None:
+    names = [name for name in steps if name in figures]
+    axes.plot([steps[name] for name in names], [figures[name] for name in names], "o-")
+    axes.set(xlabel="steps", ylabel="exact exploitability", ylim=(0, None))
+
+
 def _draw_payoffs(axes: Axes, result: "Tournament") -> None:
     payoffs, places = result.payoffs, range(len(result.names))
     reach = 1.5 * np.abs(np.nan_to_num(payoffs)).max() or 1  # Pale enough for black figures.
@@ -46,13 +54,19 @@ def _draw_payoffs(axes: Axes, result: "Tournament") -> None:
 
 
 def save(
-    result: "Tournament", path: str | os.PathLike[str], steps: Mapping[str, int] | None
+    result: "Tournament",
+    path: str | os.PathLike[str],
+    steps: Mapping[str, int] | None,
+    exploitability: Mapping[str, float] | None,
 ) -> None:
+    panels = 3 if steps and exploitability else 2
     with matplotlib.rc_context({"text.parse_math": False}):  # A name may hold dollar signs.
-        figure = Figure(figsize=(13, 6), layout="constrained")
+        figure = Figure(figsize=(6.5 * panels, 6), layout="constrained")
         figure.suptitle(result.game)
-        left, right = figure.subplots(1, 2)
+        left, *middle, right = figure.subplots(1, panels)
         _draw_strength(left, result, steps)
+        if steps and exploitability:
+            _draw_exploitability(middle[0], steps, exploitability)
         _draw_payoffs(right, result)
         ending = Path(path).suffix[1:] or "png"
         figure.savefig(image := io.BytesIO(), format=ending.lower(), dpi=90)

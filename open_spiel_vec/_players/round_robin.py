@@ -36,16 +36,22 @@ class Tournament:
     cut: int
     """The episodes that reached the step limit. Their deals are left out of all the above."""
 
-    def plot(self, path: str | os.PathLike[str], steps: Mapping[str, int] | None = None) -> None:
+    def plot(
+        self,
+        path: str | os.PathLike[str],
+        steps: Mapping[str, int] | None = None,
+        exploitability: Mapping[str, float] | None = None,
+    ) -> None:
         """Draws the ratings beside the payoffs.
 
         Args:
             path: The picture's file, whose ending chooses the format.
             steps: The training steps of some players, which are then drawn as one curve.
+            exploitability: That of the players in `steps`, which is drawn as another.
         """
         with needs_extra("train"):
             from open_spiel_vec._players import picture
-        picture.save(self, path, steps)
+        picture.save(self, path, steps, exploitability)
 
 
 def _pairings(game: pyspiel.Game, count: int) -> list[_Pair]:

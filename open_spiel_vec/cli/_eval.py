@@ -2,10 +2,10 @@
 
 import argparse
 
-from open_spiel_vec import _players, selfplay
+from open_spiel_vec import _players
 from open_spiel_vec._players import Contest, RunPlayer, SeatResult
 from open_spiel_vec._spiel import traits
-from open_spiel_vec.cli import _flags
+from open_spiel_vec.cli import _exact, _flags
 from open_spiel_vec.cli._table import format_json, format_table
 
 _PASSED_ON = (
@@ -21,6 +21,7 @@ def define(parser: argparse.ArgumentParser) -> None:
     add("--episodes", type=_flags.whole, help="In each seat: 1000, or one for each opening.")
     _flags.add_manner(parser)
     _flags.add_match(parser, seed=0)
+    _exact.define(parser)
     _flags.add_switch(parser, "json", "Print the results as JSON.", False)
 
 
@@ -88,13 +89,15 @@ def run(options: argparse.Namespace) -> None:
         others["random"] = contest.results(_players.Player())
         if game.num_players() == 1 and not contest.opponent.is_random:
             others[options.opponent] = contest.results(contest.opponent)
-    exact = selfplay.exploitability(player.policy) if isinstance(player, RunPlayer) else None
+    figures, why_not = _exact.figures(game, [player], options.exploitability)
+    exact = figures[0] if figures else None
     if options.json:
         facts = {"game": str(game), "player": options.player, "opponent": options.opponent}
         facts |= {"greedy": getattr(player, "greedy", False), "exploitability": exact}
+        facts |= {"why_no_exploitability": why_not or None}
         return print(format_json(facts | {"seats": seats, "baselines": others}))
     if exact is not None:
         print(f"exploitability: {exact:.4f} (exact, of the stochastic policy)\n")
-    elif is_run:
-        print(f"There is no exact exploitability for this game: {traits.why_unlisted(game)}.\n")
+    elif why_not:
+        print(f"{why_not}\n")
     _print(contest, {"this run" if is_run else options.player: seats, **others}, options)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from open_spiel_vec import UsageError, selfplay
+from open_spiel_vec import UsageError, _players, selfplay
 from open_spiel_vec._runs import folder
 from open_spiel_vec._system.extras import needs_extra
-from open_spiel_vec.cli import _flags
+from open_spiel_vec.cli import _exact, _flags
 from open_spiel_vec.cli._table import format_json, format_table
 
 _MOST_SELVES = 12  # The matches grow with the square of this.
@@ -25,6 +25,7 @@ def define(parser: argparse.ArgumentParser) -> None:
     )
     add("--picture", help="ratings.png by default: here, or in a lone run's folder.")
     _flags.add_match(parser, seed=0)
+    _exact.define(parser)
     _flags.add_switch(parser, "json", "Print the results as JSON.", False)
 
 
@@ -53,6 +54,12 @@ def _print(result: "selfplay.Tournament") -> None:
         print(f"\n{result.cut:,} episodes were cut at the step limit. Their deals are left out.")
 
 
+def _judge(selves: dict[str, Path], is_wanted: bool | None) -> tuple[dict[str, float], str]:
+    players = [_players.resolve(path) for path in selves.values()]
+    figures, why_not = _exact.figures(players[0].game, players, is_wanted)
+    return dict(zip(selves, figures, strict=False)), why_not
+
+
 def run(options: argparse.Namespace) -> None:
     words = options.players
     with needs_extra("train"):
@@ -63,20 +70,31 @@ def run(options: argparse.Namespace) -> None:
     players: dict[str, str | Path] = {word: word for word in words}
     if len(players) < len(words):
         raise UsageError(f"{max(words, key=words.count)} is named twice")
-    steps = None
+    if options.exploitability and len(words) > 1:
+        raise UsageError("--exploitability follows one run over time. For others, use `eval`.")
+    steps, named = None, {}
     if len(words) == 1:
         selves = _selves(Path(words[0]))
         steps = {f"{count:,} steps": count for count in selves}
-        players = {"random": "random"} | {name: selves[count] for name, count in steps.items()}
+        named = {name: selves[count] for name, count in steps.items()}
+        players = {"random": "random", **named}
     result = selfplay.tournament(players, **{name: getattr(options, name) for name in _PASSED_ON})
+    exact: dict[str, float] = {}
     try:
+        if not options.json:
+            _print(result)
+        exact, why_not = _judge(named, options.exploitability) if named else ({}, "")
         if options.json:
             facts = {"payoffs": result.payoffs.tolist(), "steps": steps, "picture": str(picture)}
-            return print(format_json(vars(result) | facts))
-        _print(result)
+            judged = {"exploitability": exact or None, "why_no_exploitability": why_not or None}
+            return print(format_json(vars(result) | facts | judged))
+        if rows := [{"player": k, "exploitability": f"{x:.4f}"} for k, x in exact.items()]:
+            print(f"\nWhat a best response gains, exactly:\n\n{format_table(rows)}")
+        elif why_not:
+            print(f"\n{why_not}")
     finally:  # Even if nobody reads the output to its end.
         picture.parent.mkdir(parents=True, exist_ok=True)
-        result.plot(picture, steps)
+        result.plot(picture, steps, exact)
     print(f"\nThe picture is {picture}")
     if steps and len(steps) == 1:
         print("This run has no earlier selves. `train --keep_every=STEPS` keeps them.")

@@ -23,8 +23,12 @@ class Judge:
         """Why it cannot judge in this game. Empty if it can."""
         return self._plan if isinstance(self._plan, str) else ""
 
+    @property
+    def needs_patience(self) -> bool:
+        """Whether its haste is the obstacle."""
+        return self._plan == plans.TOO_SLOW
+
     def respond(self, player: Player) -> Response:
-        asking.require_probabilities(player)
         if isinstance(self._plan, str):
             raise UnsupportedGameError(f"cannot solve {self.game}: {self._plan}")
         self._walk = self._walk or self._plan()

@@ -12,12 +12,8 @@ _MOST_ROWS = 4096
 _MOST_VALUES = 2**22  # In the views or the masks of one batch.
 
 
-def has_probabilities(player: Player) -> bool:
-    return player.is_random or isinstance(player, Sampler)
-
-
 def require_probabilities(player: Player) -> None:
-    if not has_probabilities(player):
+    if not player.has_probabilities:
         raise UsageError(
             f"{player.name} only chooses actions, and an exact best response needs probabilities: "
             f'those of a run, an OpenSpiel Policy, "random", or an object with '

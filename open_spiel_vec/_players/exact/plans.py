@@ -20,7 +20,7 @@ MOST_HISTORIES = 5_000_000
 MOST_DICE_STATES = 2**25
 MOST_IN_HASTE = 500_000
 TOO_SLOW = "it can take minutes"
-_PROBES, _PROBE_MARGIN = 200, 10
+_PROBES, _PROBE_MOVES = 200, 100
 # Dark hex's strings, unlike its tensors, count both players' tries. So the boards that OpenSpiel
 # can solve are left to the general walk, which gives its figure.
 _SUMMED_CELLS = (8, 9)
@@ -108,29 +108,31 @@ def _for_dice(compiled: ModuleType, game: pyspiel.Game, is_hasty: bool) -> Plan:
     return _within_memory(game, states * _BYTES_A_DICE_STATE, lambda: _dice_table(compiled, game))
 
 
-def _guess_endings(game: pyspiel.Game, most_moves: int, enough: int) -> float:
-    """Knuth's estimate from random games, which stops once it has reached `enough`."""
-    rng, total = random.Random(0), 0
+def _is_far_over(game: pyspiel.Game, limit: int) -> bool:
+    """Spares counting the histories of a large game, by Knuth's estimate from random games.
+
+    The product of the choices along one of them has the number of endings as its mean. With each
+    product capped, the chance that this refuses a game within the limit is below 1 in 10**7.
+    """
+    rng, total, cap = random.Random(0), 0, 10 * limit
     for _ in range(_PROBES):
         state, endings = game.new_initial_state(), 1
-        for _ in range(most_moves):
-            if not (actions := state.legal_actions()):
+        for _ in range(_PROBE_MOVES):
+            if not (actions := state.legal_actions()) or (endings := endings * len(actions)) >= cap:
                 break
-            if total + (endings := endings * len(actions)) >= enough * _PROBES:
-                return enough
             state.apply_action(rng.choice(actions))
-        total += endings
-    return total / _PROBES
+        if (total := total + min(endings, cap)) >= _PROBES * cap / 4:
+            return True
+    return False
 
 
 def _for_tree(compiled: ModuleType, game: pyspiel.Game, rules: object, is_hasty: bool) -> Plan:
     too_large, most_moves = f"it has over {MOST_HISTORIES:,} histories", compiled.MOST_LISTED_MOVES
     if game.max_game_length() > most_moves:
         too_large += f", or can last over {most_moves} moves"
-    hopeless = _PROBE_MARGIN * MOST_HISTORIES
-    if (guess := _guess_endings(game, most_moves, hopeless)) >= hopeless:
+    if _is_far_over(game, MOST_HISTORIES):
         return too_large
-    if is_hasty and guess > _PROBE_MARGIN * MOST_IN_HASTE:
+    if is_hasty and _is_far_over(game, MOST_IN_HASTE):
         return TOO_SLOW
     with progress("counting histories") as advance:
         count = compiled.count_histories(
@@ -157,6 +159,7 @@ def of(game: pyspiel.Game, is_hasty: bool) -> Plan:
         return _for_dice(compiled, game, is_hasty)
     if compiled and rules:
         return _for_tree(compiled, game, rules, is_hasty)
-    if reason := traits.why_unlisted(game):
+    too_large = f"it has over {traits.MOST_STATES:,} states"
+    if reason := too_large if _is_far_over(game, traits.MOST_STATES) else traits.why_unlisted(game):
         return f"{reason}, which is the limit for a game that the bridge does not play"
     return lambda: OpenSpielWalk(game)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pyspiel
 
-from open_spiel_vec import UsageError
+from open_spiel_vec import UnsupportedGameError, UsageError
 from open_spiel_vec._spiel import traits
 
 _PATIENCE = 1.0  # Seconds before a bar appears.
@@ -97,6 +97,8 @@ class OpenSpielWalk:
         self._states = [
             *{(x.current_player(), x.information_state_string()): x for x in states}.values()
         ]
+        if any(max(x.legal_actions()) >= game.num_distinct_actions() for x in self._states):
+            raise UnsupportedGameError(f"{game} has more actions than it declares")
         self.num_states = len(self._states)
         self.num_slots = sum(len(state.legal_actions()) for state in self._states)
 
