@@ -111,6 +111,10 @@ add_library(base STATIC ${base_sources})
 
 # No OpenSpiel header is on this module's include path, so the kernels cannot come to need one.
 find_sources(kernels GLOB games/kernels/*.cc games/own/*.cc)
+add_library(kernels OBJECT ${kernels})
+# Half of a small kernel's time goes on the standard headers, so several share each unit.
+set_target_properties(kernels PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+
 find_sources(search GLOB games/search/*.cc)
 find_sources(solve GLOB games/solve/*.cc)
 find_sources(bindings GLOB games/python/*.cc)
@@ -118,11 +122,11 @@ list(FILTER bindings EXCLUDE REGEX "bridge_module.cc$")
 if(WIN32)
   list(FILTER bindings EXCLUDE REGEX "wire.cc$")
 endif()
-pybind11_add_module(_compiled NO_EXTRAS ${bindings} ${kernels} ${search} ${solve})
-target_link_libraries(_compiled PRIVATE base)
+pybind11_add_module(_compiled NO_EXTRAS ${bindings} ${search} ${solve})
+target_link_libraries(_compiled PRIVATE base kernels)
 # pybind11's headers take longer to compile than the bindings do, so those share one unit.
 set_target_properties(_compiled PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-set_source_files_properties(${kernels} ${solve} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(${solve} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The bridge calls into pyspiel by its C++ ABI, which only MSVC could on Windows.
 if(NOT WIN32)

@@ -18,6 +18,8 @@
 #ifdef __GNUC__
 
 #define OSV_NOINLINE gnu::noinline
+// For what runs seldom: it is compiled once and for size, which takes far less time.
+#define OSV_COLD gnu::cold, gnu::noinline
 #define OSV_INLINE_CALLS gnu::flatten
 #define OSV_AVX2 gnu::target("avx2,bmi,bmi2,popcnt")
 
@@ -48,6 +50,7 @@ inline bool HasAvx2() {
 #include <intrin.h>
 
 #define OSV_NOINLINE msvc::noinline
+#define OSV_COLD msvc::noinline
 #define OSV_INLINE_CALLS msvc::flatten
 #define OSV_AVX2
 

@@ -56,6 +56,10 @@ concept LoadsRoots = requires(R position, const Root& root) {
 template <class R>
 concept HasFixedPlayers = requires { R::kPlayers; };
 
+// The search refuses such a game, so none of its code need be compiled for it.
+template <class R>
+concept HasSecrets = R::kHasSecrets;
+
 // A large position can say what `Apply(action)` will touch. The action may be any integer.
 template <class R>
 concept Prefetches = requires(const R seen) { seen.Prefetch(int64_t{}); };

@@ -165,12 +165,12 @@ inline bool MayUseVectors() {
 #define OSV_FLATTEN OSV_INLINE_CALLS, OSV_NOINLINE
 #endif
 template <class Simd, class Body>
-[[OSV_FLATTEN]] void RunWith(Body& body) {
+[[OSV_FLATTEN]] void RunApart(Simd, Body& body) {
   body(Simd{});
 }
 #ifdef OSV_X86
 template <class Body>
-[[OSV_AVX2, OSV_FLATTEN]] void RunWithAvx2(Body& body) {
+[[OSV_AVX2, OSV_FLATTEN]] void RunApart(Avx2, Body& body) {
   body(Avx2{});
 }
 #endif
@@ -179,12 +179,12 @@ template <class Body>
 void WithBestSimd(Body body) {
 #ifdef OSV_X86
   static const bool uses_avx2 = MayUseVectors() && HasAvx2();
-  if (uses_avx2) return RunWithAvx2(body);
+  if (uses_avx2) return RunApart(Avx2{}, body);
 #elif defined(OSV_ARM)
   static const bool uses_neon = MayUseVectors();
-  if (uses_neon) return RunWith<Neon>(body);
+  if (uses_neon) return RunApart(Neon{}, body);
 #endif
-  RunWith<Portable>(body);
+  RunApart(Portable{}, body);
 }
 
 }  // namespace osv

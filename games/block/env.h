@@ -8,6 +8,17 @@
 
 namespace osv {
 
+// These are apart from Env, so that the games with one type of move share them.
+template <class Move>
+[[OSV_NOINLINE]] std::vector<int64_t> Widened(const std::vector<Move>& moves) {
+  return {moves.begin(), moves.end()};
+}
+
+template <class Move>
+[[OSV_NOINLINE]] void Narrow(std::span<const int64_t> moves, std::vector<Move>& history) {
+  history.assign(moves.begin(), moves.end());
+}
+
 template <Rules R>
 struct Env : Progress {
   explicit Env(const typename R::Config& config) : position(config) {}
@@ -59,7 +70,7 @@ struct Env : Progress {
   }
 
   Episode AsEpisode(std::span<const double> returns) const {
-    return {*this, {returns.begin(), returns.end()}, {history.begin(), history.end()}};
+    return {*this, {returns.begin(), returns.end()}, Widened(history)};
   }
 
   int32_t player = kTerminal;
@@ -93,9 +104,13 @@ struct SavedEnvs final : Saved {
     const size_t players = returns.size() / envs.size();
     return envs.at(index).AsEpisode({&returns[index * players], players});
   }
-  std::unique_ptr<Walker> MakeWalker(size_t index) const override {
-    const Env<R>& env = envs.at(index);
-    return env.player < 0 ? nullptr : std::make_unique<WalkerOf<R>>(env.position);
+  std::unique_ptr<Walker> MakeWalker([[maybe_unused]] size_t index) const override {
+    if constexpr (HasSecrets<R>) {
+      throw std::invalid_argument("a search would see what this game hides");
+    } else {
+      const Env<R>& env = envs.at(index);
+      return env.player < 0 ? nullptr : std::make_unique<WalkerOf<R>>(env.position);
+    }
   }
 
   // The positions may point into these.

@@ -26,12 +26,29 @@ struct Rows {
   uint8_t* is_first = columns.Get<uint8_t>("is_first");
 };
 
+[[OSV_NOINLINE]] inline Rows BindRows(const Columns& columns, const Setup& setup,
+                                      const std::optional<Packing>& packing) {
+  const size_t actions = setup.num_actions;
+  if (packing) return {columns, setup, packing->size, (actions + 7) / 8};
+  return {columns, setup, setup.tensor_size * sizeof(float), actions};
+}
+
+[[noreturn, OSV_COLD]] inline void Blame(int env, const std::exception& error) {
+  throw EnvFailure(env, error.what());
+}
+
+[[OSV_NOINLINE]] inline float* ScratchFloats(size_t size) {
+  auto& floats = PerThread<std::vector<float>, Rows>();
+  floats.resize(size);
+  return floats.data();
+}
+
 template <Rules R>
 class Loop final : public Block {
  public:
   using Config = typename R::Config;
 
-  Loop(Setup setup, Config config)
+  [[OSV_COLD]] Loop(Setup setup, Config config)
       : Block(std::move(setup)),
         configs_{std::make_shared<const Config>(std::move(config))},
         envs_(setup_.num_envs, Env<R>(*configs_[0])),
@@ -45,7 +62,9 @@ class Loop final : public Block {
       throw std::invalid_argument("the rules do not have the sizes that the game declares");
   }
 
-  bool SetPacking(Packing packing) override {
+  [[OSV_COLD]] ~Loop() override = default;
+
+  [[OSV_COLD]] bool SetPacking(Packing packing) override {
     if constexpr (WritesPacked<R>) packs_directly_ = OwnLayout().runs == packing.runs;
     packing_ = std::move(packing);
     return packs_directly_;
@@ -80,9 +99,9 @@ class Loop final : public Block {
     if (episode.exists) {
       const auto moves = std::span(episode.history).subspan(root ? root->moves_played : 0);
       if (!env.Begin(root)) return false;
-      env.history.assign(episode.history.begin(), episode.history.end() - moves.size());
+      Narrow(std::span(episode.history).first(episode.history.size() - moves.size()), env.history);
       if (!env.Replay(setup_, moves)) return false;
-      env.Settle(std::vector<uint64_t>(LegalWords()).data(), LegalWords());
+      SettleAtRest(env, std::vector<uint64_t>(LegalWords()).data());
     }
     env.exists = episode.exists;
     env.length = episode.length;
@@ -94,7 +113,7 @@ class Loop final : public Block {
   void Show(const Columns& columns, Ids ids) override {
     const Rows rows = Bind(columns);
     ForEach(ids, [&](int id) {
-      if (envs_[id].player != kTerminal) envs_[id].Settle(Legal(rows, id), LegalWords());
+      if (envs_[id].player != kTerminal) SettleAtRest(envs_[id], Legal(rows, id));
       ShowAtRest(rows, id);
     });
   }
@@ -136,7 +155,7 @@ class Loop final : public Block {
     return envs_[id].AsEpisode({Returns(id), Players()});
   }
   std::vector<int64_t> FinalHistory(int id) const override {
-    return {final_histories_.at(id).begin(), final_histories_.at(id).end()};
+    return Widened(final_histories_.at(id));
   }
   void Observe(int id, int player, float* out) const override {
     FloatWriter<Portable> writer(out);
@@ -156,16 +175,16 @@ class Loop final : public Block {
   double* Returns(int id) { return &returns_[id * Players()]; }
   const double* Returns(int id) const { return &returns_[id * Players()]; }
 
-  Rows Bind(const Columns& columns) const {
-    const size_t actions = setup_.num_actions;
-    if (packing_) return {columns, setup_, packing_->size, (actions + 7) / 8};
-    return {columns, setup_, setup_.tensor_size * sizeof(float), actions};
+  Rows Bind(const Columns& columns) const { return BindRows(columns, setup_, packing_); }
+
+  [[OSV_NOINLINE]] void SettleAtRest(Env<R>& env, uint64_t* legal) const {
+    env.Settle(legal, LegalWords());
   }
 
-  LayoutWriter OwnLayout() const {
+  [[OSV_COLD]] LayoutWriter OwnLayout() const {
     Env<R> env(*configs_[0]);
     env.Begin(nullptr);
-    env.Settle(std::vector<uint64_t>(LegalWords()).data(), LegalWords());
+    SettleAtRest(env, std::vector<uint64_t>(LegalWords()).data());
     LayoutWriter layout;
     env.position.Observe(0, layout);
     return layout;
@@ -178,7 +197,7 @@ class Loop final : public Block {
       try {
         body(id);
       } catch (const std::exception& error) {
-        throw EnvFailure(id, error.what());
+        Blame(id, error);
       }
     }
   }
@@ -204,31 +223,28 @@ class Loop final : public Block {
       ++env.length;
       env.Settle(Legal(rows, id), LegalWords());
     } else if (!plays && setup_.autoreset != Autoreset::kDisabled) {
-      Begin<Simd>(rows, id);
+      Begin(rows, id);
     }
     Report(rows, id, plays);
     if (plays && env.ended) End<Simd>(rows, id);
     ShowPosition<Simd>(rows, id);
   }
 
-  // Runs what happens once an episode. Only a tiny game's episodes are short enough to gain from
-  // having that inside the step, and it would double the time that a large one takes to compile.
-  template <class Simd, class Body>
-  static void OnceAnEpisode(Body body) {
-    if constexpr (sizeof(R) <= 32 && WritesPacked<R>) {
-      body(Simd{});
-    } else {
-      WithBestSimd(body);
-    }
-  }
+  // Only a tiny game's episodes are short enough to gain from having their start and end inside
+  // the step, and it would double the time that a large one takes to compile.
+  static constexpr bool kIsTiny = sizeof(R) <= 32 && WritesPacked<R>;
 
-  template <class Simd = Portable>
   void Begin(const Rows& rows, int id) {
-    OnceAnEpisode<Simd>([this, &rows, id](auto) {
+    const auto begin = [this, &rows, id](auto) {
       Zero(Returns(id), Players());
       setup_.deal ? Deal(id) : void(envs_[id].Begin(nullptr));
       envs_[id].Settle(Legal(rows, id), LegalWords());
-    });
+    };
+    if constexpr (kIsTiny) {
+      begin(Portable{});
+    } else {
+      WithBestSimd(begin);
+    }
   }
 
   [[OSV_NOINLINE]] void Deal(int id) {
@@ -238,12 +254,17 @@ class Loop final : public Block {
 
   template <class Simd>
   void End(const Rows& rows, int id) {
-    Env<R>& env = envs_[id];
-    OnceAnEpisode<Simd>([&]<class Chosen>(Chosen) {
-      Views<Chosen>(rows, env, 0, Players(), rows.final_views + id * Players() * rows.view_bytes);
-    });
-    if (setup_.record) final_histories_[id] = env.history;
-    if (setup_.autoreset == Autoreset::kSameStep) Begin<Simd>(rows, id);
+    const auto show = [this, &rows, id]<class Chosen>(Chosen) {
+      uint8_t* out = rows.final_views + id * Players() * rows.view_bytes;
+      Views<Chosen>(rows, envs_[id], 0, Players(), out);
+    };
+    if constexpr (kIsTiny) {
+      show(Simd{});
+    } else {
+      RunApart(Simd{}, show);
+    }
+    if (setup_.record) final_histories_[id] = envs_[id].history;
+    if (setup_.autoreset == Autoreset::kSameStep) Begin(rows, id);
   }
 
   // Writes rewards, totals and flags, and notes whether the episode ends here.
@@ -271,7 +292,7 @@ class Loop final : public Block {
     }
   }
 
-  void ShowAtRest(const Rows& rows, int id) {
+  [[OSV_NOINLINE]] void ShowAtRest(const Rows& rows, int id) {
     Report(rows, id, /*played=*/false);
     WithBestSimd([this, &rows, id]<class Simd>(Simd) { ShowPosition<Simd>(rows, id); });
     if (setup_.streams) FinishStreaming();
@@ -312,7 +333,7 @@ class Loop final : public Block {
         }
       }
       const bool is_staged = packing_ || Streams(rows.view_bytes);
-      float* floats = is_staged ? Scratch() : reinterpret_cast<float*>(out);
+      float* floats = is_staged ? ScratchFloats(setup_.tensor_size) : reinterpret_cast<float*>(out);
       FloatWriter<Simd> writer(floats);
       env.position.Observe(player, writer);
       if (packing_) {
@@ -321,12 +342,6 @@ class Loop final : public Block {
         Stream(Simd{}, out, reinterpret_cast<uint8_t*>(floats), rows.view_bytes);
       }
     }
-  }
-
-  [[OSV_NOINLINE]] float* Scratch() const {
-    auto& floats = PerThread<std::vector<float>, decltype(this)>();
-    floats.resize(setup_.tensor_size);
-    return floats.data();
   }
 
   // The first is this block's. Positions restored from other blocks may point into the others.

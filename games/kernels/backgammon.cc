@@ -3,7 +3,7 @@
 #include <array>
 #include <bit>
 
-namespace osv {
+namespace osv::backgammon {
 namespace {
 
 using Places = Backgammon::Places;
@@ -181,4 +181,4 @@ void Backgammon::Observe(int player, Writer& out) const {
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<Backgammon>("backgammon");
 
-}  // namespace osv
+}  // namespace osv::backgammon

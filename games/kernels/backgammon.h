@@ -4,7 +4,7 @@
 
 #include "kernels/kernel.h"
 
-namespace osv {
+namespace osv::backgammon {
 
 class Backgammon {
  public:
@@ -56,4 +56,4 @@ class Backgammon {
   bool second_half_ = false;    // Of a double.
 };
 
-}  // namespace osv
+}  // namespace osv::backgammon

@@ -1,6 +1,6 @@
 #include "kernels/connect_four.h"
 
-namespace osv {
+namespace osv::connect_four {
 namespace {
 
 constexpr int kRows = 6, kColumns = 7, kCells = kRows * kColumns;
@@ -50,4 +50,4 @@ void ConnectFour::Observe(int, Writer& out) const {
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<ConnectFour>("connect_four");
 
-}  // namespace osv
+}  // namespace osv::connect_four

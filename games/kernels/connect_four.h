@@ -3,7 +3,7 @@
 
 #include "kernels/kernel.h"
 
-namespace osv {
+namespace osv::connect_four {
 
 class ConnectFour {
  public:
@@ -28,4 +28,4 @@ class ConnectFour {
   int mover_ = 0, outcome_ = 0;
 };
 
-}  // namespace osv
+}  // namespace osv::connect_four

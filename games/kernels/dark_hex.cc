@@ -2,10 +2,13 @@
 #include "kernels/hex.h"
 #include "kernels/hidden_board.h"
 
-namespace osv {
+namespace osv::dark_hex {
 
-struct DarkHex {
+using hex::Hex;
+
+struct AnySize {
   using Board = Hex;
+  using Views = KeptViews;
   static constexpr std::string_view kAbrupt = "adh";
   static constexpr int kCellStates = 9;
 
@@ -18,6 +21,25 @@ struct DarkHex {
   }
 };
 
-[[maybe_unused]] static const bool kRegistered = RegisterKernel<HiddenBoard<DarkHex>>("dark_hex");
+// The usual game, for which hex is asked beforehand which sets of stones win.
+struct ThreeByThree : AnySize {
+  using Board = NineCells;
+  using Views = SmallViews;
 
-}  // namespace osv
+  static std::optional<Board::Config> Configure(const Parameters& parameters) {
+    if (parameters.at("num_rows") != 3 || parameters.at("num_cols") != 3) return std::nullopt;
+    if (parameters.text("obstype") != "reveal-nothing") return std::nullopt;
+    const Hex::Config board = *Hex::ConfigureBoard(parameters);
+    return Board::Config([&](int player, int stones) {
+      Hex hex(board);
+      if (player) hex.Pass();
+      ForEachBit(stones, [&](int cell) { hex.Apply(cell), hex.Pass(); });
+      return hex.outcome() != 0;
+    });
+  }
+};
+
+[[maybe_unused]] static const bool kRegistered =
+    RegisterKernel<HiddenBoard<ThreeByThree>, HiddenBoard<AnySize>>("dark_hex");
+
+}  // namespace osv::dark_hex

@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-namespace osv {
+namespace osv::gin_rummy {
 namespace {
 
 using Cards = GinRummy::Cards;
@@ -292,4 +292,4 @@ void GinRummy::Observe(int player, Writer& out) const {
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<GinRummy>("gin_rummy");
 
-}  // namespace osv
+}  // namespace osv::gin_rummy

@@ -3,11 +3,12 @@
 
 #include "kernels/kernel.h"
 
-namespace osv {
+namespace osv::gin_rummy {
 
 class GinRummy {
  public:
   using Move = uint8_t;
+  static constexpr bool kHasSecrets = true;
   using Cards = uint64_t;
   static constexpr int kPlayers = 2;
   static constexpr int kNumCards = 52, kNumMelds = 185;
@@ -63,4 +64,4 @@ class GinRummy {
   bool put_back_ = false;  // The last turn took the upcard and discarded it again.
 };
 
-}  // namespace osv
+}  // namespace osv::gin_rummy

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-namespace osv {
+namespace osv::go {
 namespace {
 
 template <size_t kWords>
@@ -282,4 +282,4 @@ void Go<kWords>::Observe(int, Writer& out) const {
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<Go<2>, Go<6>>("go");
 
-}  // namespace osv
+}  // namespace osv::go

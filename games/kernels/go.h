@@ -6,7 +6,7 @@
 
 #include "kernels/kernel.h"
 
-namespace osv {
+namespace osv::go {
 
 template <int kWords>
 class Go {
@@ -70,4 +70,4 @@ class Go {
   std::array<Stone, kMaxPoints> chains_ = {};
 };
 
-}  // namespace osv
+}  // namespace osv::go

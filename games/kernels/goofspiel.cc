@@ -1,6 +1,6 @@
 #include "kernels/goofspiel.h"
 
-namespace osv {
+namespace osv::goofspiel {
 
 std::optional<Goofspiel::Config> Goofspiel::Configure(const Parameters& parameters) {
   Config config{};
@@ -40,7 +40,7 @@ std::optional<Goofspiel::Config> Goofspiel::Configure(const Parameters& paramete
 }
 
 void Goofspiel::Reset() {
-  views_.Assign(config_->first_views);
+  views_ = config_->first_views;
   prizes_ = ~uint64_t{0} >> (64 - config_->cards);
   std::ranges::fill(hands_, prizes_);
   std::ranges::fill(points_, 0);
@@ -138,4 +138,4 @@ void Goofspiel::Rewards(bool over, double* out) const {
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<Goofspiel>("goofspiel");
 
-}  // namespace osv
+}  // namespace osv::goofspiel

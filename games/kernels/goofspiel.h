@@ -4,11 +4,12 @@
 #include "kernels/kept_views.h"
 #include "kernels/kernel.h"
 
-namespace osv {
+namespace osv::goofspiel {
 
 class Goofspiel {
  public:
   using Move = uint8_t;
+  static constexpr bool kHasSecrets = true;
   static constexpr int kMostPlayers = 10;
   enum Order { kRandom, kAscending, kDescending };
   enum Scoring { kWinLoss, kPointDifference, kTotalPoints };
@@ -56,4 +57,4 @@ class Goofspiel {
   uint64_t hands_[kMostPlayers] = {};
 };
 
-}  // namespace osv
+}  // namespace osv::goofspiel

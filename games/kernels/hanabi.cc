@@ -1,6 +1,6 @@
 #include "kernels/hanabi.h"
 
-namespace osv {
+namespace osv::hanabi {
 namespace {
 
 constexpr uint64_t Bit(int index) { return uint64_t{1} << index; }
@@ -202,4 +202,4 @@ void Hanabi::Observe(int player, Writer& out) const {
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<Hanabi>("hanabi");
 
-}  // namespace osv
+}  // namespace osv::hanabi

@@ -5,11 +5,12 @@
 
 #include "kernels/kernel.h"
 
-namespace osv {
+namespace osv::hanabi {
 
 class Hanabi {
  public:
   using Move = uint8_t;
+  static constexpr bool kHasSecrets = true;
   static constexpr int kMaxPlayers = 5, kMaxHand = 8, kMaxCards = 25, kMaxCopies = 3;
 
   // Traits are bits in the order that a view shows what is known of a card: one for each id, then
@@ -77,4 +78,4 @@ class Hanabi {
   std::array<Hand, kMaxPlayers> hands_ = {};
 };
 
-}  // namespace osv
+}  // namespace osv::hanabi

@@ -1,6 +1,6 @@
 #include "kernels/hex.h"
 
-namespace osv {
+namespace osv::hex {
 
 std::optional<Hex::Config> Hex::Configure(const Parameters& parameters) {
   if (parameters.at("swap") || parameters.at("plain_obs_tensor")) return std::nullopt;
@@ -42,4 +42,4 @@ void Hex::Observe(int, Writer& out) const {
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<Hex>("hex");
 
-}  // namespace osv
+}  // namespace osv::hex

@@ -3,7 +3,7 @@
 
 #include "kernels/kernel.h"
 
-namespace osv {
+namespace osv::hex {
 
 class Hex {
  public:
@@ -71,4 +71,4 @@ inline void Hex::Apply(int action) {
   mover_ = !mover_;
 }
 
-}  // namespace osv
+}  // namespace osv::hex

@@ -6,20 +6,55 @@
 
 namespace osv {
 
-// `Game` names the open game, `Board`, and says where a view shows each cell.
+// An open board on which a table says who has won.
+class NineCells {
+ public:
+  using Cells = uint32_t;
+  struct Config {
+    Config() = default;
+    explicit Config(const std::function<bool(int player, int stones)>& wins) {
+      for (int stones = 0; stones < 512; ++stones) {
+        outcomes[0][stones] = wins(0, stones);
+        outcomes[1][stones] = -int{wins(1, stones)};
+      }
+    }
+    int8_t outcomes[2][512] = {};
+  };
+
+  explicit NineCells(const Config& config) : config_(&config) {}
+  void Reset() { *this = NineCells(*config_); }
+  void Apply(int cell) {
+    outcome_ = config_->outcomes[mover_][stones_[mover_] |= 1 << cell];
+    Pass();
+  }
+  void Pass() { mover_ = !mover_; }
+  int NumActions() const { return 9; }
+  Cells AllCells() const { return 0777; }
+  int mover() const { return mover_; }
+  int outcome() const { return outcome_; }
+
+ private:
+  const Config* config_;
+  uint16_t stones_[2] = {};
+  int16_t mover_ = 0, outcome_ = 0;
+};
+
+// `Game` names the open `Board` and the kind of `Views`, and says where a view shows each cell.
 template <class Game>
 class HiddenBoard {
  public:
   using Board = typename Game::Board;
   using Cells = typename Board::Cells;
+  using Views = typename Game::Views;
   using Move = uint8_t;
+  static constexpr bool kHasSecrets = true;
   static constexpr int kPlayers = 2;
   struct Config {
     typename Board::Config board;
     int cells;
     bool is_abrupt, shows_turns, information_state;
     int past_at, size;  // Where a view's moves or count of turns begin, and where they end.
-    KeptViews first_views;
+    Views first_views;
   };
 
   static std::optional<Config> Configure(const Parameters& parameters) {
@@ -37,7 +72,7 @@ class HiddenBoard {
     } else if (config.shows_turns) {
       config.size += Game::TurnCounts(cells);
     }
-    config.first_views = KeptViews(kPlayers, config.size);
+    config.first_views = Views(kPlayers, config.size);
     for (int cell = 0; cell < cells; ++cell) config.first_views.FlipForAll(Game::EmptyAt(cell));
     if (config.shows_turns && !config.information_state) {
       config.first_views.FlipForAll(config.past_at);
@@ -50,7 +85,7 @@ class HiddenBoard {
 
   void Reset() {
     board_.Reset();
-    views_.Assign(config_->first_views);
+    views_ = config_->first_views;
     tried_[0] = tried_[1] = 0;
     tries_[0] = tries_[1] = 0;
   }
@@ -110,7 +145,7 @@ class HiddenBoard {
 
   Board board_;
   Cells tried_[2] = {};
-  KeptViews views_;
+  Views views_;
   const Config* config_;
   int tries_[2] = {};
 };

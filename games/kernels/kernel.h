@@ -13,10 +13,10 @@ namespace osv {
 
 struct Parameters {
   // A number or a boolean, with its default if it was not given.
-  double at(const std::string& name) const { return std::get<double>(values.at(name)); }
-  const std::string& text(const std::string& name) const {
-    return std::get<std::string>(values.at(name));
-  }
+  double at(std::string_view name) const;
+  const std::string& text(std::string_view name) const;
+  // Those of a text such as "1 2" or "[1.5;2]", unless it holds anything else.
+  std::optional<std::vector<double>> numbers(std::string_view name) const;
 
   std::map<std::string, std::variant<double, std::string>> values;
   // For a game whose type lists no true defaults: the names that `Game.get_parameters` has.
@@ -28,15 +28,13 @@ struct Parameters {
 // Null if the kernel does not cover the parameters.
 using MakeKernel = std::shared_ptr<Block> (*)(const Setup&, const Parameters&);
 
-inline std::map<std::string, MakeKernel>& Kernels() {
-  static std::map<std::string, MakeKernel> kernels;
-  return kernels;
-}
+std::map<std::string, MakeKernel>& Kernels();
+void AddKernel(const char* game, MakeKernel make);
 
 // A game with several rules classes passes them all; the first that covers the parameters plays.
 template <Rules... Candidates>
-bool RegisterKernel(const std::string& game) {
-  Kernels()[game] = [](const Setup& setup, const Parameters& parameters) {
+[[OSV_COLD]] bool RegisterKernel(const char* game) {
+  AddKernel(game, [](const Setup& setup, const Parameters& parameters) {
     std::shared_ptr<Block> block;
     const auto attempt = [&]<class R>() {
       if (const auto config = R::Configure(parameters)) {
@@ -46,7 +44,7 @@ bool RegisterKernel(const std::string& game) {
     };
     (attempt.template operator()<Candidates>() || ...);
     return block;
-  };
+  });
   return true;
 }
 
@@ -54,6 +52,18 @@ bool RegisterKernel(const std::string& game) {
 inline void ZeroSum(int outcome, double* out) {
   out[0] = outcome;
   out[1] = -outcome;
+}
+
+inline int LowestBit(Uint128 bits) {
+  const auto low = static_cast<uint64_t>(bits);
+  return low ? std::countr_zero(low) : 64 + std::countr_zero(static_cast<uint64_t>(bits >> 64));
+}
+
+// Makes the actions from `first` on legal where `bits` has a one. It touches no word past them.
+inline void MarkBits(uint64_t* legal, unsigned first, Uint128 bits) {
+  uint64_t* word = legal + first / 64;
+  if (bits != 0) *word |= static_cast<uint64_t>(bits) << first % 64;
+  for (bits >>= 64 - first % 64; bits != 0; bits >>= 64) *++word |= static_cast<uint64_t>(bits);
 }
 
 // Chance outcomes that are equally likely, from a bit set.

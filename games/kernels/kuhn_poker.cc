@@ -1,6 +1,6 @@
 #include "kernels/kuhn_poker.h"
 
-namespace osv {
+namespace osv::kuhn_poker {
 
 std::optional<KuhnPoker::Config> KuhnPoker::Configure(const Parameters& parameters) {
   if (parameters.at("players") != 2) return std::nullopt;
@@ -39,4 +39,4 @@ void KuhnPoker::Observe(int player, Writer& out) const {
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<KuhnPoker>("kuhn_poker");
 
-}  // namespace osv
+}  // namespace osv::kuhn_poker

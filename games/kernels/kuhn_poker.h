@@ -3,11 +3,12 @@
 
 #include "kernels/kernel.h"
 
-namespace osv {
+namespace osv::kuhn_poker {
 
 class KuhnPoker {
  public:
   using Move = uint8_t;
+  static constexpr bool kHasSecrets = true;
   static constexpr int kPlayers = 2;
   struct Config {
     bool information_state;
@@ -35,4 +36,4 @@ class KuhnPoker {
   int8_t outcome_ = 0;
 };
 
-}  // namespace osv
+}  // namespace osv::kuhn_poker

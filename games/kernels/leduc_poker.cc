@@ -1,6 +1,6 @@
 #include "kernels/leduc_poker.h"
 
-namespace osv {
+namespace osv::leduc_poker {
 namespace {
 
 enum Action { kFold, kCall, kRaise };
@@ -60,4 +60,4 @@ void LeducPoker::Observe(int player, Writer& out) const {
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<LeducPoker>("leduc_poker");
 
-}  // namespace osv
+}  // namespace osv::leduc_poker

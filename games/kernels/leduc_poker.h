@@ -3,11 +3,12 @@
 
 #include "kernels/kernel.h"
 
-namespace osv {
+namespace osv::leduc_poker {
 
 class LeducPoker {
  public:
   using Move = uint8_t;
+  static constexpr bool kHasSecrets = true;
   static constexpr int kPlayers = 2;
   struct Config {
     bool information_state;
@@ -41,4 +42,4 @@ class LeducPoker {
   uint16_t betting_ = 0;  // Eight bits a round, and two a move: called, raised.
 };
 
-}  // namespace osv
+}  // namespace osv::leduc_poker

@@ -1,6 +1,6 @@
 #include "kernels/liars_dice.h"
 
-namespace osv {
+namespace osv::liars_dice {
 
 std::optional<LiarsDice::Config> LiarsDice::Configure(const Parameters& parameters) {
   const double dice = parameters.at("numdice"), sides = parameters.at("dice_sides");
@@ -56,4 +56,4 @@ void LiarsDice::Observe(int player, Writer& out) const {
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<LiarsDice>("liars_dice");
 
-}  // namespace osv
+}  // namespace osv::liars_dice

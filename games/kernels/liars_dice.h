@@ -3,11 +3,12 @@
 
 #include "kernels/kernel.h"
 
-namespace osv {
+namespace osv::liars_dice {
 
 class LiarsDice {
  public:
   using Move = uint8_t;
+  static constexpr bool kHasSecrets = true;
   static constexpr int kPlayers = 2;
   struct Config {
     int dice, sides;  // Of one player.
@@ -45,4 +46,4 @@ class LiarsDice {
   int16_t rolled_ = 0, mover_ = 0, outcome_ = 0;
 };
 
-}  // namespace osv
+}  // namespace osv::liars_dice

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-namespace osv {
+namespace osv::othello {
 namespace {
 
 constexpr int kPass = 64;
@@ -84,4 +84,4 @@ void Othello::Observe(int player, Writer& out) const {
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<Othello>("othello");
 
-}  // namespace osv
+}  // namespace osv::othello

@@ -3,7 +3,7 @@
 
 #include "kernels/kernel.h"
 
-namespace osv {
+namespace osv::othello {
 
 class Othello {
  public:
@@ -28,4 +28,4 @@ class Othello {
   int mover_ = 0;
 };
 
-}  // namespace osv
+}  // namespace osv::othello

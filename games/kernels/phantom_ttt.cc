@@ -2,14 +2,17 @@
 #include "kernels/hidden_board.h"
 #include "kernels/tic_tac_toe.h"
 
-namespace osv {
+namespace osv::phantom_ttt {
 
 struct PhantomTicTacToe {
-  using Board = TicTacToe;
+  using Board = NineCells;
+  using Views = SmallViews;
   static constexpr std::string_view kAbrupt = "abrupt";
   static constexpr int kCellStates = 3;
 
-  static auto Configure(const Parameters& parameters) { return TicTacToe::Configure(parameters); }
+  static std::optional<Board::Config> Configure(const Parameters&) {
+    return Board::Config([](int, int marks) { return tic_tac_toe::kHasLine[marks]; });
+  }
   // The longest game's last count does not fit, and OpenSpiel writes it past the tensor's end.
   static int TurnCounts(int cells) { return 2 * cells - 1; }
   static int EmptyAt(int cell) { return cell; }
@@ -19,4 +22,4 @@ struct PhantomTicTacToe {
 [[maybe_unused]] static const bool kRegistered =
     RegisterKernel<HiddenBoard<PhantomTicTacToe>>("phantom_ttt");
 
-}  // namespace osv
+}  // namespace osv::phantom_ttt

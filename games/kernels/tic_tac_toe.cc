@@ -1,6 +1,12 @@
 #include "kernels/tic_tac_toe.h"
 
-namespace osv {
+namespace osv::tic_tac_toe {
+
+void TicTacToe::Apply(int action) {
+  marks_[mover_] |= 1 << action;
+  outcome_ = kHasLine[marks_[mover_]] * (1 - 2 * mover_);
+  mover_ = !mover_;
+}
 
 int TicTacToe::Turn(uint64_t* legal) const {
   legal[0] = Empty();
@@ -14,4 +20,4 @@ void TicTacToe::Observe(int, Writer& out) const {
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<TicTacToe>("tic_tac_toe");
 
-}  // namespace osv
+}  // namespace osv::tic_tac_toe

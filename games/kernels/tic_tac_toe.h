@@ -3,7 +3,17 @@
 
 #include "kernels/kernel.h"
 
-namespace osv {
+namespace osv::tic_tac_toe {
+
+inline constexpr auto kHasLine = [] {
+  std::array<bool, 512> table{};
+  for (int marks = 0; marks < 512; ++marks) {
+    for (int line : {0007, 0070, 0700, 0111, 0222, 0444, 0421, 0124}) {
+      table[marks] |= (marks & line) == line;
+    }
+  }
+  return table;
+}();
 
 class TicTacToe {
  public:
@@ -21,34 +31,11 @@ class TicTacToe {
   template <class Writer>
   void Observe(int player, Writer& out) const;
 
-  // For phantom tic-tac-toe.
-  using Cells = uint32_t;
-  Cells AllCells() const { return 0777; }
-  int mover() const { return mover_; }
-  int outcome() const { return outcome_; }
-  void Pass() { mover_ = !mover_; }
-
  private:
-  Cells Empty() const { return AllCells() ^ marks_[0] ^ marks_[1]; }
+  uint32_t Empty() const { return 0777 ^ marks_[0] ^ marks_[1]; }
 
   uint16_t marks_[2] = {};
   int8_t mover_ = 0, outcome_ = 0;
 };
 
-inline constexpr auto kHasLine = [] {
-  std::array<bool, 512> table{};
-  for (int marks = 0; marks < 512; ++marks) {
-    for (int line : {0007, 0070, 0700, 0111, 0222, 0444, 0421, 0124}) {
-      table[marks] |= (marks & line) == line;
-    }
-  }
-  return table;
-}();
-
-inline void TicTacToe::Apply(int action) {
-  marks_[mover_] |= 1 << action;
-  outcome_ = kHasLine[marks_[mover_]] * (1 - 2 * mover_);
-  mover_ = !mover_;
-}
-
-}  // namespace osv
+}  // namespace osv::tic_tac_toe

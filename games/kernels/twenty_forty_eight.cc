@@ -2,7 +2,7 @@
 
 #include <limits>
 
-namespace osv {
+namespace osv::twenty_forty_eight {
 namespace {
 
 enum Direction { kUp, kRight, kDown, kLeft };
@@ -101,4 +101,4 @@ int TwentyFortyEight::Turn(uint64_t* legal) const {
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<TwentyFortyEight>("2048");
 
-}  // namespace osv
+}  // namespace osv::twenty_forty_eight

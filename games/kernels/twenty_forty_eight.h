@@ -5,7 +5,7 @@
 
 #include "kernels/kernel.h"
 
-namespace osv {
+namespace osv::twenty_forty_eight {
 
 class TwentyFortyEight {
  public:
@@ -51,4 +51,4 @@ class TwentyFortyEight {
   bool reached_max_tile_ = false;
 };
 
-}  // namespace osv
+}  // namespace osv::twenty_forty_eight
