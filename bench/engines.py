@@ -3,6 +3,9 @@
 python bench/engines.py [kernels] [backends] [safety]
 """
 
+from itertools import repeat
+
+import pyspiel
 import report
 
 from open_spiel_vec.cli._timing import arrays
@@ -16,19 +19,34 @@ KERNELS = (
     "backgammon",
     "gin_rummy",
     "2048",
+    "shogi",
+    "battleship",
+    pyspiel.hunl_game_string("fullgame"),
+)
+# These step so quickly that with fewer envs the cost of a call would hide the rules.
+SMALL_KERNELS = (
+    "dark_hex",
+    "phantom_ttt",
+    "liars_dice",
+    "goofspiel",
+    "breakthrough",
+    "checkers",
+    "universal_poker",
+    pyspiel.hunl_game_string("fcpa"),
+    pyspiel.hulh_game_string("fcpa"),
 )
 
 
 def kernels(out: report.Report) -> None:
-    for game in KERNELS:
+    for game, count in [*zip(KERNELS, repeat(256)), *zip(SMALL_KERNELS, repeat(4096))]:
         contenders = {
             engine: arrays(
-                game, 256, engine=engine, backend="inline", copy=False, time_sampling=False
+                game, count, engine=engine, backend="inline", copy=False, time_sampling=False
             )
             for engine in ("bridge", "kernel")
         }
         out.race(
-            {**contenders, "filling the output": report.filling(game, 256)}, game=game, envs=256
+            {**contenders, "filling the output": report.filling(game, count)}, game=game, envs=count
         )
     out.print_table("Kernel over bridge: one core, copy=False, stepping alone")
     contenders = {

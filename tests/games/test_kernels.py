@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pyspiel
 import pytest
-from exactness import compare, played_by
+from exactness import compare, kinds_of, played_by
 from helpers import NEXT_ENGINE, ROOT, followed, needs_build, run, run_of
 
 import open_spiel_vec as osv
@@ -192,7 +192,7 @@ def test_a_state_that_its_moves_do_not_describe_leaves_the_kernel():
 
 @pytest.mark.parametrize("game", native.module().kernel_names() if native.module() else [])
 def test_every_kernel_writes_packed_rows_directly(game):
-    for kind in {"observation", osv.make(game).spec.observation_type}:
+    for kind in kinds_of(pyspiel.load_game(game)):
         env = osv.make(game, packed=True, observation_type=kind)
         assert env.engine == "kernel" and env._pool.backend._engine.compiled.packs_directly
 

@@ -12,7 +12,7 @@ from open_spiel_vec._core.protocols import Environment, Game, State
 from open_spiel_vec._core.table import Table
 from open_spiel_vec._engines import compiled
 from open_spiel_vec._engines.planning import travel
-from open_spiel_vec._spiel import environments, facts, identity
+from open_spiel_vec._spiel import environments, facts, identity, states
 from open_spiel_vec._spiel.own_game import OwnGame
 from open_spiel_vec._spiel.private import Inside
 from open_spiel_vec._system import bits, headers, native
@@ -73,12 +73,19 @@ def _has_kernel(game: Game, spec: Spec) -> bool:
         return False
 
 
+def _legal_lists(state: State, spec: Spec) -> list[list[int]]:
+    if spec.is_simultaneous:
+        return [state.legal_actions(player) for player in range(spec.num_players)]
+    return [state.legal_actions()]
+
+
 def _difference(state: State, table: Table, spec: Spec) -> str:
     method, players = getattr(state, f"{spec.observation_type}_tensor"), range(spec.num_players)
     views = np.array(list(map(method, players)), np.float32)
+    legal = [action for actions in _legal_lists(state, spec) for action in actions]
     same = {
         "player": table.current_player[0] == state.current_player(),
-        "legal actions": bits.as_lists(table.legal_bits)[0].tolist() == state.legal_actions(),
+        "legal actions": bits.as_lists(table.legal_bits)[0].tolist() == legal,
         "tensor": table.info_state.tobytes() == views.tobytes(),
         "rewards": table.is_first[0] or table.rewards[0].tolist() == state.rewards(),
     }
@@ -91,22 +98,23 @@ def _compare_kernel(game: Game, spec: Spec) -> None:
         return
     options = Options(players="all", autoreset="next_step")
     block = compiled.CompiledEnvs(game, spec, "kernel", 1, options).block
-    table = Table(Layout(1, spec.num_players, spec.num_actions, spec.info_state_size, False, True))
+    sizes = spec.num_players, spec.num_actions, spec.info_state_size
+    table = Table(Layout(1, *sizes, spec.is_simultaneous, True))
     ids, rng, state = np.zeros(1, np.int32), random.Random(0), game.new_initial_state()
     block.reset(table.arrays, ids)
     for _ in range(_COMPARED_MOVES):
         state, difference = game.new_initial_state() if table.is_first[0] else state, ""
-        for move in block.episode(0).history[len(state.history()) :]:
-            if move not in state.legal_actions():
-                difference = "chance outcomes"
-                break
-            state.apply_action(move)
+        try:
+            states.play_on(state, block.episode(0).history[len(state.history()) :], checked=True)
+        except ValueError:
+            difference = "chance outcomes"
         if difference := difference or _difference(state, table, spec):
             raise UnsupportedGameError(
                 f"the kernel for {game} differs from open_spiel {headers.version()} in its "
                 f"{difference}, after the moves {state.history()}; use engine='auto'"
             )
-        block.step(table.arrays, ids, np.array([rng.choice(state.legal_actions() or [0])]))
+        actions = [rng.choice(legal or [0]) for legal in _legal_lists(state, spec)]
+        block.step(table.arrays, ids, np.array(actions))
     _compared.add(key)
 
 

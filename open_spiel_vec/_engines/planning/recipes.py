@@ -119,6 +119,9 @@ class GameRecipe(BaseRecipe):
     def games(self) -> list[Game]:
         return [self.game]
 
+    def wants_own_process(self) -> bool:
+        return self.engine != "kernel" and super().wants_own_process()  # No kernel spins.
+
     def needs_registrations(self) -> bool:
         known = facts.of(self.game)
         return len(known.records) > 1 and not known.is_all_cpp
