@@ -61,7 +61,7 @@ def standing_at(game, *histories, **options):
 
 
 def as_lists(result):
-    return {name: array.tolist() for name, array in dataclasses.asdict(result).items()}
+    return {name: x.tolist() for name, x in dataclasses.asdict(result).items() if x is not None}
 
 
 def exact_returns(state):

@@ -87,6 +87,24 @@ class Trees {
   }
   void End() { forest_->End(); }
 
+  // Fills in the details of `result`, the SearchResult of the run that has just finished.
+  void Explain(py::handle result) const {
+    const auto ids = result.attr("env_ids").cast<Array<int32_t>>();
+    const auto envs = CheckedIds(ids, forest_->num_envs());
+    const size_t rows = envs.size(), width = forest_->settings().num_actions;
+    const int64_t* actions = Rows<int64_t>(result, "actions", rows, 8);
+    float* values = Rows<float>(result, "action_values", rows, 4 * width);
+    float* priors = Rows<float>(result, "priors", rows, 4 * width);
+    bool* is_proven = Rows<bool>(result, "is_proven", rows, 1);
+    const py::list lines = result.attr("lines");
+    for (size_t row = 0; row < rows; ++row) {
+      if (actions[row] < 0) continue;
+      const Tree& tree = forest_->tree(envs[row]);
+      lines[row] = tree.Explain(actions[row], values + row * width, priors + row * width);
+      is_proven[row] = tree.is_proven();
+    }
+  }
+
  private:
   using Starts = std::function<Start(size_t row)>;
 
@@ -146,5 +164,6 @@ void osv::BindSearch(py::module_& module) {
       .def("advance", &Trees::Advance)
       .def("play_out", &Trees::PlayOut)
       .def("end", &Trees::End)
+      .def("explain", &Trees::Explain)
       .attr("NODE_BYTES") = sizeof(search::Node);
 }

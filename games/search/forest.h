@@ -44,6 +44,7 @@ class Forest {
 
   const Settings& settings() const { return settings_; }
   size_t num_envs() const { return trees_.size(); }
+  const Tree& tree(size_t env) const { return trees_[env]; }
   size_t view_bytes() const;
   size_t mask_bytes() const;
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 #include <string>
+#include <tuple>
 
 #include "base/memory.h"
 
@@ -327,6 +328,36 @@ void Tree::Write(const Answer& answer, Workspace& room) {
       answer.values[p] += weight(child) / total * (Rewards(at)[p] + Discount(child) * Means(at)[p]);
     }
   });
+}
+
+std::vector<int> Tree::Explain(int action, float* values, float* priors) const {
+  const Node& root = nodes_[0];
+  ForChildren(root, [&](int, const Node& child) {
+    if (child.results) values[child.action] = child.q;
+    priors[child.action] = child.prior;
+  });
+  if (settings_->is_gumbel) {
+    float total = 0;
+    for (const Candidate& each : candidates_) total += std::exp(each.logit);
+    for (const Candidate& each : candidates_) priors[each.action] = std::exp(each.logit) / total;
+  } else {
+    const size_t end = root.first_edge + root.num_edges;
+    for (size_t edge = root.first_edge; edge < end; ++edge) priors[actions_[edge]] = priors_[edge];
+  }
+  const auto rank = [&](const Node& node) {
+    return std::tuple(!IsLost(node), node.visits, node.q);
+  };
+  std::vector<int> line;
+  for (int at = ChildBy(0, action); at;) {
+    const Node& node = nodes_[at];
+    line.push_back(node.action);
+    at = node.first_child;
+    ForChildren(node, [&](int index, const Node& child) {
+      if (rank(child) > rank(nodes_[at])) at = index;
+    });
+    if (node.proof) at = BestProven(node);
+  }
+  return line;
 }
 
 }  // namespace osv::search

@@ -76,6 +76,9 @@ class Tree {
   void Expand(int leaf, const float* logits, const float* values, Workspace& room);
   void ExpandByPlayout(int leaf, Walker& walker, Workspace& room);
   void Write(const Answer& answer, Workspace& room);
+  // After `Write`. Fills in the root's moves, and returns the best line that starts with `action`.
+  std::vector<int> Explain(int action, float* values, float* priors) const;
+  bool is_proven() const { return nodes_[0].proof; }
   // A tree's turn comes round only after all the others have pushed it out of the cache.
   void Prefetch() const;
 

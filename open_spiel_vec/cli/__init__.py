@@ -23,6 +23,7 @@ _COMMANDS = {
     "eval": "Judge a player: a run's folder, random or mcts.",
     "rate": "Rate several players, or one run over time.",
     "play": "Watch a game, or with --seat=N, play in it.",
+    "serve": "Be a GTP or UCI engine, for go, hex or chess.",
     "export": "Write a run's network for torch alone.",
 }
 

@@ -42,6 +42,15 @@ class SearchResult:
     """int32 [B, A]: with those of a subtree that was kept."""
     values: np.ndarray
     """float32 [B, P]: each seat's return from here on, if the mover follows `policy`."""
+    action_values: np.ndarray | None = None
+    """float32 [B, A]: each move's return to the mover, or NaN if it was not tried. This and the
+    fields below need `run(details=True)`."""
+    priors: np.ndarray | None = None
+    """float32 [B, A]: each move's probability before the search, with any noise of PUCT."""
+    lines: list[list[int]] | None = None
+    """The chosen action and the best play after it, with the outcomes of any chance."""
+    is_proven: np.ndarray | None = None
+    """bool [B]: whether `solve` found the exact value."""
 
     def __len__(self) -> int:
         return len(self.env_ids)

@@ -1,8 +1,10 @@
 """Runs the compiled trees of games/search/, and carries their leaves to the evaluator."""
 
+import dataclasses
 import math
 import random
 import threading
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -24,7 +26,7 @@ _MOST_SIMULATIONS = 2**28
 _LARGEST_CONSTANT = 1e9  # So that scores stay finite in float32.
 _EDGE_BYTES = 6
 _SAMPLED_MOVES = 64
-_SLICE_SECONDS = 0.05  # How long Ctrl-C waits for playouts.
+_SLICE_SECONDS, _HURRIED_SECONDS = 0.05, 0.005  # How long Ctrl-C and `is_late` wait for playouts.
 # mctx's defaults, which count on a prior.
 _CONSIDERED_ACTIONS, _PB_C_INIT = 16, 1.25
 # A uniform prior divides PUCT's exploration among the legal actions, and this makes up for it.
@@ -207,18 +209,27 @@ class Searcher:
         if simulations > _MOST_SIMULATIONS:
             raise UsageError(f"simulations must be at most {_MOST_SIMULATIONS:,}")
 
-    def run(self, env_ids: ArrayLike | None = None) -> SearchResult:
+    def run(
+        self,
+        env_ids: ArrayLike | None = None,
+        *,
+        details: bool = False,
+        is_late: Callable[[], bool] | None = None,
+    ) -> SearchResult:
         """Searches from the envs' present positions, and moves no env.
 
         After any error, Ctrl-C included, the pool and the searcher can still be used.
 
         Args:
             env_ids: Idle envs, or None for all.
+            details: Whether the result also has each move's value and prior, and the best line.
+            is_late: Asked between simulations. Once it returns True, the run is given up.
 
         Raises:
             UsageError: An env is busy, was never reset or is not a plain Environment; or
                 `evaluate` returned a wrong shape, a NaN or an infinity; or a run is under way.
             WorkerError: The game breaks OpenSpiel's rules, as by a turn with no legal action.
+            TimeoutError: `is_late` returned True.
             Exception: Whatever `evaluate` or the game raises.
         """
         ids, spec = seam.env_ids(self._env, env_ids), self._env.spec
@@ -229,13 +240,25 @@ class Searcher:
             np.zeros((len(ids), spec.num_actions), np.int32),
             np.zeros((len(ids), spec.num_players), np.float32),
         )
+        if flag("details", details):
+            result = dataclasses.replace(
+                result,
+                action_values=np.full_like(result.policy, np.nan),
+                priors=np.zeros_like(result.policy),
+                lines=[[] for _ in ids],
+                is_proven=np.zeros(len(ids), bool),
+            )
+        if not (is_late is None or callable(is_late)):
+            raise UsageError(f"is_late must be a function or None, not {is_late!r}")
         if self._lock.locked():
             raise UsageError("this Searcher is already running; use one for each thread")
         with self._lock:
             roots, seeds = self._roots.read(ids), self._seeds[ids]
             try:
                 self._trees.begin(roots, seeds, result)
-                self._grow()
+                self._grow(is_late)
+                if details:
+                    self._trees.explain(result)
             except EnvFailure as failure:
                 raise failure.as_worker_error() from None
             finally:
@@ -243,12 +266,14 @@ class Searcher:
             self._seeds[ids] = seeds + _SEED_STEP
         return result
 
-    def _grow(self) -> None:
+    def _grow(self, is_late: Callable[[], bool] | None) -> None:
         trees, spec = self._trees, self._env.spec
         logits = values = np.zeros(0, np.float32)
         while rows := trees.most_leaves():
+            if is_late and is_late():
+                raise TimeoutError("the search was given up, because is_late() returned True")
             if self._evaluate is None:
-                trees.play_out(_SLICE_SECONDS)
+                trees.play_out(_HURRIED_SECONDS if is_late else _SLICE_SECONDS)
                 continue
             arrays = (
                 np.empty((rows, *self._view_rows.shape[1:]), self._view_rows.dtype),

@@ -168,7 +168,8 @@ def test_games_that_were_cut_have_no_result_and_open_again(tmp_path):
 @pytest.mark.parametrize("game", ["leduc_poker", "goofspiel(num_cards=3)"])
 def test_json_lines_replay_in_pyspiel(game, tmp_path):
     main(["eval", "random", f"--game={game}", "--episodes=3", f"--save={tmp_path / 'a.jsonl'}"])
-    assert len(games := saved(tmp_path / "a.jsonl")) == 6
+    games = saved(tmp_path / "a.jsonl")
+    assert len(games) == 6
     for each in games:
         state, actions = pyspiel.load_game(each["game"]).new_initial_state(), iter(each["actions"])
         while not state.is_terminal():

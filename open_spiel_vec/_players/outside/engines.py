@@ -44,7 +44,7 @@ def _engine(
         raise UsageError("timeout must be above zero")
     for name in options.keys() & LIMITS:
         options[name] = arguments.integer(name, options[name], 1)
-    return Engine(protocol, list(map(os.fspath, command)), seconds, options)
+    return Engine(protocol, [os.fspath(word) for word in command], seconds, options)
 
 
 def gtp(command: Command, *, timeout: float = _TIMEOUT) -> Engine:
