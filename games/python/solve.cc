@@ -106,8 +106,8 @@ void osv::BindSolve(py::module_& module) {
     return solve::ToList(list)(limit, nullptr, progress);
   });
   module.def("tree_solver", &solve::Tree);
-  module.def("dark_board_solver", [](int cells, bool is_abrupt, std::array<std::vector<bool>, 2> wins,
-                                     py::function listener) {
+  module.def("dark_board_solver", [](int cells, bool is_abrupt,
+                                     std::array<std::vector<bool>, 2> wins, py::function listener) {
     Require(cells <= solve::DarkBoard::kMostCells && wins[0].size() == size_t{1} << cells &&
                 wins[1].size() == wins[0].size(),
             "the wins do not fit the board");

@@ -179,7 +179,7 @@ class DarkSolver final : public SequenceForm {
 
   DarkBoard board_;
   size_t steps_ = 0;
-  std::vector<std::array<Tries, 2>> tries_;  // For each state: both seats', in one of its histories.
+  std::vector<std::array<Tries, 2>> tries_;  // Both seats', in one history of each state.
   // The first slot of a player's next state: at the start, and after a slot's try holds or fails.
   std::array<uint32_t, 2> openings_{kUnseen, kUnseen};
   std::vector<std::array<uint32_t, 2>> next_;

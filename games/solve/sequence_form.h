@@ -10,7 +10,8 @@ namespace osv::solve {
 
 class SequenceForm : public Solver {
  public:
-  Values Respond(std::span<double> policy, std::span<uint32_t> best, Progress& progress) const final;
+  Values Respond(std::span<double> policy, std::span<uint32_t> best,
+                 Progress& progress) const final;
 
  protected:
   // In place of the slot before a seat's first move.
@@ -36,7 +37,7 @@ class SequenceForm : public Solver {
 struct DarkBoard {
   static constexpr int kMostCells = 9;
   int cells;
-  bool is_abrupt;            // A failed try ends the turn.
+  bool is_abrupt;             // A failed try ends the turn.
   std::vector<bool> wins[2];  // For each seat, by the set of its stones.
 };
 std::unique_ptr<Solver> ListDarkBoard(DarkBoard board, Progress& progress);

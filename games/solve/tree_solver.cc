@@ -98,7 +98,8 @@ class TreeSolver final : public Solver {
         return values[at] = Value(node.first_child + Choice(node.index, depth), depth + 1);
       }
       double sum = 0;
-      for (uint32_t child = node.first_child; child < node.first_child + node.num_children; ++child) {
+      const uint32_t end = node.first_child + node.num_children;
+      for (uint32_t child = node.first_child; child < end; ++child) {
         sum += solver.Probability(policy, child) * Value(child, depth + 1);
       }
       return values[at] = sum;

@@ -107,7 +107,6 @@ def uncompiled(monkeypatch):
         "first_sealed_auction(players=3,max_value=3)",
         "turn_based_simultaneous_game(game=goofspiel(players=3,num_cards=3,imp_info=true))",
         "start_at(game=tic_tac_toe(),history=0;3;1)",
-        pytest.param("leduc_poker(players=3)", marks=[pytest.mark.long, compiled]),
     ],
 )
 def test_an_uneven_policy_gets_openspiels_figure(name):
@@ -292,6 +291,14 @@ def test_uniform_play_in_dark_hex():
 
 @compiled
 @pytest.mark.long
+def test_uniform_play_in_leduc_for_three_has_the_nash_conv_of_openspiels_own_test():
+    figure = selfplay.exploitability("random", game="leduc_poker(players=3)")
+    assert 3 * figure == pytest.approx(12.611221340388003, abs=1e-9)
+
+
+@compiled
+@pytest.mark.long
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize(
     ("name", "states"),
     [

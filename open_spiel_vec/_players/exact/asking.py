@@ -25,8 +25,8 @@ class _Asker:
     def __init__(self, player: Player, walk: Walk) -> None:
         self._player, self._walk, self._block, self._size = player, walk, None, 0
         if isinstance(player, Sampler) and not isinstance(player, StatePolicy):
-            kind = player.policy.observation_type if isinstance(player, RunPlayer) else None
-            spec, self._block = replayer(walk.game, kind)
+            own = player.policy.spec if isinstance(player, RunPlayer) else None
+            spec, self._block = replayer(walk.game, own)
             self._size, self._tensor = spec.info_state_size, f"{spec.observation_type}_tensor"
         self._actions = walk.game.num_distinct_actions()
         self.most_rows = max(1, min(_MOST_ROWS, _MOST_VALUES // max(self._size, self._actions)))
