@@ -31,8 +31,9 @@ def searcher_of(folder: Path, env: osv.BatchEnv) -> search.Searcher:
     )
 
 
-def positions(out: report.Report, folder: Path, game: pyspiel.Game, path: str) -> None:
-    sets = collections.defaultdict(list)
+def mistakes(folder: Path, path: str) -> dict[str, float]:
+    """For each set of positions, the share in which the search chooses a bad action."""
+    sets, shares, game = collections.defaultdict(list), {}, selfplay.load_policy(folder).game
     with Path(path).open(encoding="utf-8-sig", newline="") as file:
         for row in csv.DictReader(file, delimiter="\t"):
             state = game.new_initial_state()
@@ -43,8 +44,14 @@ def positions(out: report.Report, folder: Path, game: pyspiel.Game, path: str) -
         with osv.make(game, len(cases)) as env:
             env.reset(states=[state for state, _ in cases])
             actions = searcher_of(folder, env).run().actions
-        mistakes = [str(a) not in good for a, (_, good) in zip(actions, cases, strict=True)]
-        out.add(set=name, positions=len(cases), mistakes=f"{np.mean(mistakes):.1%}")
+        wrong = [str(a) not in good for a, (_, good) in zip(actions, cases, strict=True)]
+        shares[name] = float(np.mean(wrong))
+    return shares
+
+
+def positions(out: report.Report, folder: Path, path: str) -> None:
+    for name, share in mistakes(folder, path).items():
+        out.add(set=name, mistakes=f"{share:.1%}")
     out.print_table(f"Mistakes with {SIMULATIONS.value} simulations")
 
 
@@ -68,7 +75,7 @@ def matches(out: report.Report, folder: Path, game: pyspiel.Game, name: str) -> 
 def benchmark(out: report.Report, words: list[str]) -> None:
     match words:
         case [folder, "positions", path]:
-            positions(out, Path(folder), selfplay.load_policy(Path(folder)).game, path)
+            positions(out, Path(folder), path)
         case [folder, "mcts" | "gnugo" as name]:
             matches(out, Path(folder), selfplay.load_policy(Path(folder)).game, name)
         case _:

@@ -1,5 +1,8 @@
-"""Runs every script in examples/ but Ray's, which test_ray.py runs."""
+"""Runs every script in examples/ but Ray's and the games, which have tests of their own."""
 
+import json
+import re
+import runpy
 import sys
 
 import numpy as np
@@ -19,12 +22,28 @@ def last_number(text):
     return float(text.split()[-1])
 
 
-def test_two_halves():
-    assert last_number(output_of("two_halves.py")) == 200 * 128
+def test_each_half_plays_its_own_games_by_the_models_choices(monkeypatch):
+    received, recv = [], osv.BatchEnv.recv
+    monkeypatch.setattr(osv.BatchEnv, "recv", lambda *x: received.append(recv(*x)) or received[-1])
+    weights = runpy.run_path(ROOT / "examples/two_halves.py")["weights"]
+    for env_id in (0, 255):
+        views = [view for x in received for view in x.info_state[x.env_ids == env_id]]
+        state = pyspiel.load_game("chess").new_initial_state()
+        for view in views[:8]:
+            score = int((np.array([state.observation_tensor()], np.float32) @ weights).sum())
+            state.apply_action(state.legal_actions()[score % len(state.legal_actions())])
+            assert view.tolist() == state.observation_tensor()
+        assert len(views) > 50
 
 
-def test_shared_queue():
-    assert last_number(output_of("shared_queue.py")) >= 8
+def test_the_shared_queue_gets_whole_games():
+    games = re.findall(r"moves: (.*)", output_of("shared_queue.py"))
+    for moves in games:
+        state = pyspiel.load_game("tic_tac_toe").new_initial_state()
+        for move in json.loads(moves):
+            state.apply_action_with_legality_check(move)
+        assert state.is_terminal()
+    assert len(set(games)) > 4
 
 
 def test_start_positions():
@@ -33,7 +52,16 @@ def test_start_positions():
 
 def test_gymnasium():
     pytest.importorskip("gymnasium")
-    assert -0.2 < last_number(output_of("gymnasium_loop.py")) < 0.2
+    recorded = runpy.run_path(ROOT / "examples/gymnasium_loop.py")["recorded"]
+    shares = [np.mean(np.equal(recorded.return_queue, x)) for x in (-1, 0, 1)]
+    assert shares == pytest.approx([0.5, 0, 0.5], abs=0.05)  # Random games are seldom drawn.
+    assert 9 < np.mean(recorded.length_queue) < 12  # They last 21 moves, and half are its own.
+
+
+@pytest.mark.long
+def test_mirror_descent():
+    pytest.importorskip("torch")
+    assert last_number(output_of("mirror_descent.py")) < 0.05
 
 
 @pytest.mark.long

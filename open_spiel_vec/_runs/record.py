@@ -26,7 +26,7 @@ class Run:
     seconds: float = 0.0
     counters: dict[str, int] = dataclasses.field(default_factory=lambda: {"steps": 0})
     opponent: str | None = "self"
-    """Or "past", "random", "mcts" or an absolute folder. None stands for a Python object."""
+    """Or "past", "random", "mcts" or an absolute folder. None is an engine or an object."""
     keep_every: int | None = None
     ranks: int = 1
     """How many saved it."""

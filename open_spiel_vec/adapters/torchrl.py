@@ -20,6 +20,7 @@ __all__ = ["TorchRLEnv"]
 
 GroupMap = dict[str, list[str]]
 _FAR_SEED = 2**64
+_ANY_LEGAL = -(2**40)
 _STANDING = ("info_state", "legal_mask", "current_player", "terminated", "truncated")
 
 
@@ -28,6 +29,11 @@ class _LegalActions(Categorical):
 
     def clone(self) -> Self:
         return type(self)(self.n, self.shape, self.device, self.dtype, self.mask)
+
+    def rand(self, shape: torch.Size | None = None) -> torch.Tensor:
+        """SerialEnv's copy never learns the mask, so it leaves the draw to the env that steps."""
+        drawn = super().rand(shape)
+        return drawn.fill_(_ANY_LEGAL) if self.mask is None else drawn
 
     def allow(self, legal: torch.Tensor) -> None:
         if self.mask is None:  # As after a move to another device.
@@ -166,6 +172,8 @@ class TorchRLEnv(EnvBase):
             given, expected = tensordict.get((group, "action")), (shape[0], len(seats))
             if given is None or given.shape != expected or given.is_floating_point():
                 raise osv.UsageError(f"{(group, 'action')} must hold integers of shape {expected}")
+            if (given == _ANY_LEGAL).all():
+                self._draw_into(given, group)
             actions[:, seats] = given.cpu().numpy()
         if not self._pool.spec.is_simultaneous:
             actions = actions[np.arange(shape[0]), rows["current_player"].clip(0)]
@@ -176,6 +184,15 @@ class TorchRLEnv(EnvBase):
             self._take_in(batch := self._pool.recv(len(ids)))
             rewards[batch.env_ids] = batch.rewards
         return self._output(rewards)
+
+    def _draw_into(self, actions: torch.Tensor, group: str) -> None:
+        """In place, so that the caller's record holds what was played."""
+        if actions.device.type == "cpu" and actions.is_shared():
+            raise osv.UsageError(
+                "ParallelEnv draws random actions without the legal ones, and would not record "
+                "ours. Give it a policy, or raise num_envs and use this env alone."
+            )
+        actions.copy_(self.full_action_spec[group, "action"].rand())
 
     def _set_seed(self, seed: int | None) -> None:
         """Each env's next reset deals as `make` would. Until then, its chance is seeded apart."""

@@ -13,7 +13,7 @@ import typing
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from open_spiel_vec import selfplay
+from open_spiel_vec import _players, selfplay
 from open_spiel_vec._runs import folder
 from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.cli._flags import add_switch, whole
@@ -42,7 +42,7 @@ def define(parser: argparse.ArgumentParser) -> None:
     add("--minutes", type=float, help="Stop after this much training time.")
     add("--seed", type=whole, help="Seeds the weights, the deals and all choices: 0 by default.")
     add_switch(parser, "resume", "Carry on the run in --out.", False)
-    add("--opponent", help="self by default; or past, random, mcts or a run's folder.")
+    add("--opponent", help="self by default; or past, or any player that `eval` takes.")
     add("--keep_every", type=whole, help="The steps between the earlier selves that are saved.")
     add_switch(parser, "tensorboard", "Also write the metrics as event files.", None)
     add("--device", help="The torch device of the network: cpu by default.")
@@ -93,6 +93,8 @@ def run(options: argparse.Namespace) -> None:
             trained = selfplay.train(**given)
     except (KeyboardInterrupt, BrokenPipeError, _Stopped) as cause:
         kept = [f"--{name}={given[name]}" for name in _PER_CALL if name in given]
+        if _players.is_engine(options.opponent):  # A checkpoint never stores a command.
+            kept.append(f"--opponent={options.opponent}")
         words = ["open-spiel-vec", "train", f"--out={options.out}", "--resume", *imports, *kept]
         if folder.holds_run(Path(options.out)):
             _say(f"Stopped. To carry on: {shlex.join(words)}")

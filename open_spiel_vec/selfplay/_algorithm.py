@@ -133,6 +133,7 @@ class Algorithm(Generic[Experience, Kind]):
         return contextlib.nullcontext()
 
     def _step(self) -> Tensor:
+        """One step of the optimizer. It returns the gradient's norm."""
         return self.optimizer.step(self.settings.learning_rate * (1 - self.progress))
 
     def _backward(self, minibatch: Kind) -> dict[str, Tensor]:

@@ -213,11 +213,13 @@ def described(plan: Plan) -> str:
     weights = sum(each.numel() for each in plan.network.parameters())
     limits = [f"{run.target_steps:,} steps"] if run.target_steps else []
     limits += [f"{run.target_seconds / 60:g} minutes"] if run.target_seconds else []
+    unused = [x for x in _NETWORK_SETTINGS if run.settings.get(x) and x not in options]
     shown = run.settings | {k: x for k, x in options.items() if k in _NETWORK_SETTINGS}
     return (
         f"Training {run.game} by {run.algorithm} for {' or '.join(limits) or 'ever'}, with seed "
         f"{run.seed}, opponent {run.opponent or 'from Python'} and preset {run.preset}.\n"
-        f"Network: {run.network}({_as_words(options, ', ')}), with {weights:,} weights.\n"
+        f"Network: {run.network}({_as_words(options, ', ')}), with {weights:,} weights."
+        f"{''.join(f' It takes no {name}.' for name in unused)}\n"
         f"Settings: {_as_words(shown, ' ')}"
     )
 

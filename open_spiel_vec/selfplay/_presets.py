@@ -88,7 +88,9 @@ def _bluffing_table(task: Task) -> Values:
     return _bluffing(task) | {
         "network": "table",
         "epochs": 1,
-        "minibatches": 1,
+        "minibatches": 4,
+        "learning_rate": 5e-3,
+        "cool_after": 5e5,  # Large steps get a short run far, but their noise spoils a long one.
         "num_envs": 2048,
         "gae_lambda": 0.6,
         "fade_after": 1e7,
@@ -126,8 +128,7 @@ def _exploiter_table(task: Task) -> Values:
     return _exploiter(task) | {
         "network": "table",
         "epochs": 1,
-        "minibatches": 1,
-        "learning_rate": 8e-3,
+        "minibatches": 4,
         "gae_lambda": 0.85,
         "entropy_start": 0.008,
         "barrier": 0.0003,
@@ -143,7 +144,7 @@ def _for_ppo(task: Task) -> str:
     if task.faces_frozen:
         return "exploiter_table" if task.fits_table else "exploiter"
     if traits.needs_bluffing(game):
-        return "bluffing"
+        return "bluffing_table" if task.depth == 1 and task.fits_table else "bluffing"
     return "short_game" if task.length < _SHORT else "open_game"
 
 

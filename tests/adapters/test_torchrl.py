@@ -117,14 +117,24 @@ def masking(env):
         lambda env: masking(env()),
         lambda env: envs.TransformedEnv(env(), envs.StepCounter()),
         lambda env: masking(envs.SerialEnv(2, env)),
+        lambda env: envs.SerialEnv(2, env),
+        lambda env: envs.SerialEnv(2, [env, env]),
     ],
 )
 def test_torchrls_random_actions_are_legal(build):
     env = build(lambda **options: Env("tic_tac_toe", 3, **options))
-    is_serial = isinstance(getattr(env, "base_env", None), envs.SerialEnv)
+    is_serial = isinstance(env, envs.TransformedEnv) and isinstance(env.base_env, envs.SerialEnv)
     agents = env.rollout(12, break_when_any_done=is_serial)["agents"]
     assert agents["action_mask"].gather(-1, agents["action"][..., None]).all()
     assert len(agents["action"].unique()) > 5
+    if isinstance(
+        env, envs.SerialEnv
+    ):  # The recorded action is the one that was played: its cell is then taken.
+        steps = env.rollout(3)
+        taken = steps["next", "agents", "observation"][..., :9].gather(
+            -1, steps["agents", "action"][..., None]
+        )
+        assert not taken[steps["agents", "mask"]].any()
     env.close()
 
 

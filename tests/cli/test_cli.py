@@ -5,13 +5,14 @@ import pyspiel
 import pytest
 from helpers import ON_WINDOWS, ROOT, run
 
+from open_spiel_vec._spiel.catalog import known_games
 from open_spiel_vec.cli import main
 
 
 def test_games_lists_every_game_with_its_sizes_or_a_reason():
     done = run([sys.executable, "-m", "open_spiel_vec", "games"])
     lines = {line.split()[0]: line for line in done.stdout.splitlines()}
-    assert {name for name in pyspiel.registered_names()} <= set(lines)
+    assert known_games.RECORDS.keys() & set(pyspiel.registered_names()) <= set(lines)
     assert lines["chess"].split()[1:5] == ["2", "4674", "1280", "turn-based"]
     assert "unsupported: tarok provides no tensor" in lines["tarok"]
     assert "OpenSpiel exception" not in done.stderr

@@ -199,3 +199,20 @@ def test_moves_have_the_names_that_python_chess_gives_them():
             state.apply_action(moves[name := rng.choice(sorted(moves))])
             board.push_uci(name)
         assert uci.moves_of(state) == [move.uci() for move in board.move_stack]
+
+
+def test_in_training_a_resignation_is_a_win(log, tmp_path, quick, monkeypatch):
+    from training import TINY
+
+    won, add = [], selfplay.RolloutBuffer.add_outcomes
+
+    def note(buffer, batch, *rest):
+        won.extend(batch.rewards[batch.terminated].tolist())
+        add(buffer, batch, *rest)
+
+    monkeypatch.setattr(selfplay.RolloutBuffer, "add_outcomes", note)
+    engine = selfplay.gtp(scripted(log, "resign"))
+    game = "go(board_size=3,komi=50.5)"
+    selfplay.train(game, tmp_path / "run", steps=512, opponent=engine, **TINY)
+    # With that komi, Black wins only by White's resignation.
+    assert {tuple(each) for each in won} == {(1, -1), (-1, 1)}

@@ -34,7 +34,8 @@ def test_tic_tac_toe_is_learned_by_its_exact_values(noughts, options):
     for state, returns in zip(states, exact, strict=True):
         chances = policy.action_probabilities(state)
         mistakes += exact_returns(state.child(max(chances, key=chances.get)))[0] < returns[0]
-    assert mistakes <= 12 and np.abs(calls[0][1].numpy() - exact).mean() < np.abs(exact).mean() / 2
+    # Seeds 0 to 4 make 4 to 7 mistakes, with value errors of 0.28 to 0.36.
+    assert mistakes <= 8 and np.abs(calls[0][1].numpy() - exact).mean() < 0.38
     assert (noughts / "curve.png").exists()
 
 

@@ -133,6 +133,7 @@ def planned(monkeypatch, tmp_path):
     ("game", "options", "preset", "network"),
     [
         ("kuhn_poker", {}, "bluffing", "mlp"),
+        ("leduc_poker", {}, "bluffing_table", "table"),
         ("liars_dice", {}, "bluffing", "mlp"),
         ("leduc_poker", {"opponent": "random"}, "exploiter_table", "table"),
         ("kuhn_poker", {"preset": "bluffing_table"}, "bluffing_table", "table"),

@@ -118,6 +118,7 @@ def test_the_logged_statistics_are_those_of_the_minibatch(tmp_path):
             return terms
 
     options = {**TINY, "minibatches": 1, "epochs": 6, "learning_rate": 0.1, "steps": 128}
+    options["preset"] = "bluffing"
     selfplay.train("leduc_poker", tmp_path, algorithm=Checked, **options)
     row = rows_of(tmp_path)[1]
     for name in expected[0]:

@@ -92,7 +92,8 @@ def test_a_script_with_no_guard_trains_its_own_network_on_ranks(tmp_path):
                 return self.body(info_state).split(2, dim=1)
 
         options = {"network": Mine, "ranks": 2, "steps": 64, "num_envs": 8, "average_from": 1}
-        print(selfplay.train("kuhn_poker", sys.argv[1], **options), selfplay.load_policy(sys.argv[1]).steps)
+        steps = selfplay.train("kuhn_poker", sys.argv[1], **options)
+        print(steps, selfplay.load_policy(sys.argv[1]).steps)
     """
     assert run([*script_command(tmp_path, source), tmp_path / "run"]).stdout == "64 64\n"
 

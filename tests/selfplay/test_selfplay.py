@@ -12,14 +12,15 @@ from open_spiel_vec.cli import main
 @pytest.fixture(scope="module")
 def kuhn(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kuhn")
-    main(["train", "kuhn_poker", "--steps=500000", "--seed=1", f"--out={folder}"])
+    main(["train", "kuhn_poker", "--steps=2e6", "--seed=1", f"--out={folder}"])
     return folder
 
 
 def test_kuhn_poker_is_learned_by_openspiels_own_measure(kuhn):
     policy = selfplay.load_policy(kuhn)
     theirs = exploitability.exploitability(pyspiel.load_game("kuhn_poker"), policy)
-    assert theirs < 0.06 and selfplay.exploitability(kuhn) == pytest.approx(theirs)
+    # The docs give the range of three seeds, of which this is one.
+    assert theirs < 0.016 and selfplay.exploitability(kuhn) == pytest.approx(theirs)
     assert (kuhn / "curve.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -57,7 +58,7 @@ def test_each_kind_of_game_trains_and_resumes(game, tmp_path):
 @pytest.mark.usefixtures("quick")
 def test_a_seed_repeats_a_run(tmp_path):
     def weights(name, seed):
-        selfplay.train("leduc_poker", tmp_path / name, steps=256, seed=seed, **TINY)
+        selfplay.train("kuhn_poker", tmp_path / name, steps=256, seed=seed, **TINY)
         return stored(tmp_path / name)["policy"]["actor.0.weight"]
 
     assert torch.equal(weights("a", 1), weights("b", 1))

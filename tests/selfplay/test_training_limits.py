@@ -61,7 +61,10 @@ def test_stored_runs_with_values_that_are_now_refused(tmp_path, monkeypatch):
         ("hearts", {"batch_steps": 32, "num_envs": 8, "width": 8}),
         ("kuhn_poker", {"batch_steps": 10**7, "num_envs": 8, "width": 8}),
         ("kuhn_poker", {"batch_steps": 64, "num_envs": 8, "epochs": 10**6}),
-        ("leduc_poker", {"average_from": 0, "batch_steps": 64, "num_envs": 32}),
+        (
+            "leduc_poker",
+            {"preset": "bluffing", "average_from": 0, "batch_steps": 64, "num_envs": 32},
+        ),
     ],
 )
 def test_a_time_limit_is_kept(game, settings, tmp_path, monkeypatch):

@@ -81,6 +81,10 @@ class League:
             ended = batch.terminated & (self.rivals != _ITSELF)  # One that was cut is no draw.
             theirs = -_players.margins(batch.episode_returns[ended], self.seats[ended])
             self._results.append(np.stack([self.rivals[ended], theirs]))
+        if not self._folder and (gone := list(self._loaded[_FROZEN].resigned)):
+            lost, spec = np.isin(batch.env_ids, gone) & batch.terminated, self._env.spec
+            batch.rewards[lost] = spec.min_utility  # However the rest was played out.
+            batch.rewards[lost, self.seats[lost]] = spec.max_utility
         self._seat(batch.is_first.nonzero()[0])
 
     def _seat(self, ids: np.ndarray) -> None:

@@ -156,6 +156,11 @@ class PPO(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
             terms["magnet_term"] = -settings.magnet * (entropy + towards)
         return terms
 
+    def _step(self) -> Tensor:
+        after, steps = self.settings.cool_after, self.setup.run.steps
+        share = (1 - self.progress) * ((after / steps) ** 0.5 if 0 < after < steps else 1)
+        return self.optimizer.step(self.settings.learning_rate * share)
+
     def _statistics(self, minibatch: PpoMinibatch) -> dict[str, Tensor]:
         change = minibatch.log_ratio.expm1()
         return super()._statistics(minibatch) | {

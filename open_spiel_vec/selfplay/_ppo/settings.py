@@ -31,6 +31,9 @@ class Settings(_settings.Settings):
     fade_after: float = setting(
         0.0, "Past this many steps, batches grow while bonus and barrier shrink. 0 is off."
     )
+    cool_after: float = setting(
+        0.0, "Past this many steps, the rate also falls with their square root. 0 is off."
+    )
     first_penalty: float = setting(
         0.0, "At first no step costs more than this, in the game's units. 0 is off."
     )
