@@ -228,7 +228,9 @@ void UniversalPoker::Bet(int action) {
   } else {
     const int total = std::min(table.bet, config.stacks[player]);
     table.pot += total - std::exchange(table.spent[player], total);
-    total < config.stacks[player] ? ++table.callers : table.active ^= 1u << player;
+    const bool is_all_in = total == config.stacks[player];
+    table.callers += !is_all_in;
+    table.active ^= unsigned{is_all_in} << player;
   }
   ++table.moves;
   const int active = std::popcount(table.active), last_round = int(config.rounds.size()) - 1;
