@@ -1,6 +1,6 @@
 """Two ranks on two cores against one process on one core: speed, and learning for each step.
 
-python bench/ranks.py [--positions=FILE.tsv] [leduc_poker] [connect_four]
+python bench/ranks.py [--positions=FILE.tsv] [CASE...]
 
 It needs Linux and the `train` extra. The file of solved positions is that of strength.py.
 """
@@ -21,20 +21,23 @@ from open_spiel_vec import selfplay
 
 RANKS = flags.DEFINE_integer("ranks", 2, "To compare with one. Each gets a core.")
 SEEDS = flags.DEFINE_integer("seeds", 3, "Runs for each count of ranks.")
-SCALE = flags.DEFINE_float("scale", 1, "Multiplies the length of every run.")
 POSITIONS = flags.DEFINE_string("positions", None, "Solved positions, which judge connect_four.")
-CASES = {"leduc_poker": ("ppo", 10_000_000), "connect_four": ("alphazero", 200_000)}
+CASES = {
+    "leduc": "leduc_poker --steps=5e6",
+    "leduc-large": "leduc_poker --steps=5e6 --num_envs=16384 --batch_steps=65536",
+    "four-ppo": "connect_four --steps=1e5",
+    "four-alphazero": "connect_four --steps=2e5 --algorithm=alphazero",
+}
 
 
-def train(game: str, folder: str, ranks: int, seed: int) -> tuple[float, float]:
-    """The steps a second, and the share of the time that went into exchanges and waiting."""
+def train(case: str, folder: str, ranks: int, seed: int) -> tuple[float, float, float]:
+    """The steps a second over the whole run and in its second half, and in that half the share
+    of the time that went into exchanges, waiting included."""
     assert sys.platform == "linux"
-    algorithm, steps = CASES[game]
     cores = sorted(os.sched_getaffinity(0))[:ranks]
-    command = [sys.executable, "-m", "open_spiel_vec", "train", game, f"--out={folder}"]
-    command += [f"--algorithm={algorithm}", f"--steps={int(steps * SCALE.value)}"]
+    command = [sys.executable, "-m", "open_spiel_vec", "train", *CASES[case].split()]
     subprocess.run(
-        [*command, f"--ranks={ranks}", f"--seed={seed}"],
+        [*command, f"--ranks={ranks}", f"--seed={seed}", f"--out={folder}"],
         check=True,
         capture_output=True,
         env={**os.environ, "OMP_NUM_THREADS": "1"},
@@ -42,30 +45,35 @@ def train(game: str, folder: str, ranks: int, seed: int) -> tuple[float, float]:
     )
     with Path(folder, "metrics.csv").open() as file:
         rows = list(csv.DictReader(file))
-    shares = [float(row.get("exchange_share", 0)) for row in rows]
-    return int(rows[-1]["steps"]) / float(rows[-1]["seconds"]), statistics.mean(shares)
+    later = [row for row in rows if int(row["steps"]) > int(rows[-1]["steps"]) / 2]
+    rate, share = (
+        statistics.median(float(x.get(name, 0)) for x in later)
+        for name in ("steps_per_second", "exchange_share")
+    )
+    return int(rows[-1]["steps"]) / float(rows[-1]["seconds"]), rate, share
 
 
-def judge(game: str, folder: str) -> str:
-    if game == "leduc_poker":
+def judge(case: str, folder: str) -> str:
+    if case.startswith("leduc"):
         return f"{selfplay.exploitability(folder):.3f}"
     if not POSITIONS.value:
         return "no --positions"
     return f"{statistics.mean(strength.mistakes(Path(folder), POSITIONS.value).values()):.1%}"
 
 
-def benchmark(out: report.Report, games: list[str]) -> None:
-    for game in games or CASES:
+def benchmark(out: report.Report, cases: list[str]) -> None:
+    for case in cases or CASES:
         for seed in range(SEEDS.value):
             rates = []
             for ranks in (1, RANKS.value):
                 with tempfile.TemporaryDirectory() as folder:
-                    rate, share = train(game, folder, ranks, seed)
-                    rates.append(rate)
-                    speed = {"steps/s": f"{rate:,.0f}", "ratio": f"{rate / rates[0]:.2f}x"}
-                    result = {"in exchanges": f"{share:.0%}", "result": judge(game, folder)}
+                    rate, steady, share = train(case, folder, ranks, seed)
+                    rates.append((rate, steady))
+                    speed = {"steps/s": f"{rate:,.0f}", "ratio": f"{rate / rates[0][0]:.2f}x"}
+                    speed["second half"] = f"{steady / rates[0][1]:.2f}x"
+                    result = {"in exchanges": f"{share:.0%}", "result": judge(case, folder)}
                     out.add(seed=seed, ranks=ranks, **speed, **result)
-        out.print_table(f"{game}: the result is exploitability, or the share of mistakes")
+        out.print_table(f"{CASES[case]}: the result is exploitability, or the share of mistakes")
 
 
 if __name__ == "__main__":

@@ -100,6 +100,7 @@ class Metrics:
 
     def plot(self, title: str, is_team: bool = False) -> None:
         from matplotlib.figure import Figure  # Late, since only one rank draws.
+        from matplotlib.ticker import EngFormatter
 
         figure = Figure(figsize=(11, 6), layout="constrained")
         figure.suptitle(title, parse_math=False)
@@ -111,6 +112,7 @@ class Metrics:
             axes.plot([x for x, _ in points], [y for _, y in points])
             label = "self-play score" if is_team and name == "return_vs_random" else name
             axes.set(title=label.replace("_", " "), xlabel="steps")
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=90)
         write_atomically(self._path.with_name("curve.png"), image.getvalue())

@@ -107,7 +107,7 @@ class Algorithm(Generic[Experience, Kind]):
         self.spec, self.game = setup.spec, setup.game
         self.policy = copy.deepcopy(network)
         """What plays: the network, or a mean of its recent weights."""
-        self.optimizer = Optimizer(network, settings.max_gradient_norm)
+        self.optimizer = Optimizer(network, settings.max_gradient_norm, setup.ranks)
 
     @property
     def progress(self) -> float:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from open_spiel_vec._networks.base import Network
 from open_spiel_vec._runs.checkpoint import Groups
+from open_spiel_vec.selfplay._ranks import Ranks
 
 _MOMENTUM = 0.9
 _WEIGHT_DECAY = 0.1
@@ -31,7 +32,8 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 class Optimizer:
     muon_dtype = torch.float32
 
-    def __init__(self, network: Network, largest_norm: float) -> None:
+    def __init__(self, network: Network, largest_norm: float, ranks: Ranks) -> None:
+        self._ranks = ranks
         self.weights = [each for each in network.parameters() if each.requires_grad]
         named, self._largest_norm = set(network.muon_parameters()), largest_norm
         self._velocities = {x: torch.zeros_like(x) for x in self.weights if x in named}
@@ -52,13 +54,16 @@ class Optimizer:
             nn.utils.clip_grads_with_norm_(self.weights, self._largest_norm, norm)
         self._adam.param_groups[0]["lr"] = rate
         self._adam.step()
+        ahead = {}
         for weights, velocity in self._velocities.items():
             if weights.grad is not None:
                 velocity.mul_(_MOMENTUM).add_(weights.grad)
-                ahead = weights.grad.add(velocity, alpha=_MOMENTUM).flatten(1).to(self.muon_dtype)
-                size = 0.2 * max(ahead.shape) ** 0.5  # About that of Adam's steps.
-                weights.mul_(1 - rate * _WEIGHT_DECAY)
-                weights.sub_(_orthogonal(ahead).reshape(weights.shape), alpha=rate * size)
+                ahead[weights] = weights.grad.add(velocity, alpha=_MOMENTUM).flatten(1)
+        matrices = [each.to(self.muon_dtype) for each in ahead.values()]
+        for weights, move in zip(ahead, self._ranks.share_work(_orthogonal, matrices), strict=True):
+            size = 0.2 * max(move.shape) ** 0.5  # About that of Adam's steps.
+            weights.mul_(1 - rate * _WEIGHT_DECAY)
+            weights.sub_(move.reshape(weights.shape), alpha=rate * size)
         return norm
 
     def state(self) -> Groups:

@@ -75,6 +75,9 @@ with group.joined("cpu", 20) as ranks:
     (weight * own**2).mean().backward()
     assert ranks.average_gradients([weight], len(own), bool(RANK)) == (5, True)
     assert weight.grad.item() == pytest.approx((rows**2).mean().item())
+    matrices = [torch.full((2, size), float(size)) for size in (2, 3, 4)]
+    torch.testing.assert_close(ranks.share_work(torch.square, matrices), [x * x for x in matrices])
+    assert ranks.gather("long" * 5000 * RANK) == ["", "long" * 5000]
 
 # They agree on the end, whether the clock or one rank's callback brings it.
 train("minutes", steps=None, minutes=0.005, width=4, **SMALL)

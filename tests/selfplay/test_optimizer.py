@@ -7,6 +7,7 @@ from training import torch
 
 from open_spiel_vec import selfplay
 from open_spiel_vec.selfplay._optimizer import Optimizer
+from open_spiel_vec.selfplay._ranks import Ranks
 
 
 class Layers(selfplay.Network):
@@ -22,7 +23,7 @@ class Layers(selfplay.Network):
 def test_muon_steps_along_the_momentums_singular_vectors_with_equal_weights(shape):
     torch.manual_seed(0)
     network, rate, velocity = Layers(shape), 0.1, 0
-    optimizer, twin = Optimizer(network, 0), copy.deepcopy(network)
+    optimizer, twin = Optimizer(network, 0, Ranks("cpu")), copy.deepcopy(network)
     adam = torch.optim.Adam([twin.head], rate, eps=1e-5)
     for _ in range(3):
         gradient, before = torch.randn(shape) * 1e3, network.hidden.detach().clone()
@@ -43,6 +44,6 @@ def test_muon_steps_along_the_momentums_singular_vectors_with_equal_weights(shap
 
 
 def test_torch_picks_adams_kernels_off_the_cpu():
-    chosen = Optimizer(Layers((2, 2)).to("meta"), 0)._adam.defaults
+    chosen = Optimizer(Layers((2, 2)).to("meta"), 0, Ranks("cpu"))._adam.defaults
     assert chosen["fused"] is chosen["foreach"] is None
-    assert Optimizer(Layers((2, 2)), 0)._adam.defaults["fused"]
+    assert Optimizer(Layers((2, 2)), 0, Ranks("cpu"))._adam.defaults["fused"]

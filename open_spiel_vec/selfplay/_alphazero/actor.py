@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from open_spiel_vec.selfplay._alphazero.learner import AlphaZero
 
 _FIRST_ENVS = 16
+_MOST_EARLY_MOVES = 64  # In one update. Few envs are slow, so they should soon be added to.
 
 
 class Memory(NamedTuple):
@@ -91,7 +92,8 @@ class Actor(_algorithm.Actor[Memory]):
         rng = np.random.default_rng([run.seed, run.steps, self.setup.ranks.index])
         searcher, steps = self._searcher(int(rng.integers(2**62)), is_late), 0
         self._answer = torch.zeros(1), torch.zeros(1)
-        for _ in range(-(-int(min(settings.batch_steps, most_steps)) // envs)):
+        moves = -(-int(min(settings.batch_steps, most_steps)) // envs)
+        for _ in range(moves if envs == settings.num_envs else min(moves, _MOST_EARLY_MOVES)):
             try:
                 with self.learner._precision():
                     found = searcher.run()

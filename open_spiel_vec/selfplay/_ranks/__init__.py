@@ -55,5 +55,11 @@ class Ranks:
         """Each rank's counts by its rows. It returns all their rows, and whether any is late."""
         return rows, is_late
 
+    def share_work(
+        self, compute: Callable[[Tensor], Tensor], matrices: list[Tensor]
+    ) -> list[Tensor]:
+        """A result of the same shape for each matrix. All ranks hold them, so only one computes it."""
+        return list(map(compute, matrices))
+
     def copy_first(self, networks: list[nn.Module], with_weights: bool = False) -> None:
         """Gives every rank the first one's buffers, such as batch norm's statistics."""

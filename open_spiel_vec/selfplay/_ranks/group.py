@@ -1,8 +1,11 @@
 """Exchanges between ranks: gloo for CPUs and for small messages, and NCCL between GPUs."""
 
 import contextlib
+import functools
 import os
+import pickle
 import socket
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +18,9 @@ from torch import Tensor, nn
 from open_spiel_vec import UsageError
 from open_spiel_vec.selfplay._ranks import Ranks, Value
 from open_spiel_vec.selfplay._ranks.watch import Process, Watch
+
+_NOTE_BYTES = 4096
+_MOST_SWAPPED = 2**18  # Numbers that reach one rank. Beyond this, a ring's fewer bytes pay.
 
 
 def size_from_outside() -> int:
@@ -78,7 +84,23 @@ class Group(Ranks):
         seconds, self._waited = self._waited, 0.0
         return seconds
 
+    def _swap(self, own: Tensor) -> list[Tensor]:
+        """Every rank's tensor, in one round of messages. gloo's collectives take several rounds."""
+        everyone = [own if x == self.index else torch.empty_like(own) for x in range(self.count)]
+        others = [x for x in range(self.count) if x != self.index]
+        with self._exchange():
+            works = [dist.irecv(everyone[x], x, self._gloo) for x in others]
+            works += [dist.isend(own, x, self._gloo) for x in others]
+            for each in filter(None, works):
+                each.wait()
+        return everyone
+
     def gather(self, own: Value) -> list[Value]:
+        data = pickle.dumps(own)
+        note = data.ljust(_NOTE_BYTES, b"\0") if len(data) <= _NOTE_BYTES else bytes(_NOTE_BYTES)
+        notes = self._swap(torch.frombuffer(bytearray(note), dtype=torch.uint8))
+        if all(each[0] for each in notes):  # No pickle begins with a zero.
+            return [pickle.loads(each.numpy().tobytes()) for each in notes]
         everyone = [own] * self.count
         with self._exchange():
             dist.all_gather_object(everyone, own, self._gloo)
@@ -99,6 +121,9 @@ class Group(Ranks):
     def _sum(self, tensor: Tensor) -> Tensor:
         """Devices other than NVIDIA's go by way of the CPU."""
         sent = tensor if tensor.is_cuda else tensor.cpu()
+        is_small = self.count == 2 or sent.numel() * self.count <= _MOST_SWAPPED
+        if is_small and not sent.is_cuda:  # Each adds them in the same order.
+            return functools.reduce(torch.add, self._swap(sent)).to(tensor.device)
         with self._exchange():
             dist.all_reduce(sent, group=self._nccl if sent.is_cuda else self._gloo)
         return sent.to(tensor.device)
@@ -123,6 +148,19 @@ class Group(Ranks):
         _scatter(flat.div_(max(total, 1)), gradients)
         return int(total), bool(late)
 
+    def share_work(
+        self, compute: Callable[[Tensor], Tensor], matrices: list[Tensor]
+    ) -> list[Tensor]:
+        costs, loads = [x.numel() * min(x.shape) for x in matrices], [0] * self.count
+        results = [torch.zeros_like(each) for each in matrices]
+        for at in sorted(range(len(costs)), key=costs.__getitem__, reverse=True):
+            loads[owner := loads.index(min(loads))] += costs[at]
+            if owner == self.index:
+                results[at] = compute(matrices[at])
+        if results:
+            _scatter(self._sum(torch.cat([each.flatten() for each in results])), results)
+        return results
+
     @torch.no_grad()
     def copy_first(self, networks: list[nn.Module], with_weights: bool = False) -> None:
         """Between machines the weights go too, since unlike processors may round unlike."""
@@ -138,13 +176,26 @@ class Group(Ranks):
 
 
 @contextlib.contextmanager
+def _new_threads_yield() -> Iterator[None]:
+    """gloo's reader spins on a lock that its sender holds. If waking lets it take the sender's
+    core, each message costs a time slice. Threads that start under SCHED_BATCH do not do that."""
+    with contextlib.ExitStack() as stack:
+        if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
+            with contextlib.suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
+
+
+@contextlib.contextmanager
 def joined(device: str, timeout: float, store: dist.Store | None = None) -> Iterator[Group]:
     """`store` is that of our own launcher. Whatever is raised inside reaches the other ranks."""
     with contextlib.ExitStack() as stack:
         if not dist.is_initialized():
             dist.init_process_group("gloo")
             stack.callback(dist.destroy_process_group)
-        gloo = dist.new_group(backend="gloo")
+        with _new_threads_yield():
+            gloo = dist.new_group(backend="gloo")
         arrivals = [(uuid.uuid4().hex, Process.own())] * dist.get_world_size()
         dist.all_gather_object(arrivals, arrivals[0], gloo)
         if store is None:  # It outlives a restart, so its keys get a name of this start's own.
