@@ -3,12 +3,11 @@
 import collections
 import contextlib
 import copy
-import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyspiel
@@ -56,35 +55,20 @@ def require_sound(logits: Tensor, values: Tensor) -> None:
         raise DivergenceError("the network's outputs blew up")
 
 
-@dataclasses.dataclass
-class Minibatch:
+class Minibatch(Protocol):
     """B decisions on the network's device. docs/own-network.md describes each algorithm's."""
 
-    info_state: Tensor
-    players: Tensor
-    legal_mask: Tensor
-    _network: Network
-
-    def __len__(self) -> int:
-        return len(self.players)
-
-    @functools.cached_property
-    def _outputs(self) -> tuple[Tensor, Tensor]:
-        return outputs(self._network, self.info_state, self.players, self.legal_mask)
+    def __len__(self) -> int: ...
 
     @property
-    def log_policy(self) -> Tensor:
-        """[B, A], from the network as it is now, with its gradient."""
-        return self._outputs[0]
+    def info_state(self) -> Tensor: ...
 
     @property
-    def values(self) -> Tensor:
-        return self._outputs[1]
+    def players(self) -> Tensor: ...
 
-    @functools.cached_property
-    def entropy(self) -> Tensor:
-        """[B]"""
-        return -(self.log_policy.exp() * self.log_policy).sum(dim=1)
+
+def entropy(log_policy: Tensor) -> Tensor:
+    return -(log_policy.exp() * log_policy).sum(dim=1)
 
 
 def outputs(network: Network, views: Tensor, seats: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
@@ -127,7 +111,12 @@ class Algorithm(Generic[Experience, Kind]):
         raise NotImplementedError
 
     def _statistics(self, minibatch: Kind) -> dict[str, Tensor]:
-        return {"entropy": minibatch.entropy.mean()}
+        """Scalars or rows, whose means over an update are logged."""
+        return {}
+
+    def _summarize(self, logged: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The work on an update's statistics that need not be done for each minibatch."""
+        return logged
 
     def _precision(self) -> contextlib.AbstractContextManager[object]:
         return contextlib.nullcontext()
@@ -152,7 +141,7 @@ class Algorithm(Generic[Experience, Kind]):
             with torch.no_grad():
                 logged = self._statistics(minibatch)
         functools.reduce(torch.add, terms.values()).backward()
-        return logged | {name: term.detach() for name, term in terms.items()}
+        return {name: each.detach() for name, each in (logged | terms).items()}
 
     def _descend(
         self, minibatches: Iterable[Kind | None], is_late: Callable[[], bool]
@@ -177,7 +166,8 @@ class Algorithm(Generic[Experience, Kind]):
             with torch.no_grad():  # Before this update can be saved.
                 probed = (x[-_PROBED_ROWS:] for x in (last.info_state, last.players))
                 require_sound(*self.network(*probed))
-        means = {name: torch.stack(each).mean().item() for name, each in logged.items()}
+        joined = self._summarize({name: torch.hstack(each) for name, each in logged.items()})
+        means = {name: each.mean().item() for name, each in joined.items()}
         if not all(map(math.isfinite, means.values())):
             raise DivergenceError("the loss is not finite")
         return means

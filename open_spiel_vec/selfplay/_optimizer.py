@@ -3,8 +3,11 @@
 torch's own Muon takes no convolutions, and always works in bfloat16, which is slow on most CPUs.
 """
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from open_spiel_vec._networks.base import Network
 from open_spiel_vec._runs.checkpoint import Groups
@@ -29,6 +32,44 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     return matrix
 
 
+class Adam:
+    """Over torch's functional form. Its class costs a second to import, and more for each step."""
+
+    def __init__(self, weights: Iterable[Tensor], eps: float) -> None:
+        self._weights, self._eps = list(weights), eps
+        self.moments = [
+            {
+                "step": torch.zeros(()),
+                "exp_avg": torch.zeros_like(x),
+                "exp_avg_sq": torch.zeros_like(x),
+            }
+            for x in self._weights
+        ]
+        # `fused=False` would also turn off `foreach`, which torch picks where that is supported.
+        self._fused = all(each.device.type == "cpu" for each in self._weights) or None
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        rows = [
+            (x, x.grad, own["exp_avg"], own["exp_avg_sq"], own["step"])
+            for x, own in zip(self._weights, self.moments, strict=True)
+            if x.grad is not None
+        ]
+        if rows:
+            weights, gradients, means, squares, steps = map(list, zip(*rows, strict=True))
+            adam(
+                *(weights, gradients, means, squares, [], steps),
+                fused=self._fused,
+                lr=rate,
+                eps=self._eps,
+                beta1=0.9,
+                beta2=0.999,
+                weight_decay=0,
+                amsgrad=False,
+                maximize=False,
+            )
+
+
 class Optimizer:
     muon_dtype = torch.float32
 
@@ -37,10 +78,7 @@ class Optimizer:
         self.weights = [each for each in network.parameters() if each.requires_grad]
         named, self._largest_norm = set(network.muon_parameters()), largest_norm
         self._velocities = {x: torch.zeros_like(x) for x in self.weights if x in named}
-        others = [each for each in self.weights if each not in named]
-        # `fused=False` would also turn off `foreach`, which torch picks where that is supported.
-        on_cpu = self.weights[0].device.type == "cpu"
-        self._adam = torch.optim.Adam([{"params": others}], eps=1e-5, fused=on_cpu or None)
+        self._adam = Adam((each for each in self.weights if each not in named), eps=1e-5)
 
     def clear(self) -> None:
         for each in self.weights:
@@ -52,8 +90,7 @@ class Optimizer:
         norm = nn.utils.get_total_norm([x.grad for x in self.weights if x.grad is not None])
         if self._largest_norm:
             nn.utils.clip_grads_with_norm_(self.weights, self._largest_norm, norm)
-        self._adam.param_groups[0]["lr"] = rate
-        self._adam.step()
+        self._adam.step(rate)
         ahead = {}
         for weights, velocity in self._velocities.items():
             if weights.grad is not None:
@@ -67,15 +104,10 @@ class Optimizer:
         return norm
 
     def state(self) -> Groups:
-        adam = {f"adam{i}": each for i, each in self._adam.state_dict()["state"].items()}
-        return adam | {"muon": {str(i): x for i, x in enumerate(self._velocities.values())}}
+        moments = {f"adam{i}": each for i, each in enumerate(self._adam.moments)}
+        return moments | {"muon": {str(i): x for i, x in enumerate(self._velocities.values())}}
 
     def restore(self, groups: Groups) -> None:
-        state = {int(name[4:]): {**x} for name, x in groups.items() if name.startswith("adam")}
-        for index, moments in state.items():  # The fused kernel needs them laid out as the weights.
-            weights = self._adam.param_groups[0]["params"][index]
-            for name in ("exp_avg", "exp_avg_sq"):
-                moments[name] = torch.empty_like(weights).copy_(moments[name])
-        self._adam.load_state_dict({**self._adam.state_dict(), "state": state})
-        for i, velocity in enumerate(self._velocities.values()):
-            velocity.copy_(groups["muon"][str(i)])
+        for name, tensors in self.state().items():
+            for key, tensor in tensors.items() if name in groups else ():  # Absent before a step.
+                tensor.copy_(groups[name][key])

@@ -122,9 +122,8 @@ def _plan(
 def new(request: Request, ranks: Ranks) -> Plan:
     assert request.game is not None
     algorithm = find_algorithm("ppo" if request.algorithm is None else request.algorithm)
-    if taken := _settings.options(algorithm.Settings).keys() & {*vars(request), "out", "ranks"} - {
-        "network"
-    }:
+    reserved = {*vars(request), "out", "ranks"} - {"network"}
+    if taken := _settings.options(algorithm.Settings).keys() & reserved:
         raise osv.UsageError(f"{min(taken)!r} is an argument of train, so no setting can be")
     given = _settings.checked(algorithm.Settings, request.settings)
     given = _settings.users_defaults(algorithm.Settings) | given

@@ -44,6 +44,5 @@ def test_muon_steps_along_the_momentums_singular_vectors_with_equal_weights(shap
 
 
 def test_torch_picks_adams_kernels_off_the_cpu():
-    chosen = Optimizer(Layers((2, 2)).to("meta"), 0, Ranks("cpu"))._adam.defaults
-    assert chosen["fused"] is chosen["foreach"] is None
-    assert Optimizer(Layers((2, 2)), 0, Ranks("cpu"))._adam.defaults["fused"]
+    assert Optimizer(Layers((2, 2)).to("meta"), 0, Ranks("cpu"))._adam._fused is None
+    assert Optimizer(Layers((2, 2)), 0, Ranks("cpu"))._adam._fused

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -33,9 +34,32 @@ def _is_fast_in_bfloat16(device: torch.device) -> bool:
 
 
 @dataclasses.dataclass
-class AlphaZeroMinibatch(_algorithm.Minibatch):
+class AlphaZeroMinibatch:
+    info_state: Tensor
+    players: Tensor
+    legal_mask: Tensor
+    _network: Network
     target_policy: Tensor
     target_values: Tensor
+
+    def __len__(self) -> int:
+        return len(self.players)
+
+    @functools.cached_property
+    def _outputs(self) -> tuple[Tensor, Tensor]:
+        return _algorithm.outputs(self._network, self.info_state, self.players, self.legal_mask)
+
+    @property
+    def log_policy(self) -> Tensor:
+        return self._outputs[0]
+
+    @property
+    def values(self) -> Tensor:
+        return self._outputs[1]
+
+    @property
+    def entropy(self) -> Tensor:
+        return _algorithm.entropy(self.log_policy)
 
 
 class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
@@ -120,7 +144,8 @@ class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
         errors = minibatch.values - targets
         unexplained = errors.var(correction=0) / targets.var(correction=0).clamp(min=1e-6)
         divergence = wanted.xlogy(wanted) - wanted * minibatch.log_policy
-        return super()._statistics(minibatch) | {
+        return {
+            "entropy": minibatch.entropy,
             "value_loss": errors.square().mean(),
             "approx_kl": divergence.sum() / len(minibatch),
             "explained_variance": 1 - unexplained,

@@ -23,27 +23,61 @@ from open_spiel_vec.selfplay._ppo.settings import Settings as PpoSettings
 
 
 @dataclasses.dataclass
-class PpoMinibatch(_algorithm.Minibatch):
+class PpoMinibatch:
+    """Its work is done once for each distinct position, and spread over the rows only if read."""
+
     actions: Tensor
     old_log_probs: Tensor
     advantages: Tensor
     returns: Tensor
-    _merged: tuple[Positions, Tensor] | None
-    """The distinct positions, and each row's place among them."""
+    _network: Network
+    _positions: Positions
     _magnet: Tensor | None
+    """Its log policy in each position."""
+    _places: Tensor | None
+    """Each row's position. None if each has its own."""
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def _by_row(self, by_position: Tensor) -> Tensor:
+        return by_position if self._places is None else by_position.index_select(0, self._places)
 
     @functools.cached_property
     def _outputs(self) -> tuple[Tensor, Tensor]:
-        if self._merged is None:
-            return Positions(self.info_state, self.players, self.legal_mask).outputs(self._network)
-        positions, places = self._merged
-        log_policy, values = positions.outputs(self._network)
-        return log_policy.index_select(0, places), values.index_select(0, places)
+        return self._positions.outputs(self._network)
+
+    @functools.cached_property
+    def info_state(self) -> Tensor:
+        return self._by_row(self._positions.views)
+
+    @functools.cached_property
+    def players(self) -> Tensor:
+        return self._by_row(self._positions.seats)
+
+    @functools.cached_property
+    def legal_mask(self) -> Tensor:
+        return self._by_row(self._positions.masks)
+
+    @functools.cached_property
+    def log_policy(self) -> Tensor:
+        return self._by_row(self._outputs[0])
+
+    @functools.cached_property
+    def values(self) -> Tensor:
+        return self._by_row(self._outputs[1])
+
+    @functools.cached_property
+    def entropy(self) -> Tensor:
+        return self._by_row(_algorithm.entropy(self._outputs[0]))
 
     @functools.cached_property
     def log_ratio(self) -> Tensor:
-        """[B]: of the action's probability now to that with which it was played."""
-        return self.log_policy.gather(1, self.actions[:, None])[:, 0] - self.old_log_probs
+        logs = self._outputs[0]
+        if self._places is None:
+            return logs.gather(1, self.actions[:, None])[:, 0] - self.old_log_probs
+        taken = self.actions.add(self._places, alpha=logs.shape[1])
+        return logs.flatten().index_select(0, taken) - self.old_log_probs
 
 
 class PPO(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
@@ -116,23 +150,14 @@ class PPO(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
                 if not len(rows):
                     yield None
                     continue
-                own, merged = places[rows], None
+                chosen, met, among_met = sent(rows), places[rows], None
                 if settings.merge_positions:
-                    is_met = np.bincount(own) > 0
-                    among_met = (is_met.cumsum() - 1)[own]
-                    merged = positions.select(sent(is_met.nonzero()[0])), sent(among_met)
-                at, chosen = sent(own), sent(rows)
+                    is_met = np.bincount(met) > 0
+                    met, among_met = is_met.nonzero()[0], sent((is_met.cumsum() - 1)[met])
                 actions, log_probs, gains, targets = (x.index_select(0, chosen) for x in data)
-                yield PpoMinibatch(
-                    *positions.select(at),
-                    self.network,
-                    actions,
-                    log_probs,
-                    gains,
-                    targets,
-                    merged,
-                    None if magnet is None else magnet.index_select(0, at),
-                )
+                pulls = None if magnet is None else magnet.index_select(0, sent(met))
+                seen = self.network, positions.select(sent(met)), pulls, among_met
+                yield PpoMinibatch(actions, log_probs, gains, targets, *seen)
 
     def loss(self, minibatch: PpoMinibatch) -> dict[str, Tensor]:
         """The terms `policy_loss`, `value_term` and `entropy_term`, with `barrier_term` and
@@ -147,12 +172,12 @@ class PPO(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
             "value_term": settings.value_weight * value_loss,
             "entropy_term": -float(bonus) / growth * entropy,
         }
+        logs, legal = minibatch._outputs[0], minibatch._positions.masks
         if settings.barrier:
-            legal = minibatch.legal_mask
-            mean_logs = (minibatch.log_policy * legal).sum(dim=1) / legal.sum(dim=1)
+            mean_logs = minibatch._by_row((logs * legal).sum(dim=1) / legal.sum(dim=1))
             terms["barrier_term"] = -settings.barrier / growth * mean_logs.mean()
         if minibatch._magnet is not None:
-            towards = (minibatch.log_policy.exp() * minibatch._magnet).sum(dim=1).mean()
+            towards = minibatch._by_row((logs.exp() * minibatch._magnet).sum(dim=1)).mean()
             terms["magnet_term"] = -settings.magnet * (entropy + towards)
         return terms
 
@@ -162,12 +187,17 @@ class PPO(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         return self.optimizer.step(self.settings.learning_rate * share)
 
     def _statistics(self, minibatch: PpoMinibatch) -> dict[str, Tensor]:
-        change = minibatch.log_ratio.expm1()
-        return super()._statistics(minibatch) | {
-            "value_loss": torch.nn.functional.mse_loss(minibatch.values, minibatch.returns),
-            "approx_kl": (change - minibatch.log_ratio).mean(),
-            "clipped_share": (change.abs() > self.settings.clip).float().mean(),
-        }
+        errors, log_ratio = minibatch.values - minibatch.returns, minibatch.log_ratio
+        return {"entropy": minibatch.entropy, "_errors": errors, "_log_ratio": log_ratio}
+
+    def _summarize(self, logged: dict[str, Tensor]) -> dict[str, Tensor]:
+        if "_errors" not in logged:  # This rank had no rows.
+            return logged
+        errors, log_ratio = logged.pop("_errors"), logged.pop("_log_ratio")
+        change = log_ratio.expm1()
+        is_clipped = change.abs() > self.settings.clip
+        rows = {"value_loss": errors.square(), "approx_kl": change - log_ratio}
+        return rows | {"clipped_share": is_clipped.float()} | logged
 
     def state(self) -> Groups:
         groups = super().state() | {"magnet": self._magnet.state_dict()}

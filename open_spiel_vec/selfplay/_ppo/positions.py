@@ -12,6 +12,7 @@ from torch import Tensor
 from open_spiel_vec import Spec
 from open_spiel_vec._networks.base import Network, of_movers
 from open_spiel_vec.selfplay._algorithm import outputs
+from open_spiel_vec.selfplay._optimizer import Adam
 
 _MOST_POSITIONS = 4096
 _MOST_VALUES = 2**21  # In the views and masks of all positions.
@@ -105,15 +106,14 @@ class AveragePolicy:
         visits = table["totals"].sum(dim=1, keepdim=True)
         # The root keeps rare positions in the fit, since a best response will seek them out.
         targets = table["totals"] / visits.sqrt() / visits.sqrt().sum()
-        optimizer = torch.optim.Adam(network.parameters())
+        optimizer = Adam(network.parameters(), eps=1e-8)
         started = time.perf_counter()
         for step in range(_FITTING_STEPS):
             progress = max(step / _FITTING_STEPS, (time.perf_counter() - started) / seconds)
             if progress >= 1:
                 break
             pulse()
-            optimizer.param_groups[0]["lr"] = rate * (1 - progress)
-            optimizer.zero_grad()
+            network.zero_grad()
             log_policy = outputs(network, table["views"], table["seats"], table["masks"])[0]
             (-targets * log_policy).sum().backward()
-            optimizer.step()
+            optimizer.step(rate * (1 - progress))

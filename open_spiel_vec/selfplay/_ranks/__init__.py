@@ -58,7 +58,7 @@ class Ranks:
     def share_work(
         self, compute: Callable[[Tensor], Tensor], matrices: list[Tensor]
     ) -> list[Tensor]:
-        """A result of the same shape for each matrix. All ranks hold them, so only one computes it."""
+        """A result of each matrix's shape. All ranks hold them all, so one computes each."""
         return list(map(compute, matrices))
 
     def copy_first(self, networks: list[nn.Module], with_weights: bool = False) -> None:
