@@ -1,7 +1,7 @@
 """Takes the actions out of what agents return."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from open_spiel_vec._system import native
 from open_spiel_vec._system.arguments import ordered
 from open_spiel_vec.errors import UsageError
 
-Outputs = Sequence[object] | np.ndarray
+Outputs: TypeAlias = Sequence[object] | np.ndarray
 """For each env, an action or anything that has one as `.action`."""
 
 

@@ -1,7 +1,7 @@
 """SyncVectorEnv's corners, on a pool."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,7 @@ from open_spiel_vec._spiel import environments
 from open_spiel_vec._system.arguments import ordered
 from open_spiel_vec.errors import UsageError
 
-Flags = Sequence[object] | np.ndarray
+Flags: TypeAlias = Sequence[object] | np.ndarray
 StepResult = tuple[list[TimeStep], list[Any], list[bool], list[TimeStep]]
 
 

@@ -43,10 +43,11 @@ def _integers(name: str, given: object) -> np.ndarray:
 
 
 def env_ids(given: object, num_envs: int) -> np.ndarray:
-    if type(given) is np.ndarray and given.dtype == np.int32 and given.ndim == 1:
-        rows = select(given)  # A Batch's own ids are often a run, which needs no other check.
+    array = cast(np.ndarray, given)
+    if type(given) is np.ndarray and array.dtype == np.int32 and array.ndim == 1:
+        rows = select(array)  # A Batch's own ids are often a run, which needs no other check.
         if isinstance(rows, slice) and rows.start >= 0 and rows.stop <= num_envs:
-            return given.copy()
+            return array.copy()
     ids = _integers("env ids", given)
     if ids.ndim > 1:
         raise UsageError(f"env ids must be a flat list, not of shape {ids.shape}")

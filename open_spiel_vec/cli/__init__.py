@@ -71,7 +71,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     parser = _Parser(prog="open-spiel-vec")
     version = importlib.metadata.version("open_spiel_vec")
     parser.add_argument("--version", action="version", version=f"%(prog)s {version}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in _COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if others[:1] == [name]:  # Defining `train` takes torch.
@@ -79,11 +79,9 @@ def _parse(words: list[str]) -> argparse.Namespace:
             command.set_defaults(run=module.run, algorithm=known.algorithm)
             module.define(command)
             _add_import(command)
-            return command.parse_intermixed_args(
-                words[: (at := words.index(name))] + words[at + 1 :]
-            )
-    parser.parse_args(words or ["--help"])
-    parser.error("name a command")
+            at = words.index(name)
+            return command.parse_intermixed_args(words[:at] + words[at + 1 :])
+    return parser.parse_args(words or ["--help"])  # It exits, with the help or an error.
 
 
 def _fail(error: Exception) -> NoReturn:

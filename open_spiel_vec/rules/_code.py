@@ -95,8 +95,9 @@ def copied(
                 setattr(part, name, copy_value(vars(value)[name], names - {name}))
             return part
         if isinstance(value, np.ndarray):
-            value = value.copy()
-            value.flags.writeable = False  # As in Numba.
+            frozen = np.array(value, subok=True, order="C")
+            frozen.flags.writeable = False  # As in Numba.
+            return frozen
         return value
 
     def copy_function(original: FunctionType) -> object:

@@ -20,7 +20,7 @@ class Record(np.void):  # type: ignore[misc]
         return super().__getattribute__(name) if name.startswith("_") else self[_field(self, name)]
 
     def __setattr__(self, name: str, value: object) -> None:
-        self[_field(self, name)] = value  # type: ignore[assignment]
+        self[_field(self, name)] = value  # type: ignore[assignment, operator]
 
 
 def why_no_field(dtype: np.dtype, name: object) -> str:

@@ -6,6 +6,7 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
@@ -20,7 +21,10 @@ _GRACE_SECONDS = 1
 def _kill(child: "subprocess.Popen[str]") -> None:
     """Its whole group, since the command may be a script that starts the real engine."""
     with contextlib.suppress(OSError):
-        os.killpg(child.pid, signal.SIGKILL) if hasattr(os, "killpg") else child.kill()
+        if sys.platform != "win32" and hasattr(os, "killpg"):
+            os.killpg(child.pid, signal.SIGKILL)
+        else:
+            child.kill()
 
 
 def _end(child: "subprocess.Popen[str]", owner: int) -> None:
