@@ -5,7 +5,7 @@ import pyspiel
 import pytest
 
 import open_spiel_vec as osv
-from open_spiel_vec import adapters
+from open_spiel_vec import adapters, selfplay
 
 gymnasium = pytest.importorskip("gymnasium")
 Gym = adapters.gymnasium.GymnasiumVectorEnv
@@ -148,11 +148,12 @@ def test_bad_input_is_named_and_moves_nothing():
         ({"seat": 2}, "seat"),
         ({"packed": True}, "packed"),
         ({"observe_seat": "yes"}, "observe_seat"),
-        ({"opponent": "randm"}, "opponent"),
         ({"autoreset": 1}, "next_step"),
     ]:
         with pytest.raises(osv.UsageError, match=words):
             Gym("tic_tac_toe", 2, **options)
+    with pytest.raises(selfplay.CheckpointError, match="opponent"):
+        Gym("tic_tac_toe", 2, opponent="randm")
     envs = Gym("tic_tac_toe", 2, seat=1, opponent=lowest)
     envs.reset()
     with pytest.raises(osv.IllegalActionError, match="env 1"):

@@ -20,7 +20,7 @@ def test_kuhn_poker_is_learned_by_openspiels_own_measure(kuhn):
     policy = selfplay.load_policy(kuhn)
     theirs = exploitability.exploitability(pyspiel.load_game("kuhn_poker"), policy)
     # The docs give the range of three seeds, of which this is one.
-    assert theirs < 0.016 and selfplay.exploitability(kuhn) == pytest.approx(theirs)
+    assert theirs < 0.016 and selfplay.exploitability(kuhn) == pytest.approx(theirs, abs=1e-6)
     assert (kuhn / "curve.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -1,6 +1,7 @@
 """Exchanges between ranks: gloo for CPUs and for small messages, and NCCL between GPUs."""
 
 import contextlib
+import datetime
 import functools
 import os
 import pickle
@@ -15,10 +16,11 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from open_spiel_vec import UsageError
+from open_spiel_vec import UsageError, WorkerError
 from open_spiel_vec.selfplay._ranks import Ranks, Value
 from open_spiel_vec.selfplay._ranks.watch import Process, Watch
 
+_ARRIVAL = datetime.timedelta(minutes=5)
 _NOTE_BYTES = 4096
 _MOST_SWAPPED = 2**18  # Numbers that reach one rank. Beyond this, a ring's fewer bytes pay.
 
@@ -187,18 +189,41 @@ def _new_threads_yield() -> Iterator[None]:
         yield
 
 
+def _join_torchrun() -> None:
+    """Its store outlives a restart, and gloo would dial the addresses that the last start left.
+
+    So the ranks first agree on a new prefix, which the first rank answers to each one's greeting.
+    """
+    store, rank, size = next(dist.rendezvous("env://", timeout=_ARRIVAL))
+    prefix = own = uuid.uuid4().hex
+    if rank:
+        store.set(f"greeting{rank}", own)
+        prefix = store.get(f"answer to {own}").decode()
+        store.add(f"{prefix} joined", 1)
+    deadline = time.monotonic() + _ARRIVAL.total_seconds()
+    while not rank and store.add(f"{prefix} joined", 0) < size - 1:
+        if time.monotonic() > deadline:
+            raise WorkerError(f"not all of the {size} ranks arrived within {_ARRIVAL}")
+        for other in range(1, size):
+            store.set(f"answer to {store.get(f'greeting{other}').decode()}", prefix)
+        time.sleep(0.05)
+    dist.init_process_group(
+        "gloo", store=dist.PrefixStore(prefix, store), rank=rank, world_size=size
+    )
+
+
 @contextlib.contextmanager
 def joined(device: str, timeout: float, store: dist.Store | None = None) -> Iterator[Group]:
     """`store` is that of our own launcher. Whatever is raised inside reaches the other ranks."""
     with contextlib.ExitStack() as stack:
         if not dist.is_initialized():
-            dist.init_process_group("gloo")
+            _join_torchrun()
             stack.callback(dist.destroy_process_group)
         with _new_threads_yield():
             gloo = dist.new_group(backend="gloo")
         arrivals = [(uuid.uuid4().hex, Process.own())] * dist.get_world_size()
         dist.all_gather_object(arrivals, arrivals[0], gloo)
-        if store is None:  # It outlives a restart, so its keys get a name of this start's own.
+        if store is None:  # It outlives this call, so the watch's keys get a name of their own.
             store = dist.PrefixStore(arrivals[0][0], gloo.get_group_store())
         watch = Watch(store, dist.get_rank(), [process for _, process in arrivals], timeout)
         with watch.watching():
