@@ -88,7 +88,7 @@ def _advice(plan: Plan) -> str:
     if cores == 1 or ranks.device.type != "cpu":
         return ""
     return (
-        f"\nOne process makes little use of {cores} cores. --ranks={cores} usually trains faster."
+        f"\nOne process uses {cores} cores poorly. Unless the network is tiny, try --ranks={cores}."
     )
 
 

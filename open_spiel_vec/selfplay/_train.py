@@ -81,6 +81,8 @@ class Loop:
                 self._keep_self()
                 if run.seconds > self._next_save:
                     self.save()
+            if run.progress < 1:  # As if it had not been stopped, so before the last work.
+                self._keep_self()
             patience = _stopping.PATIENCE_SECONDS if self._stop.signal else math.inf
             self._actor.finish(min(self._side_seconds, patience))
             self._keep_self()
