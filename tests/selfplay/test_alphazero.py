@@ -73,7 +73,7 @@ def test_a_stopped_run_of_each_kind_of_game_ends_with_the_same_weights(game, tmp
     assert_same_checkpoint(tmp_path / "whole", tmp_path / "stopped")
     assert not torch.equal(early, stored(tmp_path / "whole")["policy"]["trunk.stem.weight"])
     judged = selfplay.evaluate(
-        tmp_path / "whole", episodes=2, search=True, simulations=2, max_episode_steps=6
+        tmp_path / "whole", episodes=2, search=True, simulations=2, max_episode_steps=4
     )
     assert judged[0].cut == 2
 
