@@ -136,7 +136,7 @@ def test_a_fault_ends_every_rank_with_one_message(launcher, fault, tmp_path):
     with started([*command, f"--out={tmp_path}"], FAULT=fault) as child:
         family, began = family_of(child, tmp_path), time.monotonic()
         printed = child.communicate(timeout=60)[0]
-    assert child.returncode == 1 and time.monotonic() - began < 30
+    assert child.returncode == 1 and time.monotonic() - began < 30 and "leaked" not in printed
     if (launcher, fault) == ("torchrun", "raise"):  # There it comes through as it is.
         assert printed.count("This was raised on rank 1.") == 1 and "open-spiel-vec:" not in printed
     else:

@@ -6,6 +6,7 @@ import pickle
 import signal
 import socket
 import sys
+import threading
 from collections.abc import Callable, Iterable
 from multiprocessing import connection
 from multiprocessing.process import BaseProcess
@@ -15,6 +16,7 @@ import cloudpickle
 import psutil
 import torch
 import torch.distributed as dist
+from tqdm import tqdm
 
 from open_spiel_vec import UsageError
 from open_spiel_vec._networks.base import Network
@@ -52,6 +54,7 @@ def _serve(rank: int, count: int, port: int, device: str, timeout: float, *parce
             if sys.platform != "win32":
                 interface = "lo" if sys.platform == "linux" else "lo0"
                 os.environ.update(GLOO_SOCKET_IFNAME=interface, NCCL_SOCKET_IFNAME=interface)
+            tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a kill would leak.
             torch.set_num_threads(max(1, machine.usable_cores() // count))
             dist.init_process_group("gloo", store=store, rank=rank, world_size=count)
             with group.joined(device, timeout, store) as ranks:
