@@ -1,0 +1,123 @@
+"""PPO's tuned numbers. docs/selfplay.md says which games get which preset."""
+
+from open_spiel_vec._spiel import games, traits
+from open_spiel_vec.selfplay._presets.task import SHORT, Family, Task, Values
+
+
+def _network(task: Task) -> Values:
+    if not task.is_on_board:
+        return {"network": "mlp", "width": 128}
+    sizes = {"num_envs": 128, "batch_steps": 4096, "epochs": 1, "minibatches": 16}
+    # Convolutions want a steady count of rows.
+    return {"network": "conv", "width": 32, "merge_positions": False, **sizes}
+
+
+def _open_game(task: Task) -> Values:
+    """Short games get more entropy: a player who only meets good moves cannot punish bad ones."""
+    length = max(40, task.length)
+    entropy = max(0.02, 20 / length)
+    return _network(task) | {
+        "normalize_advantages": True,
+        "gamma": 1 - 2 / length,
+        "gae_lambda": min(0.95, 1 - 12 / length),
+        "entropy_start": entropy,
+        "entropy_end": 0.6 * entropy,
+    }
+
+
+def _short_game(task: Task) -> Values:
+    tuned = {"entropy_start": 0.4, "entropy_end": 0.3, "minibatches": 8, "learning_rate": 3e-3}
+    return _network(task) | tuned
+
+
+def _bluffing(task: Task) -> Values:
+    """The last policy cycles round the equilibrium, so it is held back and averaged."""
+    return _network(task) | {
+        "batch_steps": int(min(4096 if task.is_on_board else 8192, 8192 * task.depth)),
+        "epochs": 1 if task.is_on_board else 2,
+        "gae_lambda": 0.7 if task.length < SHORT else 0.95,
+        "entropy_start": 0.012,
+        "entropy_end": 0.002,
+        "barrier": 0.003 * task.depth,  # A deeper tree has more rare lines to keep in play.
+        "magnet": 0.04 / task.depth,
+        "average_from": 0.2,
+    }
+
+
+def _bluffing_table(task: Task) -> Values:
+    return _bluffing(task) | {
+        "network": "table",
+        "epochs": 1,
+        "minibatches": 4,
+        "learning_rate": 5e-3,
+        "cool_after": 5e5,  # Large steps get a short run far, but their noise spoils a long one.
+        "num_envs": 2048,
+        "gae_lambda": 0.6,
+        "fade_after": 1e7,
+        "magnet": 0.02 / task.depth**3,
+    }
+
+
+def _team(task: Task) -> Values:
+    return _network(task) | {"normalize_advantages": True, "gamma": 0.99, "num_envs": 256}
+
+
+def _signalling(task: Task) -> Values:
+    return _team(task) | {
+        "network": "residual",
+        "width": 128,
+        "num_envs": 512,
+        "batch_steps": 4096,
+        "epochs": 1,
+        "minibatches": 2,
+        "learning_rate": 4e-3,
+        "max_gradient_norm": 0.0,
+        "gamma": 0.97,
+        "gae_lambda": 0.8,
+        "entropy_end": 0.005,
+        "value_weight": 300.0,
+        "first_penalty": 1.0,  # In hanabi, losing the whole score would teach never to play a card.
+    }
+
+
+def _exploiter(task: Task) -> Values:
+    return _network(task) | {"entropy_start": 0.012, "entropy_end": 0.0, "epochs": 2}
+
+
+def _exploiter_table(task: Task) -> Values:
+    return _exploiter(task) | {
+        "network": "table",
+        "epochs": 1,
+        "minibatches": 4,
+        "gae_lambda": 0.85,
+        "entropy_start": 0.008,
+        "barrier": 0.0003,
+    }
+
+
+def _choose(task: Task) -> str:
+    game = task.game
+    if traits.is_cooperative(game):
+        keeps_score = traits.is_turn_based(game) and not traits.pays_at_end(game)
+        must_signal = game.num_players() > 1 and games.has_secrets(game)
+        return "signalling" if keeps_score and must_signal else "team"
+    if task.faces_frozen:
+        return "exploiter_table" if task.fits_table else "exploiter"
+    if traits.needs_bluffing(game):
+        return "bluffing_table" if task.depth == 1 and task.fits_table else "bluffing"
+    return "short_game" if task.length < SHORT else "open_game"
+
+
+FAMILY = Family(
+    _choose,
+    {
+        "open_game": _open_game,
+        "short_game": _short_game,
+        "bluffing": _bluffing,
+        "bluffing_table": _bluffing_table,
+        "team": _team,
+        "signalling": _signalling,
+        "exploiter": _exploiter,
+        "exploiter_table": _exploiter_table,
+    },
+)
