@@ -1,5 +1,6 @@
 """`train`."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -89,7 +90,9 @@ def train(
             raise UsageError(
                 f"this process is one of {size} ranks already, so leave out ranks={count}"
             )
-        with group.joined(device, request.rank_timeout) as joined:
+        with contextlib.ExitStack() as outer, group.joined(device, request.rank_timeout) as joined:
+            # When a rank dies, the launcher signals the others. That must not hide their error.
+            outer.enter_context(stop.noting_signals(second_interrupt_aborts=False))
             trained = _session.run(request, joined, stop)
     elif count and count > 1:
         trained = launch.run(_session.run, request, count, stop)
