@@ -47,10 +47,33 @@ void ForEachBit(uint64_t word, Body body) {
   for (; word; word &= word - 1) body(std::countr_zero(word));
 }
 
-template <class Body>
+// A bit for each of up to 64 words that is not zero.
+inline uint64_t WordsInUse(Portable, LegalSet words) {
+  uint64_t used = 0;
+  for (size_t i = words.size(); i--;) used = 2 * used + (words[i] != 0);
+  return used;
+}
+#ifdef OSV_X86
+[[OSV_AVX2]] inline uint64_t WordsInUse(Avx2, LegalSet words) {
+  size_t at = words.size() / 4 * 4;
+  uint64_t unused = ~WordsInUse(Portable{}, words.subspan(at));
+  while (at) {
+    const __m256i four = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(&words[at -= 4]));
+    const __m256i zeros = _mm256_cmpeq_epi64(four, _mm256_setzero_si256());
+    unused = unused << 4 | _mm256_movemask_pd(_mm256_castsi256_pd(zeros));
+  }
+  return ~unused;
+}
+#endif
+
+// Most words of a large set are zero, and a branch on each would often be guessed wrong.
+template <class Simd = Portable, class Body>
 void ForEachAction(LegalSet legal, Body body) {
-  for (size_t i = 0; i < legal.size(); ++i) {
-    ForEachBit(legal[i], [&](int bit) { body(static_cast<int>(64 * i) + bit); });
+  for (size_t first = 0; first < legal.size(); first += 64) {
+    const LegalSet words = legal.subspan(first, std::min<size_t>(64, legal.size() - first));
+    ForEachBit(WordsInUse(Simd{}, words), [&](int i) {
+      ForEachBit(words[i], [&](int bit) { body(static_cast<int>(64 * (first + i)) + bit); });
+    });
   }
 }
 
@@ -64,45 +87,60 @@ inline int NthBit(Portable, uint64_t word, int n) {
 }
 #endif
 
-// The place of the last of `size` running totals that is at most `rank`, with no branch on the
-// data.
-inline int32_t LastAtMost(const int32_t* totals, size_t size, int32_t rank) {
-  int32_t place = -1;
-  for (size_t i = 0; i < size; ++i) place += totals[i] <= rank;
-  return place;
+// The bits of `even` and `odd` in turn.
+inline uint64_t Interleave(Portable, uint32_t even, uint32_t odd) {
+  const auto spread = [](uint64_t bits) {
+    for (int by = 16; by; by /= 2) bits = (bits | bits << by) & ~uint64_t{0} / ((1 << by) + 1);
+    return bits;
+  };
+  return spread(even) | spread(odd) << 1;
+}
+#ifdef OSV_X86
+[[OSV_AVX2]] inline uint64_t Interleave(Avx2, uint32_t even, uint32_t odd) {
+  return _pdep_u64(even, 0x5555555555555555) | _pdep_u64(odd, 0xaaaaaaaaaaaaaaaa);
+}
+#endif
+
+// Which of `size` parts holds the action of that `rank`, which becomes its rank within the part.
+// There is no branch on the counts.
+template <class CountOf>
+size_t PartWith(int& rank, size_t size, CountOf count_of) {
+  size_t passed = 0;
+  int left = rank;
+  for (size_t i = 0; i + 1 < size; ++i) {
+    left -= count_of(i);
+    rank = std::min<unsigned>(rank, left);
+    passed += left >= 0;
+  }
+  return passed;
 }
 
 inline constexpr size_t kWordsPerGroup = 8;
 
 // The action `fraction` of the way through the legal ones, or -1. It finds the group of words
-// first, and `totals` has room for one running count a group.
+// first, and `counts` has room for one count a group.
 template <class Simd>
-int64_t Pick(LegalSet legal, double fraction, int32_t* totals) {
+int64_t Pick(LegalSet legal, double fraction, int32_t* counts) {
+  const auto rank_in = [&](int count) { return std::clamp(int(fraction * count), 0, count - 1); };
   if (legal.size() == 1) {
-    const int count = std::popcount(legal[0]);
-    return count ? NthBit(Simd{}, legal[0], std::clamp(int(fraction * count), 0, count - 1)) : -1;
+    return legal[0] ? NthBit(Simd{}, legal[0], rank_in(std::popcount(legal[0]))) : -1;
   }
-  int32_t count = 0;
   size_t groups = 0;
+  int count = 0;
   for (; (groups + 1) * kWordsPerGroup < legal.size(); ++groups) {
-    totals[groups] = count;
-    count += Count(legal.subspan(groups * kWordsPerGroup, kWordsPerGroup));
+    count += counts[groups] = Count(legal.subspan(groups * kWordsPerGroup, kWordsPerGroup));
   }
-  totals[groups] = count;
   count += Count(legal.subspan(groups * kWordsPerGroup));
   if (!count) return -1;
-  int32_t rank = std::clamp(static_cast<int32_t>(fraction * count), 0, count - 1);
-  const int32_t group = LastAtMost(totals, groups + 1, rank);
-  rank -= totals[group];
+  int rank = rank_in(count);
+  size_t word = kWordsPerGroup * PartWith(rank, groups + 1, [&](size_t i) { return counts[i]; });
   // Words past the end count as the last one, which the rank never passes.
-  const size_t first = group * kWordsPerGroup, last = legal.size() - 1;
-  int32_t passed = 0, before = 0, running = 0;
-  for (size_t i = 0; i + 1 < kWordsPerGroup; ++i) {
-    running += std::popcount(legal[std::min(first + i, last)]);
-    before = running <= rank ? running : before;
-    passed += running <= rank;
-  }
-  return 64 * (first + passed) + NthBit(Simd{}, legal[first + passed], rank - before);
+  const auto count_of = [&](size_t i) {
+    return std::popcount(legal[std::min(word + i, legal.size() - 1)]);
+  };
+  word +=
+      groups ? PartWith(rank, kWordsPerGroup, count_of) : PartWith(rank, legal.size(), count_of);
+  return 64 * word + NthBit(Simd{}, legal[word], rank);
 }
 
 }  // namespace osv

@@ -28,6 +28,8 @@ namespace osv {
 using Uint128 = unsigned __int128;
 // Four ints that are worked on at once. A comparison gives -1 where it holds, and 0 elsewhere.
 using Lanes [[gnu::vector_size(16)]] = int;
+// Four words likewise. Never pass one by value: AVX2 changes how that is done.
+using WordLanes [[gnu::vector_size(32)]] = uint64_t;
 
 template <bool kToWrite>
 void PrefetchLine(const void* data) {
@@ -58,22 +60,27 @@ namespace osv {
 
 using Uint128 = std::_Unsigned128;
 
-struct Lanes {
-  Lanes(int each = 0) : at{each, each, each, each} {}
-  int& operator[](int lane) { return at[lane]; }
-#define OSV_EACH_LANE(op, sign)                                  \
-  friend Lanes operator op(Lanes a, Lanes b) {                   \
-    for (int i = 0; i < 4; ++i) a[i] = sign int{(a[i] op b[i])}; \
-    return a;                                                    \
+template <class T>
+struct LanesOf {
+  LanesOf(T each = 0) : at{each, each, each, each} {}
+  LanesOf(T a, T b, T c, T d) : at{a, b, c, d} {}
+  T& operator[](int lane) { return at[lane]; }
+  T operator[](int lane) const { return at[lane]; }
+#define OSV_EACH_LANE(op, sign)                                \
+  friend LanesOf operator op(LanesOf a, LanesOf b) {           \
+    for (int i = 0; i < 4; ++i) a[i] = sign T{(a[i] op b[i])}; \
+    return a;                                                  \
   }
   OSV_EACH_LANE(+, +) OSV_EACH_LANE(&, +) OSV_EACH_LANE(|, +) OSV_EACH_LANE(==, -)
+  OSV_EACH_LANE(<<, +) OSV_EACH_LANE(>>, +)
 #undef OSV_EACH_LANE
-  friend Lanes operator~(Lanes a) { return {~a[0], ~a[1], ~a[2], ~a[3]}; }
+  friend LanesOf operator~(LanesOf a) { return {~a[0], ~a[1], ~a[2], ~a[3]}; }
 
  private:
-  Lanes(int a, int b, int c, int d) : at{a, b, c, d} {}
-  int at[4];
+  T at[4];
 };
+using Lanes = LanesOf<int>;
+using WordLanes = LanesOf<uint64_t>;
 
 template <bool kToWrite>
 void PrefetchLine(const void* data) {
@@ -121,6 +128,13 @@ T& PerThread() {
   thread_local T value;
 #endif
   return value;
+}
+
+// Tells the core that this thread only waits.
+inline void Pause() {
+#ifdef OSV_X86
+  _mm_pause();
+#endif
 }
 
 // Differs in a forked child.

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/compiler.h"
+#include "base/bits.h"
 
 namespace osv {
 
@@ -90,7 +90,26 @@ struct Dice {
     return OutcomeAt(position, random.Uniform());
   }
 
+  // As `Draw`. Only for a number very near to where two outcomes meet does it matter how the sum of
+  // their probabilities rounds.
+  template <class Simd, class Position>
+  int DrawEvenly(Simd simd, const Position& position) {
+    constexpr uint64_t kWhole = uint64_t{1} << 53, kNear = 1 << 20;
+    const uint64_t outcomes = position.EvenOutcomes();
+    Random after = random;
+    const uint64_t scaled = (after.Next() >> 11) * std::popcount(outcomes);
+    if (!twister.state.empty() || (scaled + kNear) % kWhole < 2 * kNear) [[unlikely]]
+      return DrawApart(position);
+    random = after;
+    return NthBit(simd, outcomes, static_cast<int>(scaled / kWhole));
+  }
+
  private:
+  template <class Position>
+  [[OSV_NOINLINE]] int DrawApart(const Position& position) {
+    return Draw(position);
+  }
+
   // Rounds as `RandomState.choice` does, and refuses what it refuses.
   template <class Position>
   [[OSV_NOINLINE]] int DrawAsNumpy(const Position& position) {

@@ -42,6 +42,12 @@ concept HasChance = requires(const R seen, void (*visit)(int action, double prob
   seen.ForEachOutcome(visit);
 };
 
+// Its chance outcomes are equally likely, and it gives them as bits too.
+template <class R>
+concept DealsEvenly = HasChance<R> && requires(const R seen) {
+  { seen.EvenOutcomes() } -> std::same_as<uint64_t>;
+};
+
 // Where `Turn` gives kSimultaneous, it takes one action for each player.
 template <class R>
 concept MovesJointly =

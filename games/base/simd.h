@@ -14,28 +14,31 @@
 
 namespace osv {
 
+// Each byte's bits, as eight zeros and ones.
+template <class T>
+alignas(32) inline constexpr auto kOctets = [] {
+  std::array<std::array<T, 8>, 256> table{};
+  for (int i = 0; i < 2048; ++i) table[i / 8][i % 8] = (i / 8 >> i % 8) & 1;
+  return table;
+}();
+
 // Each instruction set writes the low `n` <= 64 bits as zeros and ones.
 struct Portable {
-  static void Floats(float* out, uint64_t bits, int n) {
-    static constexpr auto kNibbles = [] {
-      std::array<std::array<float, 4>, 16> table{};
-      for (int i = 0; i < 64; ++i) table[i / 4][i % 4] = (i / 4 >> i % 4) & 1;
-      return table;
-    }();
-    int i = 0;
-    for (; i + 4 <= n; i += 4) std::memcpy(out + i, kNibbles[bits >> i & 15].data(), 16);
-    for (; i < n; ++i) out[i] = bits >> i & 1;
+  // The last piece overlaps the one before it, which spares a loop over single values.
+  template <int kPiece = 8, class T>
+  static void LookUp(T* out, uint64_t bits, int n) {
+    if (n < kPiece) {
+      if constexpr (kPiece > 1) LookUp<kPiece / 2>(out, bits, n);
+      return;
+    }
+    const auto copy = [&](int at) {
+      std::memcpy(out + at, &kOctets<T>[bits >> at & 255], kPiece * sizeof(T));
+    };
+    for (int at = 0; at < (kPiece == 8 ? n - kPiece : 1); at += kPiece) copy(at);
+    copy(n - kPiece);
   }
-  static void Bytes(uint8_t* out, uint64_t bits, int n) {
-    static constexpr auto kOctets = [] {
-      std::array<std::array<uint8_t, 8>, 256> table{};
-      for (int i = 0; i < 2048; ++i) table[i / 8][i % 8] = (i / 8 >> i % 8) & 1;
-      return table;
-    }();
-    int i = 0;
-    for (; i + 8 <= n; i += 8) std::memcpy(out + i, kOctets[bits >> i & 255].data(), 8);
-    for (; i < n; ++i) out[i] = bits >> i & 1;
-  }
+  static void Floats(float* out, uint64_t bits, int n) { LookUp(out, bits, n); }
+  static void Bytes(uint8_t* out, uint64_t bits, int n) { LookUp(out, bits, n); }
   static void Fill(float* out, float value, int n) { std::fill_n(out, n, value); }
   // The way back. False unless every value is exactly zero or one.
   static bool ReadBits(const float* values, int n, uint64_t& bits) {
@@ -54,14 +57,12 @@ struct Portable {
 #ifdef OSV_X86
 struct Avx2 : Portable {
   [[OSV_AVX2]] static void Floats(float* out, uint64_t bits, int n) {
-    const __m256i lanes = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
     if (n < 8) return Portable::Floats(out, bits, n);
-    for (int next = 0; next < n; next += 8) {
-      const int i = std::min(next, n - 8);  // The last store overlaps the one before it.
-      const __m256i picked = _mm256_and_si256(_mm256_set1_epi32(int(bits >> i)), lanes);
-      const __m256 set = _mm256_castsi256_ps(_mm256_cmpeq_epi32(picked, lanes));
-      _mm256_storeu_ps(out + i, _mm256_and_ps(set, _mm256_set1_ps(1)));
+    const auto* octets = kOctets<float>.data();
+    for (int at = 0; at < n - 8; at += 8) {
+      _mm256_storeu_ps(out + at, _mm256_load_ps(octets[bits >> at & 255].data()));
     }
+    _mm256_storeu_ps(out + n - 8, _mm256_load_ps(octets[bits >> (n - 8) & 255].data()));
   }
   // The low 32 bits, as bytes.
   [[OSV_AVX2]] static __m256i Spread(uint64_t bits) {
@@ -165,18 +166,18 @@ inline bool MayUseVectors() {
 #define OSV_FLATTEN OSV_INLINE_CALLS, OSV_NOINLINE
 #endif
 template <class Simd, class Body>
-[[OSV_FLATTEN]] void RunApart(Simd, Body& body) {
-  body(Simd{});
+[[OSV_FLATTEN]] auto RunApart(Simd, Body& body) {
+  return body(Simd{});
 }
 #ifdef OSV_X86
 template <class Body>
-[[OSV_AVX2, OSV_FLATTEN]] void RunApart(Avx2, Body& body) {
-  body(Avx2{});
+[[OSV_AVX2, OSV_FLATTEN]] auto RunApart(Avx2, Body& body) {
+  return body(Avx2{});
 }
 #endif
 
 template <class Body>
-void WithBestSimd(Body body) {
+auto WithBestSimd(Body body) {
 #ifdef OSV_X86
   static const bool uses_avx2 = MayUseVectors() && HasAvx2();
   if (uses_avx2) return RunApart(Avx2{}, body);
@@ -184,7 +185,7 @@ void WithBestSimd(Body body) {
   static const bool uses_neon = MayUseVectors();
   if (uses_neon) return RunApart(Neon{}, body);
 #endif
-  RunApart(Portable{}, body);
+  return RunApart(Portable{}, body);
 }
 
 }  // namespace osv

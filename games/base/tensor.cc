@@ -32,7 +32,10 @@ void Pack(const Packing& packing, const float* tensor, uint8_t* row) {
       const bool is_plain_bits = run.kind == Run::kBit && run.repeat == 1;
       for (const float* const end = values + run.count * run.repeat; values < end;) {
         const int n = static_cast<int>(std::min<ptrdiff_t>(64, end - values));
-        if (uint64_t bits; is_plain_bits && Simd::ReadBits(values, n, bits)) {
+        const auto read = [&](uint64_t& bits) {  // The constant unrolls the loop.
+          return n == 64 ? Simd::ReadBits(values, 64, bits) : Simd::ReadBits(values, n, bits);
+        };
+        if (uint64_t bits; is_plain_bits && read(bits)) {
           out.Bits(bits, n);
           values += n;
           continue;

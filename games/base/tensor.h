@@ -105,7 +105,11 @@ class PackedWriter {
     num_waiting_ = (num_waiting_ + n) & 63;
   }
   void Plane(const uint64_t* words, int n) {
-    for (; n >= 64; n -= 64) Bits(*words++, 64);
+    for (; n >= 64; n -= 64, bits_ += 8) {
+      const uint64_t word = *words++, whole = waiting_ | word << num_waiting_;
+      std::memcpy(bits_, &whole, 8);
+      waiting_ = word >> 1 >> (63 - num_waiting_);
+    }
     if (n) Bits(*words, n);
   }
   void Flag(bool value, int) { Bits(value, 1); }

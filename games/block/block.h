@@ -33,7 +33,7 @@ struct Setup {
   size_t words() const { return (num_actions + 63) / 64; }
 };
 
-// How far an env has come.
+// How far an env has come. Somebody can move only where it exists and has not ended.
 struct Progress {
   int32_t length = 0;
   bool exists = false;  // False before the first reset, and if the position died with a worker.

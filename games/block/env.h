@@ -36,10 +36,15 @@ struct Env : Progress {
   }
 
   // Runs on to the next decision or the end, and writes the legal actions there.
-  void Settle(uint64_t* legal, size_t words) {
+  template <class Simd>
+  void Settle([[maybe_unused]] Simd simd, uint64_t* legal, size_t words) {
     Zero(legal, words);
     while ((player = position.Turn(legal)) == kChance && HasChance<R>) {
-      if constexpr (HasChance<R>) Apply(dice.Draw(position));
+      if constexpr (DealsEvenly<R>) {
+        Apply(dice.DrawEvenly(simd, position));
+      } else if constexpr (HasChance<R>) {
+        Apply(dice.Draw(position));
+      }
     }
   }
 

@@ -4,44 +4,9 @@
 
 #include "base/memory.h"
 #include "block/env.h"
+#include "block/rows.h"
 
 namespace osv {
-
-// The fields that the loop writes, each indexed by env.
-struct Rows {
-  const Columns& columns;
-  const Setup& setup;
-  size_t view_bytes, mask_bytes;
-
-  uint8_t* info_state = columns.Get<uint8_t>("info_state", setup.views() * view_bytes);
-  uint8_t* legal_mask = columns.Get<uint8_t>("legal_mask", setup.seats() * mask_bytes);
-  uint8_t* final_views = columns.Get<uint8_t>("final_info_state", setup.num_players* view_bytes);
-  uint64_t* legal_bits = columns.Get<uint64_t>("legal_bits", setup.seats() * setup.words());
-  double* rewards = columns.Get<double>("rewards", setup.num_players);
-  double* episode_returns = columns.Get<double>("episode_returns", setup.num_players);
-  int32_t* current_player = columns.Get<int32_t>("current_player");
-  int32_t* episode_lengths = columns.Get<int32_t>("episode_lengths");
-  uint8_t* terminated = columns.Get<uint8_t>("terminated");
-  uint8_t* truncated = columns.Get<uint8_t>("truncated");
-  uint8_t* is_first = columns.Get<uint8_t>("is_first");
-};
-
-[[OSV_NOINLINE]] inline Rows BindRows(const Columns& columns, const Setup& setup,
-                                      const std::optional<Packing>& packing) {
-  const size_t actions = setup.num_actions;
-  if (packing) return {columns, setup, packing->size, (actions + 7) / 8};
-  return {columns, setup, setup.tensor_size * sizeof(float), actions};
-}
-
-[[noreturn, OSV_COLD]] inline void Blame(int env, const std::exception& error) {
-  throw EnvFailure(env, error.what());
-}
-
-[[OSV_NOINLINE]] inline float* ScratchFloats(size_t size) {
-  auto& floats = PerThread<std::vector<float>, Rows>();
-  floats.resize(size);
-  return floats.data();
-}
 
 template <Rules R>
 class Loop final : public Block {
@@ -55,7 +20,7 @@ class Loop final : public Block {
         returns_(setup_.num_envs * setup_.num_players),
         final_histories_(setup_.record ? setup_.num_envs : 0) {
     // Another release of OpenSpiel could give a game other sizes than these Rules would write.
-    bool fits = envs_[0].position.NumActions() == setup_.num_actions;
+    bool fits = blank_.NumActions() == setup_.num_actions;
     fits &= Players() == static_cast<size_t>(setup_.num_players) && Seats() == setup_.seats();
     if constexpr (WritesPacked<R>) fits &= OwnLayout().size == setup_.tensor_size;
     if (!fits)
@@ -70,24 +35,24 @@ class Loop final : public Block {
     return packs_directly_;
   }
 
+  // A few envs at a time go through each pass, while they are in the nearest cache. Each pass is a
+  // short loop that is compiled once, and none has to guess which episodes end.
   void Step(const Columns& columns, Ids ids, const int64_t* actions) override {
-    const Rows bound = Bind(columns);
-    WithBestSimd([&]<class Simd>(Simd) {
-      const Rows rows = bound;  // A local, so that byte stores cannot be thought to change it.
-      size_t at = 0;
-      ForEach(ids, [&](int id) {
-        if (++at + 1 < ids.size()) LookAhead(rows, ids[at], actions[Seats()], ids[at + 1]);
-        StepOne<Simd>(rows, id, actions);
-        actions += Seats();
-      });
-    });
+    const Rows rows = Bind(columns);
+    for (size_t at = 0; at < ids.size(); at += kTile) {
+      const Ids tile = ids.subspan(at, std::min(kTile, ids.size() - at));
+      Play(rows, ids.subspan(at), actions + at * Seats());
+      int32_t room[kTile];
+      if (const Ids ended = Ended(rows, tile, room); !ended.empty()) End(rows, ended);
+      ShowPositions(rows, tile);
+    }
     if (setup_.streams) FinishStreaming();
   }
 
   void Reset(const Columns& columns, Ids ids) override {
     const Rows rows = Bind(columns);
-    ForEach(ids, [&](int id) {
-      Begin(rows, id);
+    ForEachEnv(ids, [&](int id) {
+      Begin(rows, {&id, 1});
       ShowAtRest(rows, id);
     });
   }
@@ -112,7 +77,7 @@ class Loop final : public Block {
 
   void Show(const Columns& columns, Ids ids) override {
     const Rows rows = Bind(columns);
-    ForEach(ids, [&](int id) {
+    ForEachEnv(ids, [&](int id) {
       if (envs_[id].player != kTerminal) SettleAtRest(envs_[id], Legal(rows, id));
       ShowAtRest(rows, id);
     });
@@ -124,7 +89,7 @@ class Loop final : public Block {
     saved->configs = configs_;
     saved->envs.reserve(ids.size());
     saved->legal.reserve(ids.size() * LegalWords());
-    ForEach(ids, [&](int id) {
+    ForEachEnv(ids, [&](int id) {
       saved->envs.push_back(envs_[id]);
       saved->returns.insert(saved->returns.end(), Returns(id), Returns(id) + Players());
       saved->legal.insert(saved->legal.end(), Legal(rows, id), Legal(rows, id + 1));
@@ -140,7 +105,7 @@ class Loop final : public Block {
     }
     const Rows rows = Bind(columns);
     auto next_pick = picks.begin();
-    ForEach(ids, [&](int id) {
+    ForEachEnv(ids, [&](int id) {
       const size_t pick = *next_pick++;
       envs_[id] = saved->envs.at(pick);
       std::copy_n(&saved->returns[pick * Players()], Players(), Returns(id));
@@ -163,14 +128,20 @@ class Loop final : public Block {
   }
 
  private:
+  // Rules that cannot write packed rows keep their position on the heap, and it may be large.
+  static constexpr size_t kTile = WritesPacked<R> && sizeof(R) <= 256 ? 64 : 8;
+
   size_t Players() const {
     if constexpr (HasFixedPlayers<R>) return R::kPlayers;
     return setup_.num_players;
   }
   size_t Seats() const { return MovesJointly<R> ? setup_.seats() : 1; }
+  // Where the Rules give a small constant, the loops over actions and words fall away.
+  bool HasFewActions() const { return blank_.NumActions() <= 64; }
+  size_t Words() const { return HasFewActions() ? 1 : words_; }
+  size_t LegalWords() const { return Seats() * Words(); }
   // In a short row, too many bytes lie in cache lines that it shares with its neighbours.
   bool Streams(size_t row_bytes) const { return setup_.streams && row_bytes >= 16 * kCacheLine; }
-  size_t LegalWords() const { return Seats() * words_; }
   uint64_t* Legal(const Rows& rows, int id) const { return rows.legal_bits + id * LegalWords(); }
   double* Returns(int id) { return &returns_[id * Players()]; }
   const double* Returns(int id) const { return &returns_[id * Players()]; }
@@ -178,7 +149,7 @@ class Loop final : public Block {
   Rows Bind(const Columns& columns) const { return BindRows(columns, setup_, packing_); }
 
   [[OSV_NOINLINE]] void SettleAtRest(Env<R>& env, uint64_t* legal) const {
-    env.Settle(legal, LegalWords());
+    env.Settle(Portable{}, legal, LegalWords());
   }
 
   [[OSV_COLD]] LayoutWriter OwnLayout() const {
@@ -190,61 +161,67 @@ class Loop final : public Block {
     return layout;
   }
 
-  // Names the env in whatever `body` throws.
-  template <class Body>
-  static void ForEach(Ids ids, Body body) {
-    for (int id : ids) {
-      try {
-        body(id);
-      } catch (const std::exception& error) {
-        Blame(id, error);
-      }
-    }
-  }
-
   // An env's turn comes round only after all the others have pushed it out of the cache.
-  void LookAhead(const Rows& rows, int next, int64_t action, int after_next) const {
-    if constexpr (Prefetches<R>) {
-      Prefetch(&envs_[after_next], 5 * kCacheLine);
-      const Env<R>& env = envs_[next];
-      env.position.Prefetch(action);
-      Prefetch(env.history.data() + env.history.size());
-      Prefetch(Legal(rows, next), LegalWords() * sizeof(uint64_t));
-      if (packing_) Prefetch(rows.legal_mask + next * rows.mask_bytes, rows.mask_bytes);
-    }
+  void LookAhead(Ids ids, const int64_t* actions, size_t at) const {
+    if (at + 4 < ids.size()) Prefetch(&envs_[ids[at + 4]], 6 * kCacheLine);
+    if (at + 2 >= ids.size()) return;
+    const Env<R>& env = envs_[ids[at + 2]];
+    env.position.Prefetch(actions[(at + 2) * Seats()]);
+    Prefetch(env.history.data() + env.history.size());
   }
 
-  template <class Simd>
-  void StepOne(const Rows& rows, int id, const int64_t* actions) {
+  // Moves the envs of the first tile of `ids`. The others are only looked ahead to.
+  void Play(const Rows& bound, Ids ids, const int64_t* actions) {
+    WithBestSimd([=, this, &bound](auto simd) {
+      const Rows rows = bound;
+      const size_t words = LegalWords();
+      const Ids tile = ids.first(std::min(kTile, ids.size()));
+      Env<R>* const envs = envs_.data();
+      const auto move = [&](Env<R>& env, size_t at) {
+        ++env.length;
+        env.Play(setup_, actions + at * Seats());
+      };
+      if constexpr (Prefetches<R>) {  // A large position is read sooner once its writes are done.
+        ForEachEnv(tile, [&, next = size_t{0}](int id) mutable {
+          const size_t at = next++;
+          LookAhead(ids, actions, at);
+          if (envs[id].player != kTerminal) move(envs[id], at);
+        });
+      }
+      ForEachEnv(tile, [&, next = size_t{0}](int id) mutable {
+        const size_t at = next++;
+        Env<R>& env = envs[id];
+        if constexpr (Prefetches<R>) {
+          if (next < ids.size()) Prefetch(rows.legal_bits + ids[next] * words, 8 * words);
+          if (packing_) Prefetch(rows.legal_mask + id * rows.mask_bytes, rows.mask_bytes);
+        }
+        if (env.player == kTerminal) [[unlikely]]
+          return Rest(bound, id);
+        if (!Prefetches<R>) move(env, at);
+        env.Settle(simd, rows.legal_bits + id * words, words);
+        Report(rows, id, env, /*played=*/true, /*exists=*/true);
+      });
+    });
+  }
+
+  // The step of an env in which nobody can move. Its ending may still have to be reported.
+  [[OSV_NOINLINE]] void Rest(const Rows& rows, int id) {
     Env<R>& env = envs_[id];
-    const bool plays = !env.ended;
-    if (plays && env.player != kTerminal) {
-      env.Play(setup_, actions);
-      ++env.length;
-      env.Settle(Legal(rows, id), LegalWords());
-    } else if (!plays && setup_.autoreset != Autoreset::kDisabled) {
-      Begin(rows, id);
-    }
-    Report(rows, id, plays);
-    if (plays && env.ended) End<Simd>(rows, id);
-    ShowPosition<Simd>(rows, id);
+    const bool played = !env.ended;
+    if (!played && setup_.autoreset != Autoreset::kDisabled) Begin(rows, {&id, 1});
+    Report(rows, id, env, played, env.exists);
   }
 
-  // Only a tiny game's episodes are short enough to gain from having their start and end inside
-  // the step, and it would double the time that a large one takes to compile.
-  static constexpr bool kIsTiny = sizeof(R) <= 32 && WritesPacked<R>;
-
-  void Begin(const Rows& rows, int id) {
-    const auto begin = [this, &rows, id](auto) {
-      Zero(Returns(id), Players());
-      setup_.deal ? Deal(id) : void(envs_[id].Begin(nullptr));
-      envs_[id].Settle(Legal(rows, id), LegalWords());
-    };
-    if constexpr (kIsTiny) {
-      begin(Portable{});
-    } else {
-      WithBestSimd(begin);
-    }
+  void Begin(const Rows& rows, Ids ids) {
+    WithBestSimd([this, &rows, ids](auto simd) {
+      const bool deals = setup_.deal != nullptr;
+      const size_t words = LegalWords();
+      ForEachEnv(ids, [=, this, envs = envs_.data(), legal = rows.legal_bits](int id) {
+        Zero(Returns(id), Players());
+        deals ? Deal(id) : void(envs[id].Begin(nullptr));
+        envs[id].Settle(simd, legal + id * words, words);
+      });
+    });
   }
 
   [[OSV_NOINLINE]] void Deal(int id) {
@@ -252,100 +229,127 @@ class Loop final : public Block {
     if (!envs_[id].Begin(&root)) throw std::runtime_error("these rules cannot take a deal");
   }
 
-  template <class Simd>
-  void End(const Rows& rows, int id) {
-    const auto show = [this, &rows, id]<class Chosen>(Chosen) {
-      uint8_t* out = rows.final_views + id * Players() * rows.view_bytes;
-      Views<Chosen>(rows, envs_[id], 0, Players(), out);
-    };
-    if constexpr (kIsTiny) {
-      show(Simd{});
-    } else {
-      RunApart(Simd{}, show);
-    }
-    if (setup_.record) final_histories_[id] = envs_[id].history;
-    if (setup_.autoreset == Autoreset::kSameStep) Begin(rows, id);
+  void End(const Rows& rows, Ids ids) {
+    WriteViews(ids, /*for_all=*/true, rows.final_views, rows.view_bytes);
+    for (int id : setup_.record ? ids : Ids{}) final_histories_[id] = envs_[id].history;
+    if (setup_.autoreset == Autoreset::kSameStep) Begin(rows, ids);
   }
 
   // Writes rewards, totals and flags, and notes whether the episode ends here.
-  void Report(const Rows& rows, int id, bool played) {
-    Env<R>& env = envs_[id];
+  void Report(const Rows& rows, int id, Env<R>& env, bool played, bool exists) {
+    const int32_t length = env.length;
+    const bool is_over = env.player == kTerminal;
     const size_t players = Players();
-    double* rewards = rows.rewards + id * players;
-    if (played && env.exists) {
-      env.position.Rewards(env.player == kTerminal, rewards);
+    const auto earn = [&](double* rewards, double* totals) {
+      (played && exists) ? env.position.Rewards(is_over, rewards) : Zero(rewards, players);
+      for (size_t p = 0; p < players; ++p) totals[p] = Returns(id)[p] + rewards[p];
+      for (size_t p = 0; p < players; ++p) Returns(id)[p] = totals[p];
+    };
+    if constexpr (HasFixedPlayers<R>) {  // These stay in registers.
+      double rewards[R::kPlayers], totals[R::kPlayers];
+      earn(rewards, totals);
+      std::memcpy(rows.rewards + id * players, rewards, sizeof rewards);
+      std::memcpy(rows.episode_returns + id * players, totals, sizeof totals);
     } else {
-      Zero(rewards, players);
+      earn(rows.rewards + id * players, rows.episode_returns + id * players);
     }
-    for (size_t p = 0; p < players; ++p) {
-      rows.episode_returns[id * players + p] = Returns(id)[p] += rewards[p];
-    }
-    const bool at_limit = env.length >= setup_.max_episode_steps;
-    const bool terminated = played && env.exists && env.player == kTerminal;
-    const bool truncated = played && !terminated && (at_limit || !env.exists);
-    rows.episode_lengths[id] = env.length;
-    rows.terminated[id] = terminated;
-    rows.truncated[id] = truncated;
-    if (terminated || truncated) {
-      env.ended = true;
+    bool terminated = played & is_over, truncated = false;
+    if (played && (!exists || length >= setup_.max_episode_steps)) [[unlikely]] {
+      terminated &= exists;
+      truncated = !terminated;
       env.player = kTerminal;
     }
+    if (played) env.ended = terminated | truncated;
+    rows.episode_lengths[id] = length;
+    rows.terminated[id] = terminated;
+    rows.truncated[id] = truncated;
   }
 
   [[OSV_NOINLINE]] void ShowAtRest(const Rows& rows, int id) {
-    Report(rows, id, /*played=*/false);
-    WithBestSimd([this, &rows, id]<class Simd>(Simd) { ShowPosition<Simd>(rows, id); });
+    Report(rows, id, envs_[id], /*played=*/false, envs_[id].exists);
+    ShowPositions(rows, {&id, 1});
     if (setup_.streams) FinishStreaming();
   }
 
-  template <class Simd>
-  void ShowPosition(const Rows& rows, int id) {
-    const Env<R>& env = envs_[id];
-    uint64_t* legal = Legal(rows, id);
-    if (env.player == kTerminal) Zero(legal, LegalWords());
-    rows.current_player[id] = env.player;
-    rows.is_first[id] = env.exists && !env.ended && !env.length;
-    const size_t count = setup_.all_views ? Players() : 1;
-    uint8_t* views = rows.info_state + id * count * rows.view_bytes;
-    Views<Simd>(rows, env, setup_.all_views ? 0 : env.player, count, views);
-    for (size_t seat = 0; seat < Seats(); ++seat, legal += words_) {
-      uint8_t* mask = rows.legal_mask + (id * Seats() + seat) * rows.mask_bytes;
-      if (packing_) {
-        std::memcpy(mask, legal, rows.mask_bytes);
-      } else if (Streams(rows.mask_bytes)) {
-        StreamMask(Simd{}, mask, legal, rows.mask_bytes);
-      } else {
-        WriteMask<Simd>(mask, legal, setup_.num_actions);
-      }
-    }
-  }
-
-  // The views of `count` players from `first` on, or zeros if there is nothing to see.
-  template <class Simd>
-  void Views(const Rows& rows, const Env<R>& env, int first, int count, uint8_t* out) const {
-    if (first < 0 || !env.exists) return void(std::memset(out, 0, count * rows.view_bytes));
-    for (int player = first; player < first + count; ++player, out += rows.view_bytes) {
-      if constexpr (WritesPacked<R>) {
-        if (packs_directly_) {
-          PackedWriter writer(*packing_, out);
-          env.position.Observe(player, writer);
-          continue;
+  void ShowPositions(const Rows& bound, Ids ids) const {
+    WithBestSimd([this, &bound, ids]<class Simd>(Simd) {
+      const Rows rows = bound;
+      const Env<R>* const envs = envs_.data();
+      const size_t seats = Seats(), words = Words();
+      const int actions = HasFewActions() ? blank_.NumActions() : setup_.num_actions;
+      const bool packs = packing_.has_value(), streams = words > 1 && Streams(rows.mask_bytes);
+      for (size_t id : ids) {
+        const Env<R>& env = envs[id];
+        uint64_t* legal = rows.legal_bits + id * seats * words;
+        const int player = env.player;
+        bool is_first = !env.length;
+        if (player == kTerminal) [[unlikely]] {
+          Zero(legal, seats * words);
+          is_first &= env.exists && !env.ended;
+        }
+        rows.current_player[id] = player;
+        rows.is_first[id] = is_first;
+        for (size_t seat = id * seats; seat < (id + 1) * seats; ++seat, legal += words) {
+          uint8_t* mask = rows.legal_mask + seat * rows.mask_bytes;
+          if (packs) {
+            std::memcpy(mask, legal, (actions + 7) / 8);
+          } else if (streams) {
+            StreamMask(Simd{}, mask, legal, actions);
+          } else {
+            WriteMask<Simd>(mask, legal, actions);
+          }
         }
       }
-      const bool is_staged = packing_ || Streams(rows.view_bytes);
-      float* floats = is_staged ? ScratchFloats(setup_.tensor_size) : reinterpret_cast<float*>(out);
-      FloatWriter<Simd> writer(floats);
-      env.position.Observe(player, writer);
-      if (packing_) {
-        Pack(*packing_, floats, out);
-      } else if (is_staged) {
-        Stream(Simd{}, out, reinterpret_cast<uint8_t*>(floats), rows.view_bytes);
-      }
+    });
+    WriteViews(ids, setup_.all_views, bound.info_state, bound.view_bytes);
+  }
+
+  // Each env's row of `field` gets every player's view or the mover's, or zeros if there is none.
+  void WriteViews(Ids ids, bool for_all, uint8_t* field, size_t view_bytes) const {
+    const size_t count = for_all ? Players() : 1, row_bytes = count * view_bytes;
+    if constexpr (WritesPacked<R>) {
+      if (packs_directly_) return Write</*kPacks=*/true>(ids, for_all, field, row_bytes);
     }
+    if (!packing_ && !Streams(view_bytes)) return Write<false>(ids, for_all, field, row_bytes);
+    const size_t size = setup_.tensor_size;
+    float* const floats = ScratchFloats(count * size);
+    ForEachEnv(ids, [&](int id) {
+      uint8_t *staged = reinterpret_cast<uint8_t*>(floats), *row = field + id * row_bytes;
+      Write<false>({&id, 1}, for_all, staged, /*row_bytes=*/0);
+      if (!packing_) return StreamBytes(row, staged, row_bytes);
+      for (size_t i = 0; i < count; ++i) Pack(*packing_, floats + i * size, row + i * view_bytes);
+    });
+  }
+
+  // The same, as floats or in the Rules' own packing.
+  template <bool kPacks>
+  void Write(Ids ids, bool for_all, uint8_t* field, size_t row_bytes) const {
+    WithBestSimd([=, this]<class Simd>(Simd) {
+      const size_t size = kPacks ? packing_->size : setup_.tensor_size * sizeof(float);
+      const int last = for_all ? static_cast<int>(Players()) - 1 : -1;
+      ForEachEnv(ids, [=, this, envs = envs_.data()](int id) {
+        const Env<R>& env = envs[id];
+        int player = last < 0 ? env.player : 0;
+        uint8_t* out = field + id * row_bytes;
+        if (player < 0 || !env.exists) [[unlikely]]
+          return void(std::memset(out, 0, std::max(last + 1, 1) * size));
+        for (;; out += size) {
+          if constexpr (kPacks) {
+            PackedWriter writer(*packing_, out);
+            env.position.Observe(player, writer);
+          } else {
+            FloatWriter<Simd> writer(reinterpret_cast<float*>(out));
+            env.position.Observe(player, writer);
+          }
+          if (++player > last) return;
+        }
+      });
+    });
   }
 
   // The first is this block's. Positions restored from other blocks may point into the others.
   std::vector<std::shared_ptr<const Config>> configs_;
+  const R blank_{*configs_[0]};  // Asked for sizes, since another thread may be moving any env.
   const size_t words_ = setup_.words();
   std::optional<Packing> packing_;
   bool packs_directly_ = false;

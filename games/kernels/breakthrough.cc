@@ -1,6 +1,33 @@
 #include "kernels/breakthrough.h"
 
 namespace osv::breakthrough {
+namespace {
+
+// The actions are found for four cells at a time, whose ids fill six bytes.
+constexpr int kGroup = 4, kGroupBytes = kGroup * kIdsPerCell / 8;
+constexpr uint64_t kEachCell = 0x001001001001, kAskew = kEachCell * 0b010001;
+
+// From the six cells ahead of a group, to player 0's ids of the plain moves there.
+constexpr auto kAhead = [] {
+  std::array<uint64_t, 64> ids{};
+  for (uint64_t cells = 0; cells < 64; ++cells) {
+    for (int i = 0; i < 3 * kGroup; ++i) {
+      ids[cells] |= (cells >> (i / 3 + i % 3) & 1) << (i / 3 * kIdsPerCell + i % 3 * 2);
+    }
+  }
+  return ids;
+}();
+
+// From some cells of a group, to all of player 0's ids for them.
+constexpr auto kOwned = [] {
+  std::array<uint64_t, 16> ids{};
+  for (uint64_t cells = 0; cells < 16; ++cells) {
+    for (int i = 0; i < kGroup; ++i) ids[cells] |= (cells >> i & 1) * 63 << i * kIdsPerCell;
+  }
+  return ids;
+}();
+
+}  // namespace
 
 std::optional<Breakthrough::Config> Breakthrough::Configure(const Parameters& parameters) {
   const double rows = parameters.at("rows"), columns = parameters.at("columns");
@@ -14,8 +41,11 @@ std::optional<Breakthrough::Config> Breakthrough::Configure(const Parameters& pa
   config.first_pieces[1] = config.first_pieces[0] << (config.size - pieces);
   config.goals[1] = (uint64_t{1} << config.columns) - 1;
   config.goals[0] = config.goals[1] << (config.size - config.columns);
-  config.first_column = config.board / config.goals[1];
-  config.last_column = config.first_column << (config.columns - 1);
+  for (int cell = 0; cell < config.size; ++cell) {
+    const int column = cell % config.columns;
+    const uint64_t ids = (column > 0) * 0b11 | 0b1100 | (column < config.columns - 1) * 0b110000;
+    config.on_board[cell / kGroup] |= ids << cell % kGroup * kIdsPerCell;
+  }
   return config;
 }
 
@@ -31,20 +61,20 @@ void Breakthrough::Apply(int action) {
 int Breakthrough::Turn(uint64_t* legal) const {
   if (outcome_) return kTerminal;
   const Config& config = *config_;
+  const int mover = mover_;
   const auto behind = [&](uint64_t cells) {
-    return mover_ ? cells << config.columns : cells >> config.columns;
+    return cells << mover * config.columns >> !mover * config.columns;
   };
   const uint64_t ours = pieces_[mover_], open = behind(Empty()), enemy = behind(pieces_[!mover_]);
-  const uint64_t left = ours & ~config.first_column, right = ours & ~config.last_column;
-  const uint64_t movers[6] = {left & open << 1,  left & enemy << 1, ours & open, 0,
-                              right & open >> 1, right & enemy >> 1};
-  ForEachBit(ours, [&](unsigned cell) {
-    uint64_t ids = 0;
-    for (int id = 0; id < 6; ++id) ids |= (movers[id] >> cell & 1) << id;
-    const unsigned at = cell * kIdsPerCell + 6 * mover_;
-    legal[at / 64] |= ids << at % 64;
-    if (at % 64 > 58) legal[at / 64 + 1] |= ids >> (64 - at % 64);
-  });
+  uint8_t ids[64 / kGroup * kGroupBytes + 8] = {};
+  uint64_t movers = ours, free = std::rotl(open, 1), prey = std::rotl(enemy, 1);
+  for (int group = 0; group * kGroup < config.size; ++group) {
+    const uint64_t ahead = kAhead[free & 63] | (kAhead[prey & 63] & kAskew) << 1;
+    const uint64_t found = (ahead & kOwned[movers & 15] & config.on_board[group]) << 6 * mover;
+    std::memcpy(ids + group * kGroupBytes, &found, 8);
+    movers >>= kGroup, free = std::rotr(free, kGroup), prey = std::rotr(prey, kGroup);
+  }
+  std::memcpy(legal, ids, (NumActions() + 63) / 64 * 8);
   return mover_;
 }
 

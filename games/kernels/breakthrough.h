@@ -5,14 +5,17 @@
 
 namespace osv::breakthrough {
 
+// Each player's three directions from left to right, without a capture and with one.
+inline constexpr int kIdsPerCell = 12;
+
 class Breakthrough {
  public:
   using Move = uint16_t;
   static constexpr int kPlayers = 2;
   struct Config {
     int columns, size;
-    uint64_t board, first_column, last_column;
-    uint64_t first_pieces[2], goals[2];
+    uint64_t board, first_pieces[2], goals[2];
+    uint64_t on_board[16];  // For each group of cells, the ids that cross no side.
   };
   static std::optional<Config> Configure(const Parameters& parameters);
 
@@ -27,8 +30,6 @@ class Breakthrough {
   void Observe(int player, Writer& out) const;
 
  private:
-  // Each player's three directions from left to right, without a capture and with one.
-  static constexpr int kIdsPerCell = 12;
   uint64_t Empty() const { return config_->board ^ pieces_[0] ^ pieces_[1]; }
 
   const Config* config_;

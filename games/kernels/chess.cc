@@ -44,8 +44,8 @@ void Chess::Reset() {
   }
   CountRepetitions();
   const Position waiting = SeenBy(!mover_);
-  const int waiting_king = std::countr_zero(waiting.pieces[kKing] & waiting.ours);
-  return !Attackers(waiting, waiting_king, waiting.ours | waiting.theirs);
+  const Squares king = waiting.pieces[kKing] & waiting.ours;
+  return !(FindThreats(waiting, waiting.ours | waiting.theirs).danger & king);
 }
 
 bool Chess::LoadPieces(const std::string& placement) {
@@ -94,7 +94,10 @@ bool Chess::LoadEnPassant(const std::string& square) {
 }
 
 Position Chess::SeenBy(int colour) const {
-  const auto seen = [&](Squares squares) { return colour == kWhite ? squares : Mirror(squares); };
+  const Squares if_black = -Squares{colour == kBlack};  // A branch would be a guess in a block.
+  const auto seen = [&](Squares squares) {
+    return squares ^ ((squares ^ Mirror(squares)) & if_black);
+  };
   Position position;
   for (int piece = 0; piece < kNumPieces; ++piece) position.pieces[piece] = seen(pieces_[piece]);
   position.ours = seen(colours_[colour]);
@@ -124,7 +127,8 @@ void Chess::Apply(int action) {
   } else {
     MovePiece(action);
   }
-  if (clock_ == 0) num_keys_[0] = num_keys_[1] = 0;
+  for (int& count : num_keys_) count = Select(clock_, count, 0);
+  for (uint64_t& word : filter_) word &= -uint64_t{clock_ != 0};
   mover_ = !mover_;
   CountRepetitions();
 }
@@ -141,7 +145,7 @@ void Chess::Castle(bool kingside) {
 
 void Chess::MovePiece(int action) {
   const int home = mover_ == kWhite ? 0 : 56;
-  const int origin = action / kIdsPerSquare, id = action % kIdsPerSquare;
+  const unsigned origin = unsigned(action) / kIdsPerSquare, id = unsigned(action) % kIdsPerSquare;
   const int seen_from = origin % 8 * 8 + origin / 8;
   const int from = seen_from ^ home, to = (seen_from + kStrides[id]) ^ home;
   const Squares target = en_passant_;
@@ -171,7 +175,10 @@ void Chess::CountRepetitions() {
   const uint64_t key = pieces_key_ ^ Random{castling_rooks_ | en_passant_}.Next();
   uint64_t* keys = keys_[mover_];
   int& count = num_keys_[mover_];
-  repetitions_ = 1 + std::count(keys, keys + count, key);
+  uint64_t& seen = filter_[2 * mover_ + (key >> 63)];
+  const uint64_t bits = Bit(key % 64) | Bit(key / 64 % 64);
+  repetitions_ = 1 + (bits & ~seen ? 0 : std::count(keys, keys + count, key));
+  seen |= bits;
   keys[count++] = key;
 }
 

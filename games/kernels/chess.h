@@ -18,10 +18,7 @@ class Chess {
   // False for a FEN that no standard game could reach in a way that matters to the move generator.
   bool Load(const Root& root);
   void Apply(int action);
-  void Prefetch(int64_t) const {
-    osv::Prefetch(keys_[!mover_]);
-    osv::Prefetch(keys_[!mover_] + num_keys_[!mover_]);
-  }
+  void Prefetch(int64_t) const { osv::Prefetch(keys_[!mover_] + num_keys_[!mover_]); }
   int NumActions() const { return kFirstCastle + 2; }
   int Turn(uint64_t* legal) const;
   void Rewards(bool over, double* out) const { ZeroSum(over ? Outcome() : 0, out); }
@@ -51,6 +48,7 @@ class Chess {
   int mover_ = kWhite, clock_ = 0, repetitions_ = 1;
   // The positions since the last capture or pawn move, apart for each side to move.
   int num_keys_[2] = {};
+  uint64_t filter_[4] = {};  // Two bits of each key. A clear one spares the search.
   uint64_t keys_[2][kDrawClock / 2 + 1] = {};
 };
 

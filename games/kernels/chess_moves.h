@@ -34,7 +34,12 @@ struct Position {
 
 constexpr Squares Bit(int square) { return Squares{1} << square; }
 constexpr Squares Mirror(Squares squares) { return ByteSwap(squares); }
-constexpr int FirstId(int square) { return (square % 8 * 8 + square / 8) * kIdsPerSquare; }
+inline constexpr auto kFirstIds = [] {
+  std::array<uint16_t, 64> ids{};
+  for (int square = 0; square < 64; ++square)
+    ids[square] = (square % 8 * 8 + square / 8) * kIdsPerSquare;
+  return ids;
+}();
 
 inline constexpr auto kLines = [] {
   std::array<std::array<Squares, 4>, 64> lines{};
@@ -51,8 +56,8 @@ inline constexpr auto kLines = [] {
   return lines;
 }();
 
-// Indexed by the slider's file and by the six inner squares of its rank.
-inline constexpr auto kRankReach = [] {
+// Indexed by a slider's place in a row of eight, and by the six inner squares of that row.
+inline constexpr auto kRowReach = [] {
   std::array<std::array<uint8_t, 64>, 8> reach{};
   for (int file = 0; file < 8; ++file) {
     for (int inner = 0; inner < 64; ++inner) {
@@ -65,6 +70,16 @@ inline constexpr auto kRankReach = [] {
     }
   }
   return reach;
+}();
+
+// From a slider's place in a row of eight, and squares of that row, to the 14 steps from -7 to 7.
+inline constexpr auto kSteps = [] {
+  std::array<std::array<uint16_t, 256>, 8> steps{};
+  for (int i = 0; i < 2048; ++i) {
+    const int centred = i % 256 << (7 - i / 256);
+    steps[i / 256][i % 256] = (centred & 0x7f) | centred >> 8 << 7;
+  }
+  return steps;
 }();
 
 // How far each of a square's 73 ids moves the piece.
@@ -81,33 +96,32 @@ inline constexpr auto kStrides = [] {
   return strides;
 }();
 
-inline Squares Sideways(Squares from) { return (from & ~kFileA) >> 1 | (from & ~kFileH) << 1; }
+constexpr Squares Sideways(Squares from) { return (from & ~kFileA) >> 1 | (from & ~kFileH) << 1; }
 
-inline Squares KingReach(Squares from) {
+constexpr Squares KingReach(Squares from) {
   const Squares row = from | Sideways(from);
   return Sideways(from) | row << 8 | row >> 8;
 }
 
-inline Squares KnightReach(Squares from) {
+constexpr Squares KnightReach(Squares from) {
   const Squares one = Sideways(from);
   const Squares two = (from & ~(kFileA | kFileA << 1)) >> 2 | (from & ~(kFileH | kFileH >> 1)) << 2;
   return one << 16 | one >> 16 | two << 8 | two >> 8;
 }
 
-// Subtraction borrows up to the first blocker; mirroring the board does the same downwards.
-inline Squares Slide(int from, Line line, Squares occupied) {
-  const Squares mask = kLines[from][line], blockers = occupied & mask;
-  return ((blockers - Bit(from)) ^ Mirror(Mirror(blockers) - Bit(from ^ 56))) & mask;
-}
+inline constexpr auto kKnightReach = [] {
+  std::array<Squares, 64> reach{};
+  for (int from = 0; from < 64; ++from) reach[from] = KnightReach(Bit(from));
+  return reach;
+}();
 
-inline Squares RookReach(int from, Squares occupied) {
-  const int row = from & 56;
-  return Slide(from, kFile, occupied) | Squares{kRankReach[from & 7][occupied >> (row + 1) & 63]}
-                                            << row;
-}
-
-inline Squares BishopReach(int from, Squares occupied) {
-  return Slide(from, kDiagonal, occupied) | Slide(from, kAntidiagonal, occupied);
+// A line's squares as a row of eight bits, in the order of their files, or ranks if it is a file.
+// The square `from` has place `Place` in it.
+constexpr int Place(int from, Line line) { return line == kFile ? from >> 3 : from & 7; }
+inline uint64_t Row(Squares squares, int from, Line line) {
+  if (line == kRank) return squares >> (from & 56) & 255;
+  if (line == kFile) return (squares >> (from & 7) & kFileA) * 0x0102040810204080 >> 56;
+  return (squares & kLines[from][line]) * kFileA >> 56;
 }
 
 inline Squares LineThrough(int from, Squares other) {
@@ -116,17 +130,47 @@ inline Squares LineThrough(int from, Squares other) {
   return found;
 }
 
-inline Squares Between(int a, int b) {
-  return LineThrough(a, Bit(b)) & ((Bit(a) - 1) ^ (Bit(b) - 1)) & ~Bit(b);
+// Each lane is one direction, up the board or down it. It turns `squares` into all that pieces on
+// them reach, which includes the first square that is not `open`.
+template <bool kUp>
+void Slide(WordLanes& squares, Squares open) {
+  const Squares all = ~Squares{0}, east = ~kFileA, west = ~kFileH;
+  const WordLanes inside = {all, kUp ? east : west, kUp ? east : west, kUp ? west : east};
+  const WordLanes step = {8, 1, 9, 7};
+  WordLanes passable = inside & open, stride = step;
+  for (int doubling = 0; doubling < 3; ++doubling, stride = stride + stride) {
+    squares = squares | (passable & (kUp ? squares << stride : squares >> stride));
+    passable = passable & (kUp ? passable << stride : passable >> stride);
+  }
+  squares = inside & (kUp ? squares << step : squares >> step);
 }
 
-inline Squares Attackers(const Position& position, int square, Squares occupied) {
-  const auto& pieces = position.pieces;
-  return position.theirs & occupied &
-         ((RookReach(square, occupied) & (pieces[kRook] | pieces[kQueen])) |
-          (BishopReach(square, occupied) & (pieces[kBishop] | pieces[kQueen])) |
-          (KnightReach(Bit(square)) & pieces[kKnight]) | (KingReach(Bit(square)) & pieces[kKing]) |
-          (Sideways(Bit(square)) << 8 & pieces[kPawn]));
+// What their pieces do to our king.
+struct Threats {
+  Squares danger;    // Where it would be attacked.
+  Squares checkers;  // Their king is none of these.
+  Squares shields;   // The empty squares that lead to a checker, and our pinned pieces.
+};
+
+inline Threats FindThreats(const Position& position, Squares occupied) {
+  const Squares theirs = position.theirs & occupied, king = position.pieces[kKing] & position.ours;
+  const auto their = [&](Piece piece) { return position.pieces[piece] & theirs; };
+  const Squares straight = their(kRook) | their(kQueen), askew = their(kBishop) | their(kQueen);
+  const WordLanes sliders = {straight, straight, askew, askew};
+  WordLanes up = sliders, down = sliders, above = {king, king, king, king}, below = above;
+  const Squares open = ~occupied | king;
+  Slide<true>(up, open), Slide<true>(above, open);
+  Slide<false>(down, open), Slide<false>(below, open);
+  const auto merged = [](const WordLanes& lanes) {
+    return lanes[0] | lanes[1] | lanes[2] | lanes[3];
+  };
+  const Squares lines =
+      merged((((above & down) | (below & up)) & ~theirs) | ((above | below) & sliders));
+  return {merged(up | down) | Sideways(their(kPawn)) >> 8 | KnightReach(their(kKnight)) |
+              KingReach(their(kKing)),
+          (lines & theirs) | (kKnightReach[std::countr_zero(king)] & their(kKnight)) |
+              (Sideways(king) << 8 & their(kPawn)),
+          lines & ~theirs};
 }
 
 class MoveGenerator {
@@ -136,12 +180,13 @@ class MoveGenerator {
       : position_(position),
         legal_(legal),
         occupied_(position.ours | position.theirs),
-        king_(std::countr_zero(Ours(kKing))),
-        checkers_(Attackers(position, king_, occupied_)) {
-    KingMoves();
-    if (checkers_ & (checkers_ - 1)) return;
-    allowed_ = checkers_ ? checkers_ | Between(king_, std::countr_zero(checkers_)) : ~position.ours;
-    FindPins();
+        king_(std::countr_zero(Ours(kKing))) {
+    const auto [danger, checkers, shields] = FindThreats(position, occupied_);
+    checkers_ = checkers;
+    KingMoves(danger);
+    if (checkers & (checkers - 1)) return;
+    allowed_ = checkers ? checkers | (shields & ~occupied_) : ~position.ours;
+    pinned_ = shields & occupied_;
     PieceMoves();
     PawnMoves(Ours(kPawn) & ~pinned_, allowed_);
     ForEachBit(Ours(kPawn) & pinned_, [&](int from) { PawnMoves(Bit(from), Allowed(from)); });
@@ -153,7 +198,6 @@ class MoveGenerator {
 
  private:
   Squares Ours(Piece piece) const { return position_.pieces[piece] & position_.ours; }
-  Squares Theirs(Piece piece) const { return position_.pieces[piece] & position_.theirs; }
 
   Squares Allowed(int from) const {
     return pinned_ & Bit(from) ? allowed_ & LineThrough(king_, Bit(from)) : allowed_;
@@ -166,25 +210,17 @@ class MoveGenerator {
 
   // Adds all of a piece's moves at once: `ids` are the 64 that follow its underpromotions.
   void AddAll(int from, uint64_t ids) {
-    const unsigned first = FirstId(from) + kUnderpromotions;
+    const unsigned first = kFirstIds[from] + kUnderpromotions;
     legal_[first / 64] |= ids << first % 64;
     legal_[first / 64 + 1] |= ids >> 1 >> (63 - first % 64);
     any_ |= ids != 0;
   }
 
-  // From eight squares in a row to the 14 steps, -7 to 7, of a piece on square `at` of them.
-  static uint64_t Steps(uint64_t row, int at, Line line) {
-    const uint64_t centred = row << (7 - at);
-    return ((centred & 0x7f) | (centred >> 8 << 7)) << 14 * line;
-  }
-  static uint64_t StraightIds(int from, Squares to) {
-    const int file = from & 7, rank = from >> 3;
-    return Steps((to >> file & kFileA) * 0x0102040810204080 >> 56, rank, kFile) |
-           Steps(to >> 8 * rank & 0xff, file, kRank);
-  }
-  static uint64_t DiagonalIds(int from, Squares to) {
-    return Steps((to & kLines[from][kDiagonal]) * kFileA >> 56, from & 7, kDiagonal) |
-           Steps((to & kLines[from][kAntidiagonal]) * kFileA >> 56, from & 7, kAntidiagonal);
+  // The ids of a slider's moves along one line.
+  uint64_t LineIds(int from, Line line, Squares allowed) const {
+    const int at = Place(from, line);
+    const uint64_t reach = kRowReach[at][Row(occupied_, from, line) >> 1 & 63];
+    return uint64_t{kSteps[at][reach & Row(allowed, from, line)]} << 14 * line;
   }
   static uint64_t JumpIds(int from, Squares to) {
     const Squares around = std::rotr(to, from);
@@ -193,16 +229,20 @@ class MoveGenerator {
     return ids;
   }
 
-  void KingMoves() {
-    const Squares through_king = occupied_ ^ Bit(king_);
-    Squares danger =
-        Sideways(Theirs(kPawn)) >> 8 | KnightReach(Theirs(kKnight)) | KingReach(Theirs(kKing));
-    ForEachBit(Theirs(kRook) | Theirs(kQueen),
-               [&](int s) { danger |= RookReach(s, through_king); });
-    ForEachBit(Theirs(kBishop) | Theirs(kQueen),
-               [&](int s) { danger |= BishopReach(s, through_king); });
-    const Squares to = KingReach(Bit(king_)) & ~(danger | position_.ours);
-    AddAll(king_, StraightIds(king_, to) | DiagonalIds(king_, to));
+  void KingMoves(Squares danger) {
+    // For each of the three ranks around a king, the ids of its steps to three squares there.
+    static constexpr auto kIds = [] {
+      std::array<std::array<uint64_t, 8>, 3> ids{};
+      for (int id = 0; id < 56; ++id) {
+        if (id % 14 != 6 && id % 14 != 7) continue;
+        const int to = kStrides[kUnderpromotions + id] + 9;
+        for (int row = 0; row < 8; ++row) ids[to / 8][row] |= uint64_t(row >> to % 8 & 1) << id;
+      }
+      return ids;
+    }();
+    const Squares to = std::rotr(KingReach(Bit(king_)) & ~(danger | position_.ours), king_ - 9);
+    AddAll(king_, kIds[0][to & 7] | kIds[1][to >> 8 & 7] | kIds[2][to >> 16 & 7]);
+    if (!position_.castles) return;
     if (position_.castles & kQueenside && !((occupied_ & 0x0e) | (danger & 0x1c))) {
       Add(kFirstCastle);
     }
@@ -211,25 +251,18 @@ class MoveGenerator {
     }
   }
 
-  void FindPins() {
-    const Squares snipers =
-        (RookReach(king_, position_.theirs) & (Theirs(kRook) | Theirs(kQueen))) |
-        (BishopReach(king_, position_.theirs) & (Theirs(kBishop) | Theirs(kQueen)));
-    ForEachBit(snipers, [&](int sniper) {
-      const Squares shield = Between(king_, sniper) & occupied_;
-      if (!(shield & (shield - 1))) pinned_ |= shield;
-    });
-  }
-
   void PieceMoves() {
-    ForEachBit(Ours(kRook) | Ours(kQueen), [&](int from) {
-      AddAll(from, StraightIds(from, RookReach(from, occupied_) & Allowed(from)));
-    });
-    ForEachBit(Ours(kBishop) | Ours(kQueen), [&](int from) {
-      AddAll(from, DiagonalIds(from, BishopReach(from, occupied_) & Allowed(from)));
+    const Squares straight = Ours(kRook) | Ours(kQueen), askew = Ours(kBishop) | Ours(kQueen);
+    ForEachBit(straight | askew, [&](int from) {
+      const Squares allowed = Allowed(from);
+      const Squares as_rook = allowed & -(straight >> from & 1);
+      const Squares as_bishop = allowed & -(askew >> from & 1);
+      AddAll(from, LineIds(from, kFile, as_rook) | LineIds(from, kRank, as_rook) |
+                       LineIds(from, kDiagonal, as_bishop) |
+                       LineIds(from, kAntidiagonal, as_bishop));
     });
     ForEachBit(Ours(kKnight) & ~pinned_,
-               [&](int from) { AddAll(from, JumpIds(from, KnightReach(Bit(from)) & allowed_)); });
+               [&](int from) { AddAll(from, JumpIds(from, kKnightReach[from] & allowed_)); });
   }
 
   static constexpr int kPush = 7, kDoublePush = 8, kTakeRight = 35, kTakeLeft = 48;
@@ -247,7 +280,7 @@ class MoveGenerator {
     ForEachBit(movers & kRank8 >> 8, [&](int from) {
       const Squares ways[3] = {push, right, left};
       for (int id = 0; id < kUnderpromotions; ++id) {
-        if (ways[id % 3] & Bit(from)) Add(FirstId(from) + id);
+        if (ways[id % 3] & Bit(from)) Add(kFirstIds[from] + id);
       }
     });
   }
@@ -256,7 +289,7 @@ class MoveGenerator {
   void EnPassant() {
     const Squares target = position_.en_passant, victim = target >> 8;
     ForEachBit(Sideways(victim) & Ours(kPawn), [&](int from) {
-      if (Attackers(position_, king_, occupied_ ^ Bit(from) ^ victim ^ target)) return;
+      if (FindThreats(position_, occupied_ ^ Bit(from) ^ victim ^ target).checkers) return;
       AddAll(from, uint64_t{1} << (Bit(from) < victim ? kTakeRight : kTakeLeft));
     });
   }
@@ -265,8 +298,7 @@ class MoveGenerator {
   uint64_t* const legal_;
   const Squares occupied_;
   const int king_;
-  const Squares checkers_;
-  Squares allowed_ = 0, pinned_ = 0;
+  Squares checkers_ = 0, allowed_ = 0, pinned_ = 0;
   bool any_ = false;
 };
 

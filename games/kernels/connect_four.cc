@@ -31,14 +31,13 @@ uint64_t ConnectFour::Empty() const { return kBoard ^ discs_[0] ^ discs_[1]; }
 
 void ConnectFour::Apply(int action) {
   const uint64_t free = Empty() & kFirstColumn << action;
-  discs_[mover_] |= free & -free;
-  outcome_ = HasLine(discs_[mover_]) * (1 - 2 * mover_);
-  mover_ = !mover_;
+  outcome_ = HasLine(discs_[mover_] |= free & -free) * (1 - 2 * mover_);
+  mover_ ^= 1;
 }
 
 int ConnectFour::Turn(uint64_t* legal) const {
   legal[0] = Empty() >> (kCells - kColumns);
-  return outcome_ || !legal[0] ? kTerminal : mover_;
+  return Select((outcome_ != 0) | !legal[0], kTerminal, mover_);
 }
 
 template <class Writer>

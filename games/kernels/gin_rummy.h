@@ -17,6 +17,7 @@ class GinRummy {
 
   explicit GinRummy(const Config&) {}
   void Reset() { *this = GinRummy(Config{}); }
+  uint64_t EvenOutcomes() const { return stock_; }
   template <class Visit>
   void ForEachOutcome(Visit visit) const {
     Evenly(stock_, visit);

@@ -16,6 +16,22 @@ void Put(std::array<uint64_t, kWords>& points, unsigned point, bool value) {
   word = (word & ~(uint64_t{1} << point % 64)) | uint64_t{value} << point % 64;
 }
 
+// A chain's four totals share a word, so that one addition counts a liberty or joins two chains.
+// Liberties count once for each stone that they touch.
+constexpr int kSumAt = 10, kSquaresAt = 28, kSizeAt = 55;
+constexpr uint64_t kOneStone = uint64_t{1} << kSizeAt;
+
+uint64_t AsLiberty(uint64_t point) { return 1 | point << kSumAt | point * point << kSquaresAt; }
+uint64_t Liberties(uint64_t totals) { return totals % (1 << kSumAt); }
+int Size(uint64_t totals) { return static_cast<int>(totals >> kSizeAt); }
+
+// The liberties are all one point when their count times their squares is the square of their sum.
+// That holds for none, too.
+bool IsInAtari(uint64_t totals) {
+  const uint64_t sum = totals % (1 << kSquaresAt) >> kSumAt;
+  return Liberties(totals) * (totals % kOneStone >> kSquaresAt) == sum * sum;
+}
+
 // Row and column of the handicap stones, which are those of 19x19 on every board.
 constexpr int kHandicap[9][2] = {{3, 3},  {15, 15}, {15, 3}, {3, 15}, {9, 3},
                                  {9, 15}, {3, 9},   {15, 9}, {9, 9}};
@@ -37,24 +53,21 @@ auto Go<kWords>::Configure(const Parameters& parameters) -> std::optional<Config
   for (int point = 0; point < config.points; ++point) {
     const int row = point / size, column = point % size;
     const auto step = [&](bool inside, int by) {
-      return static_cast<int16_t>(inside ? point + by : -1);
+      return static_cast<uint16_t>(inside ? point + by : point);
     };
     Put(config.board, point, true);
     Put(config.not_first_column, point, column > 0);
     Put(config.not_last_column, point, column < size - 1);
-    config.neighbours.push_back({step(column > 0, -1), step(column < size - 1, 1),
-                                 step(row > 0, -size), step(row < size - 1, size)});
-    config.keys.push_back({random.Next(), random.Next()});
+    Point& at = config.at[point] = {{step(column > 0, -1), step(column < size - 1, 1),
+                                     step(row > 0, -size), step(row < size - 1, size)},
+                                    {random.Next(), random.Next()},
+                                    AsLiberty(point),
+                                    kOneStone};
+    for (int neighbour : at.neighbours) {
+      if (neighbour != point) at.as_lone_stone += AsLiberty(neighbour);
+    }
   }
   return config;
-}
-
-template <int kWords>
-template <class Body>
-void Go<kWords>::ForNeighbours(int point, Body body) const {
-  for (int neighbour : config_->neighbours[point]) {
-    if (neighbour >= 0) body(neighbour);
-  }
 }
 
 template <int kWords>
@@ -76,21 +89,23 @@ auto Go<kWords>::Empty() const -> Points {
 // May set bits past the board; callers mask them off.
 template <int kWords>
 auto Go<kWords>::Adjacent(const Points& points) const -> Points {
-  const int size = config_->size;
   Points adjacent;
-  for (int i = 0; i < kWords; ++i) {
-    const uint64_t below = i > 0 ? points[i - 1] : 0, above = i + 1 < kWords ? points[i + 1] : 0;
-    adjacent[i] = ((points[i] << 1 | below >> 63) & config_->not_first_column[i]) |
-                  ((points[i] >> 1 | above << 63) & config_->not_last_column[i]) |
-                  points[i] << size | below >> (64 - size) | points[i] >> size |
-                  above << (64 - size);
-  }
+  WithSize([&](int size) {
+    for (int i = 0; i < kWords; ++i) {
+      const uint64_t below = i > 0 ? points[i - 1] : 0, above = i + 1 < kWords ? points[i + 1] : 0;
+      adjacent[i] = ((points[i] << 1 | below >> 63) & config_->not_first_column[i]) |
+                    ((points[i] >> 1 | above << 63) & config_->not_last_column[i]) |
+                    (points[i] << size | below >> (64 - size)) |
+                    (points[i] >> size | above << (64 - size));
+    }
+  });
   return adjacent;
 }
 
 template <int kWords>
 void Go<kWords>::Reset() {
   stones_[0] = stones_[1] = in_atari_ = {};
+  for (int point = 0; point < config_->points; ++point) Clear(point);
   key_ = length_ = passes_ = 0;
   ko_ = -1;
   repeated_ = false;
@@ -101,9 +116,9 @@ void Go<kWords>::Reset() {
     const auto& [row, column] = kHandicap[centre ? 8 : i];
     Place(row * config_->size + column, 0);
   }
-  past_keys_.clear();
-  maybe_seen_.reset();
-  Remember();
+  ever_[0] = stones_[0];
+  ever_[1] = {};
+  past_.assign(1, {key_ >> 11, 0, 0, false});
 }
 
 template <int kWords>
@@ -114,7 +129,7 @@ void Go<kWords>::Apply(int action) {
   } else {
     passes_ = 0;
     Place(action, mover_);
-    repeated_ = !Remember();
+    repeated_ = !Remember(action, mover_);
   }
   mover_ = !mover_;
   ++length_;
@@ -123,47 +138,37 @@ void Go<kWords>::Apply(int action) {
 template <int kWords>
 void Go<kWords>::Prefetch(int64_t action) const {
   if (action < 0 || action >= config_->points) return;
-  osv::Prefetch(&chains_[action]);
-  ForNeighbours(action, [&](int neighbour) { osv::Prefetch(&chains_[neighbour]); });
-  osv::Prefetch(past_keys_.data() + past_keys_.size());
-  const uint64_t key = key_ ^ config_->keys[action][mover_];  // Unless it captures.
-  osv::Prefetch(reinterpret_cast<const char*>(&maybe_seen_) + key % maybe_seen_.size() / 8);
+  for (int neighbour : config_->at[action].neighbours) osv::Prefetch(&chains_[neighbour]);
+  osv::Prefetch(past_.data() + past_.size());
 }
 
-// Records the position, and says whether it is new.
+// Records the position after a stone is placed, and says whether it is new.
 template <int kWords>
-bool Go<kWords>::Remember() {
-  // Both bits lie in one word, so the filter costs one cache miss.
-  const size_t first = key_ % maybe_seen_.size(), second = first ^ (key_ >> 58);
-  if (maybe_seen_[first] && maybe_seen_[second] &&
-      std::count(past_keys_.begin(), past_keys_.end(), key_)) {
-    return false;
+bool Go<kWords>::Remember(int point, int colour) {
+  const Past now{key_ >> 11, uint64_t(point) % 512, uint64_t(colour) % 2,
+                 !Has(ever_[colour], point)};
+  Put(ever_[colour], point, true);
+  for (size_t i = now.is_first ? 0 : past_.size(); i--;) {
+    const Past then = past_[i];
+    if (then.key == now.key) return false;
+    if (then.is_first & Has(stones_[then.colour], then.point)) break;
   }
-  maybe_seen_[first] = maybe_seen_[second] = true;
-  past_keys_.push_back(key_);
+  past_.push_back(now);
   return true;
-}
-
-template <int kWords>
-void Go<kWords>::CountLiberty(int head, int point, int sign) {
-  Stone& chain = chains_[head];
-  chain.liberties += sign;
-  chain.sum += sign * point;
-  chain.squares += sign * point * point;
 }
 
 // Brings in_atari_ up to date for a chain whose stones agree with each other.
 template <int kWords>
 void Go<kWords>::MarkAtari(int head) {
-  const Stone& chain = chains_[head];
-  const bool atari = uint64_t{chain.liberties} * chain.squares == uint64_t{chain.sum} * chain.sum;
+  const bool atari = IsInAtari(chains_[head].totals);
   if (atari != Has(in_atari_, head)) ForChain(head, [&](int p) { Put(in_atari_, p, atari); });
 }
 
 template <int kWords>
 int Go<kWords>::Join(int head, int other) {
   if (head == other) return head;
-  if (chains_[head].size < chains_[other].size) std::swap(head, other);
+  const int swap = Select(chains_[head].totals < chains_[other].totals, head ^ other, 0);
+  head ^= swap, other ^= swap;  // The larger keeps its head.
   const bool atari = Has(in_atari_, head);
   ForChain(other, [&](int point) {
     chains_[point].head = head;
@@ -171,10 +176,7 @@ int Go<kWords>::Join(int head, int other) {
   });
   Stone &kept = chains_[head], &merged = chains_[other];
   std::swap(kept.next, merged.next);
-  kept.size += merged.size;
-  kept.liberties += merged.liberties;
-  kept.sum += merged.sum;
-  kept.squares += merged.squares;
+  kept.totals += merged.totals;
   return head;
 }
 
@@ -183,49 +185,62 @@ void Go<kWords>::Capture(int head, int colour) {
   ForChain(head, [&](int point) {
     Put(stones_[colour], point, false);
     Put(in_atari_, point, false);
-    key_ ^= config_->keys[point][colour];
-    ForNeighbours(point, [&](int neighbour) {
-      if (!Has(stones_[!colour], neighbour)) return;
-      CountLiberty(chains_[neighbour].head, point, 1);
+    Clear(point);
+    const Point& at = config_->at[point];
+    key_ ^= at.keys[colour];
+    for (int neighbour : at.neighbours) {
+      if (!Has(stones_[!colour], neighbour)) continue;
+      chains_[chains_[neighbour].head].totals += at.as_liberty;
       MarkAtari(chains_[neighbour].head);
-    });
+    }
   });
 }
 
 template <int kWords>
 void Go<kWords>::Place(int point, int colour) {
-  const auto self = static_cast<uint16_t>(point);
-  chains_[point] = {self, self, 1, 0, 0, 0};
-  // Sorted without branches: the colours round a point are as good as random.
-  int friends[4], enemies[4], num_friends = 0, num_enemies = 0;
-  ForNeighbours(point, [&](int neighbour) {
-    const bool ours = Has(stones_[colour], neighbour), theirs = Has(stones_[!colour], neighbour);
-    friends[num_friends] = enemies[num_enemies] = neighbour;
-    num_friends += ours;
-    num_enemies += theirs;
-    CountLiberty(point, neighbour, !ours & !theirs);
-  });
-  const bool in_enemy_eye = !num_friends && !chains_[point].liberties;
+  const Point& at = config_->at[point];
+  // The colours round a point are as good as random, so the common cases take no branch.
+  int heads[5];
+  uint64_t totals = at.as_lone_stone;
+  unsigned colours = 0;  // Two bits for each side.
+  for (int side = 0; side < 4; ++side) {
+    const Stone& neighbour = chains_[at.neighbours[side]];
+    colours |= neighbour.colour_bit << 2 * side;
+    totals -= config_->at[at.neighbours[side]].as_liberty & -uint64_t{neighbour.colour_bit != 0};
+    heads[side] = neighbour.head;
+  }
+  for (int side = 0; side < 4; ++side) chains_[heads[side]].totals -= at.as_liberty;
+  const unsigned friends = colours >> colour & 0x55, enemies = colours >> !colour & 0x55;
+  const bool in_enemy_eye = !friends & !Liberties(totals);
   Put(stones_[colour], point, true);
-  key_ ^= config_->keys[point][colour];
+  key_ ^= at.keys[colour];
 
-  int head = point;
-  for (int i = 0; i < num_friends; ++i) {
-    head = Join(chains_[friends[i]].head, head);
-    CountLiberty(head, point, -1);
+  // The stone joins its first friend's chain, or else an empty one of its own.
+  heads[4] = point;
+  int head = heads[std::countr_zero(friends | 0x100) / 2];
+  Stone &stone = chains_[point], &chain = chains_[head];
+  stone.next = point, stone.totals = 0;
+  stone.head = head, stone.colour_bit = 1 << colour;
+  std::swap(stone.next, chain.next);
+  chain.totals += totals;
+  Put(in_atari_, point, Has(in_atari_, head));
+
+  unsigned apart = 0, pressed = 0;
+  for (int side = 0; side < 4; ++side) {
+    apart |= (heads[side] != head) << 2 * side;
+    pressed |= IsInAtari(chains_[heads[side]].totals) << 2 * side;
   }
   int captured = 0, last_captured = -1;
-  for (int i = 0; i < num_enemies; ++i) {
-    const int enemy = chains_[enemies[i]].head;
-    CountLiberty(enemy, point, -1);
-    if (chains_[enemy].liberties) {
-      MarkAtari(enemy);
-    } else {
-      captured += chains_[enemy].size;
-      last_captured = enemy;
-      Capture(enemy, !colour);
-    }
-  }
+  ForEachBit((friends & apart) | (enemies & pressed), [&](int bit) {
+    const Stone& neighbour = chains_[at.neighbours[bit / 2]];
+    const int other = neighbour.head;
+    if (friends >> bit & 1) return void(head = Join(other, head));
+    if (!neighbour.colour_bit) return;  // It was captured from another side.
+    if (Liberties(chains_[other].totals)) return MarkAtari(other);
+    captured += Size(chains_[other].totals);
+    last_captured = other;
+    Capture(other, !colour);
+  });
   MarkAtari(head);
   if (in_enemy_eye && captured == 1) ko_ = last_captured;
 }
@@ -273,11 +288,12 @@ int Go<kWords>::Turn(uint64_t* legal) const {
 template <int kWords>
 template <class Writer>
 void Go<kWords>::Observe(int, Writer& out) const {
-  const int points = config_->points;
-  out.Plane(stones_[0].data(), points);
-  out.Plane(stones_[1].data(), points);
-  out.Plane(Empty().data(), points);
-  out.Flag(mover_, points);
+  WithSize([&](int size) {
+    out.Plane(stones_[0].data(), size * size);
+    out.Plane(stones_[1].data(), size * size);
+    out.Plane(Empty().data(), size * size);
+    out.Flag(mover_, size * size);
+  });
 }
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<Go<2>, Go<6>>("go");

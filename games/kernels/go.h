@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <bitset>
 
 #include "kernels/kernel.h"
 
@@ -16,13 +15,17 @@ class Go {
   using Points = std::array<uint64_t, kWords>;
   static constexpr int kMaxPoints = std::min(64 * kWords - 1, 19 * 19);
 
+  struct Point {
+    std::array<uint16_t, 4> neighbours;  // The point itself stands for one that is off the board.
+    uint64_t keys[2];
+    uint64_t as_liberty, as_lone_stone;  // What it adds to a chain's totals.
+  };
   struct Config {
     int size, points, handicap;
     float komi;
     size_t max_length;
     Points board, not_first_column, not_last_column;
-    std::vector<std::array<int16_t, 4>> neighbours;  // -1 is off the board.
-    std::vector<std::array<uint64_t, 2>> keys;
+    std::array<Point, kMaxPoints> at;
   };
   static std::optional<Config> Configure(const Parameters& parameters);
 
@@ -37,24 +40,34 @@ class Go {
   void Observe(int player, Writer& out) const;
 
  private:
-  // A stone's links, and at a chain's head the chain's totals. Liberties count once for each
-  // stone that they touch; they are all one point when count * squares == sum * sum.
+  // A stone's links, and at a chain's head the chain's totals. An empty point is its own head.
   struct Stone {
-    uint16_t head, next, size, liberties;
-    uint32_t sum, squares;
+    uint16_t head, next;
+    uint16_t colour_bit;  // Or zero.
+    uint64_t totals;
   };
 
+  // An earlier position. If its last stone was that colour's first on that point, no position
+  // before it can come back while such a stone stands there.
+  struct Past {
+    uint64_t key : 53, point : 9, colour : 1, is_first : 1;
+  };
+
+  void Clear(int point) { chains_[point].head = point, chains_[point].colour_bit = 0; }
   void Place(int point, int colour);
   int Join(int head, int other);
   void Capture(int head, int colour);
-  void CountLiberty(int head, int point, int sign);
   void MarkAtari(int head);
-  bool Remember();
+  bool Remember(int point, int colour);
   int Outcome() const;
   Points Empty() const;
   Points Adjacent(const Points& points) const;
+  // Calls `body(size)`, with a constant on the usual boards, whose shifts are then much cheaper.
   template <class Body>
-  void ForNeighbours(int point, Body body) const;
+  void WithSize(Body body) const {
+    constexpr int kUsual = kWords == 2 ? 9 : 19;
+    config_->size == kUsual ? body(kUsual) : body(config_->size);
+  }
   template <class Body>
   void ForChain(int head, Body body) const;
 
@@ -65,8 +78,8 @@ class Go {
   size_t length_ = 0;
   int mover_ = 0, ko_ = -1, passes_ = 0;
   bool repeated_ = false;
-  std::vector<uint64_t> past_keys_;
-  std::bitset<kWords <= 2 ? 4096 : 16384> maybe_seen_;  // Spares most searches of past_keys_.
+  Points ever_[2] = {};  // Where each colour has had a stone.
+  std::vector<Past> past_;
   std::array<Stone, kMaxPoints> chains_ = {};
 };
 

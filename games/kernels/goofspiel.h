@@ -26,6 +26,7 @@ class Goofspiel {
 
   explicit Goofspiel(const Config& config) : views_(config.first_views), config_(&config) {}
   void Reset();
+  uint64_t EvenOutcomes() const { return prizes_; }
   template <class Visit>
   void ForEachOutcome(Visit visit) const {
     Evenly(prizes_, visit);

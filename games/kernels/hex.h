@@ -32,6 +32,9 @@ class Hex {
   int mover() const { return mover_; }
   int outcome() const { return outcome_; }
   void Pass() { mover_ = !mover_; }
+  void Try(int cell, bool is_free, bool always_passes) {
+    is_free ? Apply(cell) : void(mover_ ^= always_passes);
+  }
 
  private:
   // A player's stones, by the edges that they reach. Only the winning stone is marked with both.

@@ -23,11 +23,11 @@ class NineCells {
 
   explicit NineCells(const Config& config) : config_(&config) {}
   void Reset() { *this = NineCells(*config_); }
-  void Apply(int cell) {
-    outcome_ = config_->outcomes[mover_][stones_[mover_] |= 1 << cell];
-    Pass();
+  // Places a stone if the cell is free, and else may lose the turn. A branch would be a coin toss.
+  void Try(int cell, bool is_free, bool always_passes) {
+    outcome_ = config_->outcomes[mover_][stones_[mover_] |= is_free << cell];
+    mover_ ^= is_free | always_passes;
   }
-  void Pass() { mover_ = !mover_; }
   int NumActions() const { return 9; }
   Cells AllCells() const { return 0777; }
   int mover() const { return mover_; }
@@ -93,11 +93,7 @@ class HiddenBoard {
   void Apply(int cell) {
     const int player = board_.mover();
     const bool is_taken = (tried_[!player] >> cell & 1) != 0;
-    if (!is_taken) {
-      board_.Apply(cell);
-    } else if (config_->is_abrupt) {
-      board_.Pass();
-    }
+    board_.Try(cell, !is_taken, config_->is_abrupt);
     tried_[player] |= Cells{1} << cell;
     views_.Flip(player, Game::EmptyAt(cell));
     views_.Flip(player, Game::StoneAt(cell, player ^ is_taken, board_.outcome()));
@@ -109,7 +105,7 @@ class HiddenBoard {
     ++tries_[player];
   }
 
-  int NumActions() const { return config_->cells; }
+  int NumActions() const { return board_.NumActions(); }
 
   int Turn(uint64_t* legal) const {
     const Cells untried = board_.AllCells() ^ tried_[board_.mover()];
@@ -118,7 +114,7 @@ class HiddenBoard {
       if (config_->cells > 64) legal[1] = static_cast<uint64_t>(untried >> 64);
     }
     const bool is_full = (tried_[0] | tried_[1]) == board_.AllCells();
-    return board_.outcome() || is_full ? kTerminal : board_.mover();
+    return Select((board_.outcome() != 0) | is_full, kTerminal, board_.mover());
   }
 
   void Rewards(bool, double* out) const { ZeroSum(board_.outcome(), out); }

@@ -48,6 +48,11 @@ template <Rules... Candidates>
   return true;
 }
 
+// With no branch: where episodes are short, one on their ending would often be guessed wrong.
+inline int Select(bool condition, int if_so, int otherwise) {
+  return otherwise ^ ((if_so ^ otherwise) & -int{condition});
+}
+
 // Rewards of a two-player game: `outcome` is player 0's.
 inline void ZeroSum(int outcome, double* out) {
   out[0] = outcome;
@@ -56,7 +61,8 @@ inline void ZeroSum(int outcome, double* out) {
 
 inline int LowestBit(Uint128 bits) {
   const auto low = static_cast<uint64_t>(bits);
-  return low ? std::countr_zero(low) : 64 + std::countr_zero(static_cast<uint64_t>(bits >> 64));
+  return std::countr_zero(low) +
+         Select(low, 0, std::countr_zero(static_cast<uint64_t>(bits >> 64)));
 }
 
 // Makes the actions from `first` on legal where `bits` has a one. It touches no word past them.

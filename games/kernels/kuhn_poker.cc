@@ -1,6 +1,28 @@
 #include "kernels/kuhn_poker.h"
 
 namespace osv::kuhn_poker {
+namespace {
+
+constexpr int kPass = 1, kBet = 2;
+constexpr int Betting(int first, int second, int third = 0) {
+  return first | second << 2 | third << 4;
+}
+
+// For each betting, what player 0 gets by a fold, and what the better card gets.
+constexpr auto kFolds = [] {
+  std::array<int8_t, 64> gains{};
+  gains[Betting(kBet, kPass)] = 1;
+  gains[Betting(kPass, kBet, kPass)] = -1;
+  return gains;
+}();
+constexpr auto kShowdowns = [] {
+  std::array<int8_t, 64> gains{};
+  gains[Betting(kPass, kPass)] = 1;
+  gains[Betting(kBet, kBet)] = gains[Betting(kPass, kBet, kBet)] = 2;
+  return gains;
+}();
+
+}  // namespace
 
 std::optional<KuhnPoker::Config> KuhnPoker::Configure(const Parameters& parameters) {
   if (parameters.at("players") != 2) return std::nullopt;
@@ -8,33 +30,29 @@ std::optional<KuhnPoker::Config> KuhnPoker::Configure(const Parameters& paramete
 }
 
 void KuhnPoker::Apply(int action) {
-  const int player = moves_ % 2, bets_made = moves_++ - 2;
+  const int bets_made = moves_++ - 2;
   if (bets_made < 0) {
-    cards_[player] = action;
+    cards_ = cards_ << 2 | action;
     deck_ ^= 1 << action;
     return;
   }
   betting_ |= 1 << (2 * bets_made + action);
-  stakes_[player] += action;
-  if (stakes_[player] < stakes_[!player]) {
-    outcome_ = 2 * player - 1;
-  } else if (bets_made && stakes_[0] == stakes_[1]) {
-    outcome_ = cards_[0] > cards_[1] ? stakes_[0] : -stakes_[0];
-  }
+  outcome_ = kFolds[betting_] + kShowdowns[betting_] * Select(Card(0) > Card(1), 1, -1);
 }
 
 int KuhnPoker::Turn(uint64_t* legal) const {
   if (moves_ < 2) return kChance;
   legal[0] = 0b11;
-  return outcome_ ? kTerminal : moves_ % 2;
+  return Select(outcome_, kTerminal, moves_ % 2);
 }
 
 template <class Writer>
 void KuhnPoker::Observe(int player, Writer& out) const {
-  const uint64_t own = 1 << player | 4 << cards_[player];
+  const uint64_t own = 1 << player | 4 << Card(player);
   if (config_.information_state) return out.Bits(own | betting_ << 5, 11);
   out.Bits(own, 5);
-  for (int stake : stakes_) out.Small(stake);
+  out.Small(1 + !!(betting_ & Betting(kBet, 0, kBet)));
+  out.Small(1 + !!(betting_ & Betting(0, kBet)));
 }
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<KuhnPoker>("kuhn_poker");

@@ -17,6 +17,7 @@ class KuhnPoker {
 
   explicit KuhnPoker(const Config& config) : config_(config) {}
   void Reset() { *this = KuhnPoker(config_); }
+  uint64_t EvenOutcomes() const { return deck_; }
   template <class Visit>
   void ForEachOutcome(Visit visit) const {
     Evenly(deck_, visit);
@@ -29,11 +30,13 @@ class KuhnPoker {
   void Observe(int player, Writer& out) const;
 
  private:
+  int Card(int player) const { return cards_ >> (2 - 2 * player) & 3; }
+
   Config config_;
-  uint8_t moves_ = 0, deck_ = 0b111;
-  uint8_t cards_[2] = {}, stakes_[2] = {1, 1};
-  uint8_t betting_ = 0;  // Two bits a move: passed, bet.
-  int8_t outcome_ = 0;
+  uint16_t moves_ = 0, deck_ = 0b111;
+  uint16_t cards_ = 0;    // Two bits each, and player 0's above player 1's.
+  uint16_t betting_ = 0;  // Two bits a move: passed, bet.
+  int16_t outcome_ = 0;
 };
 
 }  // namespace osv::kuhn_poker

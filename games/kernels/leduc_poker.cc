@@ -47,7 +47,7 @@ void LeducPoker::Apply(int action) {
 int LeducPoker::Turn(uint64_t* legal) const {
   if (IsDealing()) return kChance;
   legal[0] = (raises_ > 0) << kFold | 1 << kCall | (raises_ < 2) << kRaise;
-  return over_ ? kTerminal : moves_ % 2;
+  return Select(over_, kTerminal, moves_ % 2);
 }
 
 template <class Writer>

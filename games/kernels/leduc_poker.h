@@ -17,6 +17,7 @@ class LeducPoker {
 
   explicit LeducPoker(const Config& config) : config_(config) {}
   void Reset() { *this = LeducPoker(config_); }
+  uint64_t EvenOutcomes() const { return deck_; }
   template <class Visit>
   void ForEachOutcome(Visit visit) const {
     Evenly(deck_, visit);

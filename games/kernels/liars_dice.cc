@@ -10,7 +10,6 @@ std::optional<LiarsDice::Config> LiarsDice::Configure(const Parameters& paramete
   config.sides = static_cast<int>(sides);
   config.call = 2 * config.dice * config.sides;
   config.information_state = parameters.information_state;
-  config.probability = 1 / sides;
   for (int die = 0; die < config.dice; ++die) config.first_faces |= 1u << die * config.sides;
   const bool by_quantity = parameters.text("bidding_rule") == "reset-face";
   for (int bid = 0; bid < config.call; ++bid) {
@@ -45,7 +44,7 @@ int LiarsDice::Turn(uint64_t* legal) const {
   if (IsRolling()) return kChance;
   const uint64_t call = uint64_t{1} << config_->call;
   legal[0] = shown_ ? 2 * (call - std::bit_floor(shown_)) : call - 1;
-  return outcome_ ? kTerminal : mover_;
+  return Select(outcome_, kTerminal, mover_);
 }
 
 template <class Writer>

@@ -15,7 +15,6 @@ class LiarsDice {
     int call;
     bool information_state;
     uint64_t first_faces;  // The lowest bit of each die in a hand.
-    double probability;
     struct {
       uint8_t quantity;
       uint32_t faces;  // The bits of a hand that count towards it.
@@ -25,9 +24,10 @@ class LiarsDice {
 
   explicit LiarsDice(const Config& config) : config_(&config) {}
   void Reset() { *this = LiarsDice(*config_); }
+  uint64_t EvenOutcomes() const { return (uint64_t{1} << config_->sides) - 1; }
   template <class Visit>
   void ForEachOutcome(Visit visit) const {
-    for (int face = 0; face < config_->sides; ++face) visit(face, config_->probability);
+    Evenly(EvenOutcomes(), visit);
   }
   void Apply(int action);
   int NumActions() const { return config_->call + 1; }

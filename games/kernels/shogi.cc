@@ -52,20 +52,22 @@ struct Tables {
       }
       steps[0][kKnight][square] = at(-1, 2) | at(1, 2);
       steps[1][kKnight][square] = at(-1, -2) | at(1, -2);
-      for (int player : {0, 1}) AddChoices(player, square);
+      for (int player : {0, 1}) AddReach(player, square);
+      for (int i = 0; i < 35; ++i) nearby[square] |= at(i % 5 - 2, i / 5 - 3);
     }
   }
-  void AddChoices(int player, int to) {
+  void AddReach(int player, int square) {
     for (int piece = 0; piece < kNumPieces; ++piece) {
-      const bool may_stay = (DeadEnds(player, piece) & Bit(to)) == 0;
-      const bool promotes = piece < kKing && piece != kGold;
-      choices[player][piece][false][to] = may_stay + 2 * (promotes && InCamp(player, to));
-      choices[player][piece][true][to] = may_stay + 2 * promotes;
+      Squares& all = reach[player][piece][square] = steps[player][piece][square];
+      if (piece == kLance) all |= rays[square][kUp + 4 * player];
+      for (int direction = 0; direction < 8; ++direction) {
+        if (piece % kPromoted == (direction % 2 ? kBishop : kRook)) all |= rays[square][direction];
+      }
     }
   }
 
-  // The bits of a move's two actions, without promotion and with, by whether it starts in the camp.
-  uint8_t choices[2][kNumPieces][2][kSquares] = {};
+  Squares nearby[kSquares] = {};  // From where a step or a jump reaches a square or its neighbours.
+  Squares reach[2][kNumPieces][kSquares] = {};  // On an empty board.
   Squares rays[kSquares][8] = {}, steps[2][kNumPieces][kSquares] = {};
 };
 const Tables kTables;
@@ -167,19 +169,27 @@ template <class Visit>
 void Position::ForEachPiece(Visit visit) const {
   const int king = kings[mover];
   const Squares occupied = Occupied(), answers = Answers();
-  Squares pinned = 0, escapes = 0;
+  Squares pinned = 0, escapes = kTables.steps[mover][kKing][king] & ~sides[mover];
   for (int direction = 0; direction < 8; ++direction) {
-    const Squares sliders = Sliders(*this, direction) & kTables.rays[king][direction];
-    if (sliders == 0) continue;
+    const Squares snipers = Sliders(*this, direction) & kTables.rays[king][direction];
+    if (snipers == 0) continue;
     const Squares shield = Slide(king, direction, occupied) & sides[mover];
-    if ((Slide(king, direction, occupied ^ shield) & sliders) != 0) pinned |= shield;
+    if ((Slide(king, direction, occupied ^ shield) & snipers) != 0) pinned |= shield;
   }
-  ForEachSquare(kTables.steps[mover][kKing][king] & ~sides[mover], [&](int to) {
-    if (Attackers(to, occupied ^ Bit(king)) == 0) escapes |= Bit(to);
+  const Squares sliders =
+      pieces[kLance] | pieces[kBishop] | pieces[kRook] | pieces[kHorse] | pieces[kDragon];
+  ForEachSquare(sides[!mover] & (kTables.nearby[king] | sliders), [&](int from) {
+    if ((kTables.reach[!mover][piece_at[from]][from] & escapes) == 0) return;
+    escapes &= ~Attacks(!mover, piece_at[from], from, occupied ^ Bit(king));
   });
-  ForEachSquare(sides[mover], [&](int from) {
-    Squares targets =
-        from == king ? escapes : Attacks(mover, piece_at[from], from, occupied) & answers;
+  visit(king, escapes);
+  // The kinds go apart, since a branch on each piece's would often be guessed wrong.
+  const Squares others = sides[mover] ^ Bit(king), stepping = others & ~(sliders | pinned);
+  ForEachSquare(stepping, [&](int from) {
+    visit(from, kTables.steps[mover][piece_at[from]][from] & answers);
+  });
+  ForEachSquare(others ^ stepping, [&](int from) {
+    Squares targets = Attacks(mover, piece_at[from], from, occupied) & answers;
     if ((pinned & Bit(from)) != 0) {
       for (Squares ray : kTables.rays[king]) {
         if ((ray & Bit(from)) != 0) targets &= ray;
@@ -200,19 +210,31 @@ void Position::ForEachPiece(Visit visit) const {
 // False if there is no legal action. It is compiled once, and not into each of its callers.
 [[OSV_NOINLINE]] bool Position::MarkActions(uint64_t* legal) const {
   bool any;
-  WithBestSimd([&](auto) { any = (MarkMoves(legal) | MarkDrops(legal)) != 0; });
+  WithBestSimd([&]<class Simd>(Simd) { any = (MarkMoves<Simd>(legal) | MarkDrops(legal)) != 0; });
   return any;
 }
 
+// Each target has two actions, without promotion and with. They are set with no loop over them.
+template <class Simd>
 Squares Position::MarkMoves(uint64_t* legal) const {
-  Squares any = 0;
+  Squares any = 0, may_stay[kNumPieces];
+  for (int piece = 0; piece < kNumPieces; ++piece) may_stay[piece] = ~DeadEnds(mover, piece);
+  const Squares may_promote[] = {0, FarRanks(mover, 3), kBoard};
   ForEachPiece([&](int from, Squares targets) {
-    const uint8_t* choices = kTables.choices[mover][piece_at[from]][InCamp(mover, from)];
+    const int piece = piece_at[from];
+    const bool promotes = (piece < kKing) & (piece != kGold);
+    const Squares plain = targets & may_stay[piece];
+    const Squares promoting = targets & may_promote[promotes << InCamp(mover, from)];
     any |= targets;
-    ForEachSquare(targets, [&](int to) {
-      const unsigned action = 2 * (from * kSquares + to);
-      legal[action / 64] |= uint64_t{choices[to]} << action % 64;
-    });
+    const unsigned first = 2 * kSquares * from;
+    uint64_t *word = legal + first / 64, carry = 0;
+    for (int at = 0; at < kSquares; at += 32) {
+      const uint64_t actions = Interleave(Simd{}, static_cast<uint32_t>(plain >> at),
+                                          static_cast<uint32_t>(promoting >> at));
+      *word++ |= carry | actions << first % 64;
+      carry = actions >> 1 >> (63 - first % 64);
+    }
+    *word |= carry;
   });
   return any;
 }

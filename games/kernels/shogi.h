@@ -39,6 +39,7 @@ struct Position {
   bool PawnMates(int square) const;
   bool MarkActions(uint64_t* legal) const;
   // These return the squares that the actions lead to.
+  template <class Simd>
   Squares MarkMoves(uint64_t* legal) const;
   Squares MarkDrops(uint64_t* legal) const;
   bool HasEntered(int player) const;

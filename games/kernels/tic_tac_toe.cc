@@ -3,19 +3,21 @@
 namespace osv::tic_tac_toe {
 
 void TicTacToe::Apply(int action) {
-  marks_[mover_] |= 1 << action;
-  outcome_ = kHasLine[marks_[mover_]] * (1 - 2 * mover_);
-  mover_ = !mover_;
+  const int own = 18 - 9 * mover_;
+  planes_ ^= (1 | 1 << own) << action;
+  outcome_ = kHasLine[planes_ >> own & kAllCells] * (1 - 2 * mover_);
+  mover_ ^= 1;
 }
 
 int TicTacToe::Turn(uint64_t* legal) const {
-  legal[0] = Empty();
-  return outcome_ || !legal[0] ? kTerminal : mover_;
+  const uint32_t empty = planes_ & kAllCells;
+  legal[0] = empty;
+  return Select((outcome_ != 0) | !empty, kTerminal, mover_);
 }
 
 template <class Writer>
 void TicTacToe::Observe(int, Writer& out) const {
-  out.Bits(Empty() | marks_[1] << 9 | marks_[0] << 18, 27);
+  out.Bits(planes_, 27);
 }
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<TicTacToe>("tic_tac_toe");

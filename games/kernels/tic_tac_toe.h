@@ -32,10 +32,10 @@ class TicTacToe {
   void Observe(int player, Writer& out) const;
 
  private:
-  uint32_t Empty() const { return 0777 ^ marks_[0] ^ marks_[1]; }
+  static constexpr uint32_t kAllCells = 0777;
 
-  uint16_t marks_[2] = {};
-  int8_t mover_ = 0, outcome_ = 0;
+  uint32_t planes_ = kAllCells;  // The empty cells, the noughts and the crosses.
+  int16_t mover_ = 0, outcome_ = 0;
 };
 
 }  // namespace osv::tic_tac_toe

@@ -35,6 +35,7 @@ class UniversalPoker {
   explicit UniversalPoker(const Config& config)
       : config_(&config), views_(config.first_views), sizes_(config.longest) {}
   void Reset();
+  uint64_t EvenOutcomes() const { return table_.deck; }
   template <class Visit>
   void ForEachOutcome(Visit visit) const {
     Evenly(table_.deck, visit);
