@@ -40,13 +40,13 @@ class BatchEnv(Front):
         self._copies, self._records = pool.options.copy, pool.options.record
 
     def _read(self, table: Table, ids: np.ndarray, rows: Rows) -> Batch:
-        ended = table.ended(ids, rows)
-        fields = table.read(ids, rows, ended, self._copies)
+        fields = table.read(ids, rows, self._copies)
         fields["env_ids"], fields["_legal_bits"] = ids.copy(), fields.pop("legal_bits")
-        if self._records:
-            fields["_final_histories"] = list(map(table.notes.pop, ended.tolist()))
         batch = object.__new__(Batch)  # A frozen class's own constructor costs as much as a step.
         object.__setattr__(batch, "__dict__", fields)
+        if self._records:
+            ended = table.ended(ids, rows).tolist()
+            object.__setattr__(batch, "_final_histories", list(map(table.notes.pop, ended)))
         return batch
 
     def reset(

@@ -59,11 +59,17 @@ const int64_t* CheckedActions(const Array<int64_t>& actions, Block::Ids ids, con
 using GivenRuns = std::vector<std::array<int, 4>>;
 Packing ToPacking(const GivenRuns& given, size_t tensor_size);
 
+// Calls `body(begin, end)` for work of about so many `bytes` on a step's rows. The threads that
+// have just written those rows take their parts of it. The caller holds the GIL, and `body` needs
+// none.
+void OverRows(size_t count, size_t bytes, const std::function<void(size_t, size_t)>& body);
+
 void BindBlock(py::module_& module);
 void BindBits(py::module_& module);
 void BindOwnGame(py::module_& module);
 void BindSearch(py::module_& module);
 void BindSolve(py::module_& module);
+void BindTable(py::module_& module);
 void BindThreads(py::module_& module);
 void BindTimeSteps(py::module_& module);
 void BindWire(py::module_& module);

@@ -20,9 +20,9 @@ Columns Borrow(const py::dict& arrays, size_t num_envs) {
 }
 
 Block::Ids CheckedIds(const Array<int32_t>& ids, size_t num_envs) {
-  uint32_t highest = 0;
-  for (uint32_t id : Values(ids)) highest = std::max(highest, id);
-  Require(highest < num_envs, "an env id is outside the block");
+  uint32_t outside = 0;  // Its sign is that of an id, or of the room left above one.
+  for (uint32_t id : Values(ids)) outside |= id | (static_cast<uint32_t>(num_envs - 1) - id);
+  Require(outside >> 31 == 0, "an env id is outside the block");
   return Values(ids);
 }
 
@@ -58,6 +58,7 @@ PYBIND11_MODULE(_compiled, module) {
   BindOwnGame(module);
   BindSearch(module);
   BindSolve(module);
+  BindTable(module);
   BindThreads(module);
   BindTimeSteps(module);
 #ifndef _WIN32  // Its Pipes are not sockets.

@@ -17,6 +17,9 @@ struct Arrivals {
   std::optional<EnvFailure> failure;
 };
 
+// The threads that made the last lock-step, while no call is using them. The GIL guards this.
+ParallelFor* idle_threads = nullptr;
+
 class Threads {
  public:
   Threads(std::shared_ptr<Block> block, int num_workers)
@@ -33,6 +36,7 @@ class Threads {
         block_->Step(columns, ids.subspan(begin, end - begin), moves + begin * setup.seats());
       });
     });
+    idle_threads = threads_.get();
   }
 
   void Send(const py::dict& arrays, const Array<int32_t>& given, const Array<int64_t>& actions) {
@@ -74,6 +78,7 @@ class Threads {
 
   void Stop() {
     if (!threads_) return;
+    idle_threads = nullptr;
     // A forked child has the locks but not the threads, so it must leave them alone.
     if (ProcessMark() != owner_) return void(threads_.release());
     const auto threads = std::move(threads_);
@@ -86,6 +91,7 @@ class Threads {
  private:
   ParallelFor& Live() {
     Require(threads_ != nullptr, "the threads were stopped");
+    idle_threads = nullptr;
     return *threads_;
   }
 
@@ -97,6 +103,11 @@ class Threads {
 };
 
 }  // namespace
+
+void OverRows(size_t count, size_t bytes, const std::function<void(size_t, size_t)>& body) {
+  constexpr size_t kWorthSharing = 24 << 10;
+  idle_threads&& bytes >= kWorthSharing ? idle_threads->FollowUp(count, body) : body(0, count);
+}
 
 void BindThreads(py::module_& module) {
   py::class_<Threads>(module, "Threads", py::module_local())

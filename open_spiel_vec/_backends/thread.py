@@ -1,7 +1,7 @@
 """Steps a compiled engine's envs on the C++ threads of games/python/threads.cc."""
 
 import os
-from typing import Any
+import sys
 
 import numpy as np
 
@@ -9,6 +9,18 @@ from open_spiel_vec._backends.inline import InlineBackend
 from open_spiel_vec._core.contracts import Recipe
 from open_spiel_vec._system import native
 from open_spiel_vec.errors import UsageError
+
+_forks = 0
+"""Differs in a forked child. Asking for the process's id would add a system call to each step."""
+
+
+def _count_fork() -> None:
+    global _forks
+    _forks += 1
+
+
+if sys.platform != "win32" and hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_count_fork)
 
 
 class ThreadBackend(InlineBackend):
@@ -23,41 +35,44 @@ class ThreadBackend(InlineBackend):
         self._start()
 
     def _start(self) -> None:
-        self._owner = os.getpid()
+        self._started_at_fork = _forks
         compiled = native.module()
         assert compiled
         self._threads = compiled.Threads(self._block, self._num_workers)
 
-    def _live_threads(self) -> Any:
-        if self._owner != os.getpid():  # A fork copies the games but not the threads.
-            if self._in_flight:
-                raise UsageError(
-                    "this process was forked with steps in flight, so its copy of the envs is "
-                    "half stepped; call recv before forking, or make a new pool here"
-                )
-            self._start()
-        return self._threads
+    def _restart_after_fork(self) -> None:
+        """A fork copies the games but not the threads."""
+        if self._in_flight:
+            raise UsageError(
+                "this process was forked with steps in flight, so its copy of the envs is "
+                "half stepped; call recv before forking, or make a new pool here"
+            )
+        self._start()
 
     def step(self, ids: np.ndarray, actions: np.ndarray) -> None:
-        threads = self._live_threads()
+        if self._started_at_fork != _forks:
+            self._restart_after_fork()
         if self._engine.block is None:  # For now, some envs need the GIL.
             return super().step(ids, actions)
-        threads.run(self.table.arrays, ids, actions)
+        self._threads.run(self.table.arrays, ids, actions)
         if self._records:
             self._engine.note_endings(self.table, ids)
 
     def send(self, ids: np.ndarray, actions: np.ndarray) -> None:
-        threads = self._live_threads()
+        if self._started_at_fork != _forks:
+            self._restart_after_fork()
         if self._engine.block is None:
             return super().send(ids, actions)
         self._in_flight += len(ids)
         self._tickets.put(ids, np.arange(self._sent, self._sent + len(ids)))
         self._sent += len(ids)
-        threads.send(self.table.arrays, ids, actions)
+        self._threads.send(self.table.arrays, ids, actions)
 
     def collect(self, timeout: float, wanted: int) -> list[np.ndarray]:
+        if self._started_at_fork != _forks:
+            self._restart_after_fork()
         stepped_here = super().collect(timeout, wanted)
-        ids = self._live_threads().collect(0 if stepped_here else timeout, wanted)
+        ids = self._threads.collect(0 if stepped_here else timeout, wanted)
         # Threads finish neighbouring chunks in any order, and rows in order need no gathering.
         ids = ids.take(self._tickets.take(ids).argsort(kind="stable"))
         self._in_flight -= len(ids)

@@ -9,16 +9,17 @@ import numpy as np
 
 from open_spiel_vec._core.fields import FIELDS, LENT, PIPED, Layout
 from open_spiel_vec._core.protocols import TERMINAL
+from open_spiel_vec._system import native
 
 _CACHE_LINE = 64
 _PAGE = 4096
 _NOTHING = np.empty(0)
 _OF_ENDINGS = [field.name for field in FIELDS if field.only_endings]
-_COPIED = [
-    (field.name, np.dtype(field.result_dtype or field.dtype))
+_COPIED = {
+    field.name: np.dtype(field.result_dtype or field.dtype)
     for field in FIELDS
     if not field.is_lent and not field.only_endings
-]
+}
 
 Rows: TypeAlias = slice | np.ndarray
 
@@ -51,25 +52,21 @@ class Recycler:
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype) -> None:
         self._shape, self._dtype = shape, dtype
         self._nbytes = math.prod(shape) * dtype.itemsize
-        self._owners: list[tuple[np.ndarray, int]] = []
+        self._kept: list[np.ndarray] = []
         # Measured, since the references that a call itself adds differ between Python versions.
-        self._unused_count = self._references((np.empty(0), 0))
-
-    @staticmethod
-    def _references(entry: tuple[np.ndarray, int]) -> int:
-        return sys.getrefcount(entry[0])
+        array = np.empty(0).view()
+        self._unused_count = sys.getrefcount(array.base)
 
     def take(self) -> np.ndarray:
         if self._nbytes < _PAGE:
             return np.empty(self._shape, self._dtype)
-        for entry in self._owners:
-            if self._references(entry) == self._unused_count:
-                break
-        else:
-            owner = np.empty(self._nbytes + _CACHE_LINE, np.uint8)
-            entry = owner, -owner.ctypes.data % _CACHE_LINE
-            self._owners = [entry, *self._owners[: self._KEPT - 1]]
-        return np.ndarray(self._shape, self._dtype, *entry)
+        for array in self._kept:
+            if sys.getrefcount(array.base) == self._unused_count:
+                return array.view()
+        owner = np.empty(self._nbytes + _CACHE_LINE, np.uint8)
+        array = np.ndarray(self._shape, self._dtype, owner, -owner.ctypes.data % _CACHE_LINE)
+        self._kept = [array, *self._kept[: self._KEPT - 1]]
+        return array.view()
 
 
 class Table:
@@ -111,31 +108,36 @@ class Table:
         found = (self.terminated[rows] | self.truncated[rows]).nonzero()[0]
         return found if isinstance(rows, slice) and not rows.start else ids[found]
 
-    def read(self, ids: np.ndarray, rows: Rows, ended: np.ndarray, copy: bool) -> dict[str, Any]:
+    def read(self, ids: np.ndarray, rows: Rows, copy: bool) -> dict[str, np.ndarray]:
         """Those rows of every field. Without `copy`, the lent ones may change with the table."""
-        arrays, results = self.arrays, {}
-        for name in _OF_ENDINGS:
-            results[name] = arrays[name].take(ended, 0)
+        arrays, results = self.arrays, self._copy_out(ids, rows)
         if not isinstance(rows, slice):
             for name in self._recyclers:
                 results[name] = arrays[name].take(ids, 0)
-            for name, dtype in _COPIED:
-                results[name] = arrays[name].take(ids, 0).astype(dtype, copy=False)
-        elif len(ids) < self.layout.num_envs:
+        elif not copy or len(ids) < self.layout.num_envs:
             for name in self._recyclers:
                 results[name] = arrays[name][rows].copy() if copy else arrays[name][rows]
-            for name, dtype in _COPIED:
-                results[name] = arrays[name][rows].astype(dtype)
-        else:
-            self._is_lent = copy and not self._is_fixed
+        elif self._is_fixed:
             for name, recycler in self._recyclers.items():
-                if copy and self._is_fixed:
-                    results[name] = recycler.take()
-                    results[name][...] = arrays[name]
-                else:
-                    results[name] = arrays[name] if copy else arrays[name][:]
-            for name, dtype in _COPIED:
-                results[name] = arrays[name].astype(dtype)
+                results[name] = recycler.take()
+                results[name][...] = arrays[name]
+        else:
+            self._is_lent = True
+            for name in self._recyclers:
+                results[name] = arrays[name]
+        return results
+
+    def _copy_out(self, ids: np.ndarray, rows: Rows) -> dict[str, np.ndarray]:
+        """The fields that are never lent. For all rows, games/python/table.cc does the same."""
+        arrays, is_run = self.arrays, isinstance(rows, slice)
+        if is_run and len(ids) == self.layout.num_envs and (compiled := native.module()):
+            results: dict[str, np.ndarray] = compiled.copy_out(arrays, _COPIED, _OF_ENDINGS)
+            return results
+        ended = self.ended(ids, rows)
+        results = {name: arrays[name].take(ended, 0) for name in _OF_ENDINGS}
+        for name, dtype in _COPIED.items():
+            chosen = arrays[name][rows] if is_run else arrays[name].take(ids, 0)
+            results[name] = chosen.astype(dtype, copy=is_run)
         return results
 
     def prepare(self, *, every_row: bool) -> None:

@@ -74,7 +74,7 @@ def legal_actions(given: object, ids: np.ndarray, table: Table) -> np.ndarray:
                 f"actions must have shape {shape}, one for each {each}, not {array.shape}"
             )
         array = array.reshape(shape)
-    fitting = array.clip(_INT64.min, _INT64.max) if array.dtype == object else array
+    fitting = array.clip(_INT64.min, _INT64.max) if array.dtype.kind == "O" else array
     actions = fitting.astype(np.int64, order="C")
     index = bits.first_illegal(table.legal_bits, ids, actions)
     if index < 0:

@@ -21,9 +21,12 @@ void EveryItemRunsOnce() {
       std::this_thread::sleep_for(std::chrono::microseconds(100));
       while (begin < end) ++runs[begin++];
     });
+    threads.FollowUp(count, [&](size_t begin, size_t end) {
+      while (begin < end) runs[begin++] += 10;
+    });
     threads.Send(count, [&](size_t begin, size_t end) { sent += end - begin; });
     while (sent < count) std::this_thread::yield();
-    for (const auto& each : runs) CHECK(each == 1);
+    for (const auto& each : runs) CHECK(each == 11);
   }
   CHECK(threads.Stop(Seconds(5)));
 }
@@ -39,6 +42,51 @@ void AFailureReachesTheCallerAndTheThreadsGoOn() {
     threads.Run(64, [&](size_t begin, size_t end) { done += end - begin; });
   }
   CHECK(done == 64);
+}
+
+void ATrialFollowsWhicheverWayIsFaster() {
+  SharingTrial trial;
+  for (const double shared_cost : {0.6, 1.3, 0.6}) {
+    int wrong = 0;
+    for (int job = -2000; job < 5000; ++job) {
+      wrong += job >= 0 && trial.Shares() != (shared_cost < 1);
+      trial.Note(trial.Shares() ? shared_cost : 1);
+    }
+    CHECK(wrong > 0 && wrong < 250);
+  }
+}
+
+// The stream whose next number is `number`.
+Random StreamBefore(uint64_t number) {
+  uint64_t z = (number ^ number >> 31 ^ number >> 62) * 0x319642b2d24d8ec3;
+  z = (z ^ z >> 27 ^ z >> 54) * 0x96de1b173f119089;
+  return {(z ^ z >> 30 ^ z >> 60) - 0x9e3779b97f4a7c15};
+}
+
+struct Deck {
+  uint64_t EvenOutcomes() const { return cards; }
+  template <class Visit>
+  void ForEachOutcome(Visit visit) const {
+    ForEachBit(cards, [&](int card) { visit(card, 1.0 / std::popcount(cards)); });
+  }
+  uint64_t cards;
+};
+
+void EvenDrawsAreThePlainOnesEvenWhereOutcomesMeet() {
+  CHECK(StreamBefore(12345).Next() == 12345);
+  WithBestSimd([](auto simd) {
+    for (int count = 1; count <= 64; ++count) {
+      const Deck deck{std::rotl(~uint64_t{0} >> (64 - count), 7 * count)};
+      for (int edge = 0; edge < count; ++edge) {
+        for (int64_t by : {0, 1, -1, 2, -2, 5, -5, 1 << 20, -(1 << 20), 1 << 30}) {
+          Dice plain{StreamBefore(((uint64_t{1} << 53) * edge / count + by) << 11), {}};
+          Dice quick = plain;
+          CHECK(quick.DrawEvenly(simd, deck) == plain.Draw(deck));
+          CHECK(quick.random.state == plain.random.state);
+        }
+      }
+    }
+  });
 }
 
 void TheTwisterIsTheStandardOne() {
@@ -99,7 +147,7 @@ void VectorsAgreeWithPlainLoopsAtEverySize() {
 
 void StreamedMasksAndPicksHoldAtEverySizeAndAlignment() {
   Random random{1};
-  for (size_t size = 64; size < 1200; size += 1 + size % 7) {
+  for (size_t size = 64; size < 9000; size += size < 1200 ? 1 + size % 7 : 1500) {
     std::vector<uint64_t> bits((size + 63) / 64);
     std::vector<int64_t> actions;
     for (size_t action = 0; action < size; ++action) {
@@ -114,8 +162,11 @@ void StreamedMasksAndPicksHoldAtEverySizeAndAlignment() {
         for (int64_t action : actions) written[offset + action] = 1;
         CHECK(streamed == written);
       }
+      std::vector<int64_t> listed;
+      ForEachAction<Simd>(bits, [&](int action) { listed.push_back(action); });
+      CHECK(listed == actions);
       for (size_t i = 0; i < actions.size(); ++i) {
-        int32_t totals[3];
+        int32_t totals[18];
         CHECK(Pick<Simd>(bits, (i + 0.5) / actions.size(), totals) == actions[i]);
       }
     });
@@ -128,6 +179,8 @@ void StreamedMasksAndPicksHoldAtEverySizeAndAlignment() {
 int main() {
   osv::EveryItemRunsOnce();
   osv::AFailureReachesTheCallerAndTheThreadsGoOn();
+  osv::ATrialFollowsWhicheverWayIsFaster();
+  osv::EvenDrawsAreThePlainOnesEvenWhereOutcomesMeet();
   osv::TheTwisterIsTheStandardOne();
   osv::PackingFloatsGivesWhatWritingPackedDoes();
   osv::VectorsAgreeWithPlainLoopsAtEverySize();
