@@ -80,8 +80,9 @@ def test_the_portable_instruction_set_matches():
         "chess",
         "go",
         "othello",
+        "shogi",
     ]
-    assert run(command, env={"OPEN_SPIEL_VEC_SIMD": "portable"}).stdout.count("no difference") == 3
+    assert run(command, env={"OPEN_SPIEL_VEC_SIMD": "portable"}).stdout.count("no difference") == 4
 
 
 @pytest.mark.parametrize(("fen", "depth", "expected"), PERFT)
