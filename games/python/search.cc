@@ -28,11 +28,15 @@ Settings ToSettings(const py::dict& given) {
 }
 
 template <class T>
-T* Rows(py::handle holder, const char* name, size_t rows, size_t row_bytes) {
-  auto array = holder.attr(name).cast<py::array>();
+T* Rows(py::array array, size_t rows, size_t row_bytes) {
   Require(array.flags() & py::array::c_style && size_t(array.nbytes()) == rows * row_bytes,
           "an array does not have the size that the search writes");
   return static_cast<T*>(array.mutable_data());
+}
+
+template <class T>
+T* Rows(py::handle holder, const char* name, size_t rows, size_t row_bytes) {
+  return Rows<T>(holder.attr(name).cast<py::array>(), rows, row_bytes);
 }
 
 // The caller keeps the arguments of `Begin` alive until it has called `End`.
@@ -53,7 +57,8 @@ class Trees {
         CheckedIds(result.attr("env_ids").cast<Array<int32_t>>(), forest_->num_envs());
     Require(envs.size() == rows, "wrong number of seeds");
     needs_gil_ = py::isinstance<py::list>(roots.attr("positions"));
-    const bool may_use_threads = roots.attr("is_thread_safe").cast<bool>() && ProcessMark() == owner_;
+    const bool may_use_threads =
+        roots.attr("is_thread_safe").cast<bool>() && ProcessMark() == owner_;
     forest_->Begin({envs,
                     seeds.data(),
                     Rows<int64_t>(roots, "origins", rows, 8),
@@ -67,17 +72,17 @@ class Trees {
 
   size_t MostLeaves() const { return forest_->MostLeaves(); }
 
-  // Returns how many rows of `leaves`, a Leaves, it has written.
-  size_t Advance(const Array<float>& logits, const Array<float>& values, py::handle leaves) {
+  // The last four are the fields of a Leaves. Returns how many of their rows it has written.
+  size_t Advance(const Array<float>& logits, const Array<float>& values, py::array views,
+                 py::array masks, py::array players, py::array env_ids) {
     const Settings& settings = forest_->settings();
     const size_t waiting = forest_->NumWaiting(), rows = MostLeaves();
     Require(Values(logits).size() == waiting * settings.num_actions &&
                 Values(values).size() == waiting * settings.num_players,
             "the evaluation does not fit the waiting leaves");
-    const Leaves out{Rows<uint8_t>(leaves, "info_state", rows, forest_->view_bytes()),
-                     Rows<uint8_t>(leaves, "legal_mask", rows, forest_->mask_bytes()),
-                     Rows<int32_t>(leaves, "current_player", rows, 4),
-                     Rows<int32_t>(leaves, "env_ids", rows, 4)};
+    const Leaves out{Rows<uint8_t>(views, rows, forest_->view_bytes()),
+                     Rows<uint8_t>(masks, rows, forest_->mask_bytes()),
+                     Rows<int32_t>(players, rows, 4), Rows<int32_t>(env_ids, rows, 4)};
     Work([&] { forest_->Advance(logits.data(), values.data(), out); });
     return forest_->NumWaiting();
   }

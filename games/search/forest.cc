@@ -12,28 +12,31 @@ constexpr int kSimulationsPerLookAtClock = 8;
 }  // namespace
 
 Forest::Forest(Settings settings, size_t num_envs, int num_workers)
-    : settings_(std::move(settings)), trees_(num_envs, Tree(settings_)), threads_(num_workers) {}
-
-size_t Forest::view_bytes() const {
-  const size_t one = settings_.packing ? settings_.packing->size : 4 * settings_.tensor_size;
-  return one * (settings_.all_views ? settings_.num_players : 1);
-}
-
-size_t Forest::mask_bytes() const {
-  return settings_.packing ? (settings_.num_actions + 7) / 8 : settings_.num_actions;
+    : settings_(std::move(settings)),
+      view_bytes_((settings_.packing ? settings_.packing->size : 4 * settings_.tensor_size) *
+                  (settings_.all_views ? settings_.num_players : 1)),
+      mask_bytes_(settings_.packing ? (settings_.num_actions + 7) / 8 : settings_.num_actions),
+      threads_(num_workers) {
+  trees_.reserve(num_envs);
+  while (trees_.size() < num_envs) trees_.emplace_back(settings_);
 }
 
 void Forest::Begin(Request request) {
   End();
   request_ = std::move(request);
-  for (size_t row = 0; row < request_.envs.size(); ++row) {
-    growing_.push_back({row, &trees_[request_.envs[row]]});
+  growing_.resize(std::max(growing_.size(), request_.envs.size()));
+  for (uint32_t row = 0; row < request_.envs.size(); ++row) {
+    unfinished_.push_back({request_.envs[row], row, 0, false});
   }
 }
 
 void Forest::End() {
-  for (Growing& growing : growing_) growing.tree->Forget();
-  growing_.clear();
+  for (const Progress& each : unfinished_) {
+    trees_[each.env].Forget();
+    growing_[each.row].walker = nullptr;
+    growing_[each.row].waiting.clear();
+  }
+  unfinished_.clear();
   request_ = {};
   num_waiting_ = 0;
 }
@@ -41,41 +44,50 @@ void Forest::End() {
 // Beginning a tree and writing its answer are part of the same job, to spare waking the threads.
 template <class Body>
 void Forest::ForEachGrowing(Body body) {
-  const auto grow = [&](Growing& growing, size_t index, Workspace& room) {
-    const size_t row = growing.row, actions = settings_.num_actions;
+  const auto grow = [&](size_t index, Workspace& room) {
+    Progress& progress = unfinished_[index];
+    const size_t row = progress.row, actions = settings_.num_actions;
+    Growing& growing = growing_[row];
     if (!growing.walker) {
       Start start = request_.start(row);
-      if ((growing.is_done = !start.walker)) return;
+      if ((progress.is_done = !start.walker)) return;
+      growing.tree = &trees_[progress.env];
       growing.walker = std::move(start.walker);
       growing.tree->Begin(request_.seeds[row], request_.origins[row], std::move(start.history));
     }
     body(growing, index, room);
+    progress.num_waiting = growing.waiting.size();
     if (growing.tree->simulations_left() || !growing.waiting.empty()) return;
     const Answer& all = request_.answers;
     growing.tree->Write({all.action + row, all.policy + row * actions, all.visits + row * actions,
                          all.values + row * settings_.num_players},
                         room);
     growing.walker = nullptr;
-    growing.is_done = true;
+    progress.is_done = true;
   };
   const auto grow_some = [&](size_t begin, size_t end) {
     Workspace room(settings_);
     for (size_t i = begin; i < end; ++i) {
       if (i + 2 < end) {
-        Prefetch(growing_[i + 2].tree, sizeof(Tree));
-        Prefetch(growing_[i + 2].walker.get(), 2 * kCacheLine);
-        Prefetch(growing_[i + 2].waiting.data());
+        const Growing& later = growing_[unfinished_[i + 2].row];
+        Prefetch(&trees_[unfinished_[i + 2].env], sizeof(Tree));
+        Prefetch(later.walker.get(), 2 * kCacheLine);
+        Prefetch(later.waiting.data());
       }
-      if (i + 1 < end) growing_[i + 1].tree->Prefetch();
+      if (i + 1 < end) trees_[unfinished_[i + 1].env].PrefetchEnds();
       try {
-        grow(growing_[i], i, room);
+        grow(i, room);
       } catch (const std::runtime_error& error) {
-        throw TreeFailure(request_.envs[growing_[i].row], error);
+        throw TreeFailure(unfinished_[i].env, error);
       }
     }
   };
-  request_.may_use_threads ? threads_.Run(growing_.size(), grow_some)
-                           : grow_some(0, growing_.size());
+  request_.may_use_threads ? threads_.Run(unfinished_.size(), grow_some)
+                           : grow_some(0, unfinished_.size());
+}
+
+void Forest::DropFinished() {
+  std::erase_if(unfinished_, [](const Progress& each) { return each.is_done; });
 }
 
 void Forest::PlayOut(Seconds time) {
@@ -88,7 +100,7 @@ void Forest::PlayOut(Seconds time) {
       if (leaf >= 0) tree.ExpandByPlayout(leaf, *growing.walker, room);
     }
   });
-  std::erase_if(growing_, [](const Growing& growing) { return growing.is_done; });
+  DropFinished();
 }
 
 void Forest::Advance(const float* logits, const float* values, const Leaves& leaves) {
@@ -98,13 +110,15 @@ void Forest::Advance(const float* logits, const float* values, const Leaves& lea
                            values + row * settings_.num_players, room);
     }
     growing.waiting.clear();
-    Gather(growing, index * settings_.leaves_per_call, leaves, room);
+    growing.tree->PrefetchRest();
+    Gather(growing, unfinished_[index].env, index * settings_.leaves_per_call, leaves, room);
   });
   CloseGaps(leaves);
-  std::erase_if(growing_, [](const Growing& growing) { return growing.is_done; });
+  DropFinished();
 }
 
-void Forest::Gather(Growing& growing, size_t row, const Leaves& leaves, Workspace& room) const {
+inline void Forest::Gather(Growing& growing, int env, size_t row, const Leaves& leaves,
+                           Workspace& room) const {
   Tree& tree = *growing.tree;
   const size_t end = row + settings_.leaves_per_call;
   for (int endings = 0; row < end && tree.simulations_left() && endings < kMostEndingsPerCall;) {
@@ -114,25 +128,28 @@ void Forest::Gather(Growing& growing, size_t row, const Leaves& leaves, Workspac
       ++endings;
       continue;
     }
-    leaves.env_ids[row] = request_.envs[growing.row];
+    leaves.env_ids[row] = env;
     WriteLeaf(*growing.walker, tree.PlayerAt(leaf), row, leaves, room);
     growing.waiting.push_back({leaf, row++});
   }
 }
 
-void Forest::WriteLeaf(const Walker& walker, int mover, size_t row, const Leaves& leaves,
-                       Workspace& room) const {
+inline void Forest::WriteLeaf(const Walker& walker, int mover, size_t row, const Leaves& leaves,
+                              Workspace& room) const {
   leaves.current_player[row] = mover;
   const auto& packing = settings_.packing;
-  const int first = settings_.all_views ? 0 : mover;
-  const int count = settings_.all_views ? settings_.num_players : 1;
-  uint8_t *view = leaves.info_state + row * view_bytes(),
-          *mask = leaves.legal_mask + row * mask_bytes();
-  for (int player = first; player < first + count; ++player) {
-    if (packing) room.view.resize(settings_.tensor_size);
-    walker.Observe(player, packing ? room.view.data() : reinterpret_cast<float*>(view));
-    if (packing) Pack(*packing, room.view.data(), view);
-    view += packing ? packing->size : 4 * settings_.tensor_size;
+  uint8_t* view = leaves.info_state + row * view_bytes_;
+  uint8_t* mask = leaves.legal_mask + row * mask_bytes_;
+  const auto write = [&](int player) {
+    if (!packing) return walker.Observe(player, reinterpret_cast<float*>(view));
+    room.view.resize(settings_.tensor_size);
+    walker.Observe(player, room.view.data());
+    Pack(*packing, room.view.data(), view);
+  };
+  if (!settings_.all_views) write(mover);
+  for (int player = 0; settings_.all_views && player < settings_.num_players; ++player) {
+    write(player);
+    view += view_bytes_ / settings_.num_players;
   }
   const uint64_t* legal = room.reading.legal.data();
   if (packing) return void(std::memcpy(mask, legal, mask_bytes()));
@@ -144,12 +161,12 @@ void Forest::WriteLeaf(const Walker& walker, int mover, size_t row, const Leaves
 void Forest::CloseGaps(const Leaves& leaves) {
   const size_t each = settings_.leaves_per_call, view = view_bytes(), mask = mask_bytes();
   num_waiting_ = 0;
-  for (const Growing& growing : growing_) num_waiting_ += growing.waiting.size();
+  for (const Progress& progress : unfinished_) num_waiting_ += progress.num_waiting;
   size_t gap = 0;
-  for (size_t i = num_waiting_ / each; i < growing_.size(); ++i) {
-    for (auto& [node, row] : growing_[i].waiting) {
+  for (size_t i = num_waiting_ / each; i < unfinished_.size(); ++i) {
+    for (auto& [node, row] : growing_[unfinished_[i].row].waiting) {
       if (row < num_waiting_) continue;
-      while (gap % each < growing_[gap / each].waiting.size()) ++gap;
+      while (gap % each < unfinished_[gap / each].num_waiting) ++gap;
       std::memcpy(leaves.info_state + gap * view, leaves.info_state + row * view, view);
       std::memcpy(leaves.legal_mask + gap * mask, leaves.legal_mask + row * mask, mask);
       leaves.current_player[gap] = leaves.current_player[row];

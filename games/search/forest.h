@@ -45,12 +45,12 @@ class Forest {
   const Settings& settings() const { return settings_; }
   size_t num_envs() const { return trees_.size(); }
   const Tree& tree(size_t env) const { return trees_[env]; }
-  size_t view_bytes() const;
-  size_t mask_bytes() const;
+  size_t view_bytes() const { return view_bytes_; }
+  size_t mask_bytes() const { return mask_bytes_; }
 
   void Begin(Request request);
   // Zero once every tree has written its answer.
-  size_t MostLeaves() const { return growing_.size() * settings_.leaves_per_call; }
+  size_t MostLeaves() const { return unfinished_.size() * settings_.leaves_per_call; }
   size_t NumWaiting() const { return num_waiting_; }
   // Takes the evaluator's rows for the waiting leaves, and writes the next ones.
   void Advance(const float* logits, const float* values, const Leaves& leaves);
@@ -65,25 +65,32 @@ class Forest {
     size_t row;
   };
   struct Growing {
-    size_t row;
     Tree* tree;
-    std::unique_ptr<Walker> walker = nullptr;
-    std::vector<Waiting> waiting = {};
-    bool is_done = false;
+    std::unique_ptr<Walker> walker;
+    std::vector<Waiting> waiting;
+  };
+  // All that the caller's thread reads between two rounds. It is small, since it crosses cores.
+  struct Progress {
+    int32_t env;
+    uint32_t row, num_waiting : 31, is_done : 1;
   };
 
   template <class Body>
   void ForEachGrowing(Body body);
-  void Gather(Growing& growing, size_t first_row, const Leaves& leaves, Workspace& room) const;
+  void Gather(Growing& growing, int env, size_t first_row, const Leaves& leaves,
+              Workspace& room) const;
   void WriteLeaf(const Walker& walker, int player, size_t row, const Leaves& leaves,
                  Workspace& room) const;
   void CloseGaps(const Leaves& leaves);
+  void DropFinished();
 
   const Settings settings_;
+  const size_t view_bytes_, mask_bytes_;
   std::vector<Tree> trees_;
   ParallelFor threads_;
   Request request_;
-  std::vector<Growing> growing_;
+  std::vector<Growing> growing_;  // By the request's rows.
+  std::vector<Progress> unfinished_;
   size_t num_waiting_ = 0;
 };
 

@@ -7,7 +7,7 @@
 
 namespace osv::search {
 
-void Tree::PreparePuctRoot() {
+[[OSV_NOINLINE]] void Tree::PreparePuctRoot() {
   Node& root = nodes_[0];
   if (root.stage == Node::kLogits) MakeReady(root);
   const double fraction = settings_->dirichlet_fraction;
@@ -42,7 +42,7 @@ int Tree::SelectByPuct(int at) {
   });
 }
 
-void Tree::WritePuct(const Answer& answer, std::vector<double>& weights) {
+void Tree::WritePuct(const Answer& answer, double* weights) {
   const Node* best = &nodes_[nodes_[0].first_child];
   double visits = 0;
   ForChildren(nodes_[0], [&](int, const Node& child) {
@@ -54,13 +54,13 @@ void Tree::WritePuct(const Answer& answer, std::vector<double>& weights) {
   *answer.action = best->action;
   if (!settings_->temperature) return;
   double total = 0;
-  weights.clear();
+  double* weight = weights;
   ForChildren(nodes_[0], [&](int, const Node& child) {
     const double share = static_cast<double>(child.visits) / best->visits;
-    total += weights.emplace_back(std::pow(share, 1.0 / settings_->temperature));
+    total += *weight++ = std::pow(share, 1.0 / settings_->temperature);
   });
   double left = total * random_.Uniform();
-  const double* weight = weights.data();
+  weight = weights;
   ForChildren(nodes_[0], [&](int, const Node& child) {
     if (left >= 0 && *weight > 0) *answer.action = child.action;
     left -= *weight++;

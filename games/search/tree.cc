@@ -18,6 +18,22 @@ constexpr double kGoldenRatio = 0.6180339887498949;
 constexpr float kJitter = 1e-4f;
 constexpr float kLargestValue = 1e18f;  // So that no score overflows.
 
+[[noreturn, OSV_COLD]] void RefuseLogit(float logit, int action) {
+  throw BadEvaluation((std::isnan(logit) ? "a NaN logit" : "an infinite logit") +
+                      (" for the legal action " + std::to_string(action)));
+}
+
+[[noreturn, OSV_COLD]] void RefuseValue(float value) {
+  throw BadEvaluation(std::isnan(value) ? "a NaN value" : "a value that is infinite or too large");
+}
+
+// Most games have two players, and the compiler can unroll the loops over those.
+template <class Values, class Body>
+void WithPlayers(Values& values, Body body) {
+  const std::span all(values);
+  all.size() == 2 ? void(body(all.template first<2>())) : void(body(all));
+}
+
 }  // namespace
 
 void Tree::Begin(uint64_t seed, int64_t start, std::vector<int64_t> history) {
@@ -35,31 +51,34 @@ void Tree::Begin(uint64_t seed, int64_t start, std::vector<int64_t> history) {
     if (nodes_[0].stage != Node::kUnread) return PreparePuctRoot();
   }
   nodes_.assign(1, Node{});
-  values_.assign(2 * settings_->num_players, 0);
-  actions_.clear();
-  priors_.clear();
+  values_.Resize(2 * settings_->num_players);
+  Zero(values_.data(), values_.size());
+  actions_.Resize(0);
+  priors_.Resize(0);
 }
 
-void Tree::Prefetch() const {
-  const auto head_and_tail = [](const auto& values, size_t head, size_t tail) {
-    const size_t size = values.size() * sizeof values[0];
-    const char* bytes = reinterpret_cast<const char*>(values.data());
-    osv::Prefetch(bytes, std::min(size, head));
-    osv::Prefetch(bytes + size - std::min(size, tail), std::min(size, tail) + kCacheLine / 2);
-  };
-  head_and_tail(nodes_, 24 * sizeof(Node), sizeof(Node));
-  head_and_tail(values_, 4 * kCacheLine, 0);
-  head_and_tail(priors_, 4 * kCacheLine, kCacheLine / 2);
-  head_and_tail(actions_, 2 * kCacheLine, 0);
-  osv::Prefetch(candidates_.data(), 2 * kCacheLine);
+// The sizes are fixed, since loops of varying length cost more than the lines that they spare.
+void Tree::PrefetchEnds() const {
+  if (nodes_.empty()) return;
+  Prefetch(nodes_.data(), 8 * kCacheLine);
+  Prefetch(&nodes_.back(), 2 * kCacheLine);
+  Prefetch(values_.data(), 2 * kCacheLine);
+  Prefetch(values_.data() + values_.size());
+  Prefetch(priors_.data() + priors_.size());
+  Prefetch(actions_.data() + actions_.size());
 }
 
-int Tree::Descend(Walker& walker, Workspace& room) {
+void Tree::PrefetchRest() const {
+  Prefetch(candidates_.data(), 2 * kCacheLine);
+  if (nodes_.size() > 14) Prefetch(&nodes_[9], 8 * kCacheLine);
+}
+
+[[OSV_INLINE_CALLS]] int Tree::Descend(Walker& walker, Workspace& room) {
   bool is_at_root = true;
-  room.moves.clear();
+  room.moves.Resize(0);
   const auto catch_up = [&] {  // Only when needed: a path to a known ending needs no position.
-    walker.Follow(std::exchange(is_at_root, false), room.moves);
-    room.moves.clear();
+    walker.Follow(std::exchange(is_at_root, false), {room.moves.data(), room.moves.size()});
+    room.moves.Resize(0);
   };
   for (int at = 0;;) {
     if (nodes_[at].stage == Node::kWaiting) {
@@ -81,7 +100,7 @@ int Tree::Descend(Walker& walker, Workspace& room) {
       return kNoLeaf;
     }
     const bool is_first = !at && simulations_left_ == settings_->simulations;
-    int child = is_first && settings_->plays_out ? AddBestEnding(walker, room.reading) : 0;
+    int child = is_first && settings_->plays_out ? AddBestEnding(walker, room) : 0;
     if (nodes_[at].player == kChance) {
       catch_up();
       const double fraction = std::fmod(node.first_value + node.visits * kGoldenRatio, 1.0);
@@ -89,12 +108,12 @@ int Tree::Descend(Walker& walker, Workspace& room) {
     } else if (!child) {
       if (node.stage == Node::kLogits) MakeReady(node);
       child = !settings_->is_gumbel  ? SelectByPuct(at)
-              : !at                  ? SelectAtGumbelRoot()
+              : !at                  ? SelectAtGumbelRoot(room)
               : settings_->plays_out ? SelectByUct(at)
-                                     : SelectByGumbel(at, room.weights);
+                                     : SelectByGumbel(at, room.weights.data());
     }
     ++nodes_[at].visits;
-    room.moves.push_back(nodes_[at = child].action);
+    *room.moves.Append(1) = nodes_[at = child].action;
   }
 }
 
@@ -103,24 +122,31 @@ void Tree::Read(int at, const Walker& walker, Reading& reading) {
   node.player = walker.Read(reading);
   node.stage = node.player >= 0 ? Node::kWaiting : Node::kReady;
   if (node.player == kChance) return void(node.first_value = random_.Uniform());
-  std::copy(reading.rewards.begin(), reading.rewards.end(), Rewards(at));
+  WithPlayers(reading.rewards, [&](auto rewards) { std::ranges::copy(rewards, Rewards(at)); });
   node.proof = node.player == kTerminal && settings_->solve;
   if (node.player == kTerminal) return;
   if (actions_.size() > UINT32_MAX) throw std::bad_alloc();
   node.first_edge = actions_.size();
-  ForEachAction(reading.legal, [&](int action) { actions_.push_back(action); });
+  for (size_t word = 0; word < reading.legal.size(); ++word) {
+    if (!reading.legal[word]) continue;
+    uint16_t* next = actions_.Append(64);
+    ForEachBit(reading.legal[word], [&](int bit) { *next++ = 64 * word + bit; });
+    actions_.Resize(next - actions_.data());
+  }
   node.num_edges = actions_.size() - node.first_edge;
   if (!at) {  // Growing by doubling could take twice the memory.
     const size_t most = (size_t{1} + settings_->simulations) * node.num_edges;
-    actions_.reserve(most);
-    priors_.reserve(most);
+    actions_.Reserve(most + 64);
+    priors_.Reserve(most);
   }
-  priors_.resize(actions_.size());
+  priors_.Resize(actions_.size());
+  if (settings_->plays_out) std::ranges::fill(Priors(node), 0);
 }
 
 // With no prior, the simulations may never come to a move that wins at once. Playing each of the
-// root's untried moves costs about one playout. Returns 0 if none of them ends the game with a gain.
-int Tree::AddBestEnding(Walker& walker, Reading& reading) {
+// root's untried moves costs about one playout. Returns 0 if none ends the game with a gain.
+[[OSV_NOINLINE]] int Tree::AddBestEnding(Walker& walker, Workspace& room) {
+  Reading& reading = room.reading;
   Node& root = nodes_[0];
   size_t best = 0;
   double gain = 0;
@@ -134,31 +160,28 @@ int Tree::AddBestEnding(Walker& walker, Reading& reading) {
   if (settings_->is_gumbel) {  // The candidates differ only in their noise.
     const auto ending = std::ranges::find(candidates_, actions_[best], &Candidate::action);
     std::swap(ending->action, candidates_[0].action);
-    return SelectAtGumbelRoot();
+    return SelectAtGumbelRoot(room);
   }
   std::swap(actions_[best], actions_[LastEdge(root)]);
   std::swap(priors_[best], priors_[LastEdge(root)]);
   return AddLikeliestChild(0);
 }
 
-void Tree::Expand(int leaf, const float* logits, const float* values, Workspace& room) {
+[[OSV_INLINE_CALLS]] void Tree::Expand(int leaf, const float* logits, const float* values,
+                                       Workspace& room) {
   const uint16_t* action = &actions_[nodes_[leaf].first_edge];
-  bool has_choice = false;
+  float highest = -INFINITY;
   for (float& logit : Priors(nodes_[leaf])) {
-    logit = logits[*action++];
-    has_choice |= logit > -INFINITY;
-    if (!(logit < INFINITY)) {
-      throw BadEvaluation((std::isnan(logit) ? "a NaN logit" : "an infinite logit") +
-                          (" for the legal action " + std::to_string(action[-1])));
-    }
+    if (!((logit = logits[*action++]) < INFINITY)) RefuseLogit(logit, action[-1]);
+    highest = std::max(highest, logit);
   }
-  if (!has_choice) throw BadEvaluation("a logit of -inf for every legal action");
-  for (float& value : room.values) {
-    if (!(std::abs(value = *values++) < kLargestValue)) {
-      throw BadEvaluation(std::isnan(value) ? "a NaN value"
-                                            : "a value that is infinite or too large");
+  if (highest == -INFINITY) throw BadEvaluation("a logit of -inf for every legal action");
+  nodes_[leaf].edges_prior = highest;
+  WithPlayers(room.values, [&](auto copy) {
+    for (float& value : copy) {
+      if (!(std::abs(value = *values++) < kLargestValue)) RefuseValue(value);
     }
-  }
+  });
   Evaluated(leaf, room.values);
 }
 
@@ -173,16 +196,24 @@ void Tree::Evaluated(int leaf, std::span<float> values) {
   node.first_value = values[node.player];
   node.stage = Node::kLogits;
   BackUp(leaf, values);
-  if (!leaf) settings_->is_gumbel ? PrepareGumbelRoot() : PreparePuctRoot();
+  if (!leaf) [[unlikely]]
+    settings_->is_gumbel ? PrepareGumbelRoot() : PreparePuctRoot();
 }
 
-void Tree::BackUp(int at, std::span<float> values) {
+void Tree::BackUp(int leaf, std::span<float> values) {
+  if (values.size() != 2) return BackUpFor(leaf, values);
+  float pair[] = {values[0], values[1]};  // These can stay in registers.
+  BackUpFor(leaf, std::span(pair));
+}
+
+template <size_t kPlayers>
+void Tree::BackUpFor(int at, std::span<float, kPlayers> values) {
   while (true) {
     Node& node = nodes_[at];
     ++node.results;
-    const float *rewards = Rewards(at), discount = Discount(node);
+    const float *rewards = &values_[2 * size_t(at) * values.size()], discount = Discount(node);
     const float share = node.proof ? 0 : 1.f / node.results;
-    float* means = Means(at);
+    float* means = &values_[(2 * size_t(at) + 1) * values.size()];
     for (size_t p = 0; p < values.size(); ++p) {
       means[p] += (values[p] - means[p]) * share;
       values[p] = rewards[p] + discount * values[p];
@@ -193,7 +224,7 @@ void Tree::BackUp(int at, std::span<float> values) {
     // Nobody would choose a proven loss, so having tried it must not flatter the move before it.
     const bool is_blunder = IsLost(node) && chooser >= 0 && !settings_->plays_out;
     if ((node.proof && ProveParent(at)) || is_blunder) {
-      std::copy_n(Means(node.parent), values.size(), &values[0]);
+      for (size_t p = 0; p < values.size(); ++p) values[p] = Means(node.parent)[p];
     }
     at = node.parent;
   }
@@ -206,8 +237,8 @@ void Tree::MakeReady(Node& node) {
   if (settings_->plays_out) {
     for (float& prior : priors) total += prior = 1 + kJitter * random_.Uniform();
   } else {
-    const float highest = *std::max_element(priors.begin(), priors.end());
-    for (float& prior : priors) total += prior = std::exp(prior - highest);
+    const float highest = node.edges_prior;
+    for (float& prior : priors) total += prior = Exp(prior - highest);
   }
   for (float& prior : priors) prior = std::max(prior / total, FLT_MIN);
   node.stage = Node::kReady;
@@ -216,7 +247,7 @@ void Tree::MakeReady(Node& node) {
 
 // Below Gumbel's root, both algorithms try a node's actions in the order of their priors.
 void Tree::PutLikeliestLast(Node& node) {
-  node.edges_prior = 0;
+  float total = node.edges_prior = 0;
   if (!node.num_edges) return;
   float* priors = &priors_[node.first_edge];
   uint16_t* actions = &actions_[node.first_edge];
@@ -224,9 +255,10 @@ void Tree::PutLikeliestLast(Node& node) {
   uint64_t best = 0;
   for (uint32_t i = 0; i < node.num_edges; ++i) {
     const uint64_t bits = std::bit_cast<uint32_t>(priors[i]);
-    best = std::max(best, bits << 32 | uint64_t(UINT16_MAX - actions[i]) << 16 | i);
-    node.edges_prior += priors[i];
+    best = std::max(best, bits << 32 | (~uint32_t{actions[i]} << 16 | i));
+    total += priors[i];
   }
+  node.edges_prior = total;
   std::swap(priors[best & UINT16_MAX], priors[node.num_edges - 1]);
   std::swap(actions[best & UINT16_MAX], actions[node.num_edges - 1]);
 }
@@ -234,8 +266,11 @@ void Tree::PutLikeliestLast(Node& node) {
 int Tree::AddChild(int parent, int action, float prior) {
   const int child = nodes_.size();
   const int sibling = std::exchange(nodes_[parent].first_child, child);
-  nodes_.push_back({.action = action, .prior = prior, .parent = parent, .next_sibling = sibling});
-  for (int i = 0; i < 2 * settings_->num_players; ++i) values_.push_back(0);
+  Node& node = nodes_.emplace_back();
+  node.action = action, node.prior = prior, node.parent = parent, node.next_sibling = sibling;
+  const size_t players = settings_->num_players;
+  float* values = values_.Append(2 * players);
+  Zero(values, players), Zero(values + players, players);
   return child;
 }
 
@@ -282,13 +317,14 @@ void Tree::KeepOnly(int root) {
     too_few = *first_left_out;
   }
   const std::vector<Node> nodes = std::exchange(nodes_, {Node{}});
-  const std::vector<float> values = std::exchange(values_, {}), priors = std::exchange(priors_, {});
-  const std::vector<uint16_t> actions = std::exchange(actions_, {});
+  const Buffer<float> values = std::exchange(values_, {}), priors = std::exchange(priors_, {});
+  const Buffer<uint16_t> actions = std::exchange(actions_, {});
   const size_t width = 2 * settings_->num_players;
   const size_t most_nodes = std::min<size_t>(visits.size(), settings_->simulations);
-  actions_.reserve((most_nodes + settings_->simulations) * nodes[root].num_edges);
-  priors_.reserve(actions_.capacity());
-  values_.resize(width);
+  const size_t most_edges = (most_nodes + settings_->simulations) * nodes[root].num_edges;
+  actions_.Reserve(most_edges + 64);
+  priors_.Reserve(most_edges);
+  values_.Resize(width);
   below = {root};
   for (size_t at = 0; at < below.size(); ++at) {
     const Node& old = nodes[below[at]];
@@ -302,8 +338,8 @@ void Tree::KeepOnly(int root) {
     nodes_[at] = node;
     std::copy_n(&values[below[at] * width], width, Rewards(at));
     if (node.stage == Node::kUnread) continue;
-    std::copy_n(actions.begin() + old.first_edge, old.num_edges, std::back_inserter(actions_));
-    std::copy_n(priors.begin() + old.first_edge, old.num_edges, std::back_inserter(priors_));
+    std::copy_n(actions.data() + old.first_edge, old.num_edges, actions_.Append(old.num_edges));
+    std::copy_n(priors.data() + old.first_edge, old.num_edges, priors_.Append(old.num_edges));
     for (int child = old.first_child; child; child = nodes[child].next_sibling) {
       below.push_back(child);
       AddChild(at, 0, 0);
@@ -314,7 +350,7 @@ void Tree::KeepOnly(int root) {
 // The value is that of the policy, and so leaves out the moves that were tried and found bad.
 void Tree::Write(const Answer& answer, Workspace& room) {
   if (!nodes_[0].first_child) return;
-  settings_->is_gumbel ? WriteGumbel(answer) : WritePuct(answer, room.weights);
+  settings_->is_gumbel ? WriteGumbel(answer, room) : WritePuct(answer, room.weights.data());
   const int proven = nodes_[0].proof ? BestProven(nodes_[0]) : 0;
   *answer.action = nodes_[SolvedChoice(ChildBy(0, *answer.action))].action;
   const auto weight = [&](const Node& child) {

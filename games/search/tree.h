@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "search/buffer.h"
 #include "search/settings.h"
 
 namespace osv::search {
@@ -31,7 +32,7 @@ struct Node {
   int32_t parent = 0, first_child = 0, next_sibling = 0;
   // The legal actions that have no child yet. Once it is ready, the likeliest of them is last.
   uint32_t first_edge = 0, num_edges = 0;
-  float edges_prior = 0;
+  float edges_prior = 0;  // Their total. Until it is ready, their highest logit.
   float first_value = 0;  // The evaluator's, for the mover. At chance, where the draws begin.
   int16_t player = kTerminal;
   Stage stage = kUnread;
@@ -49,12 +50,15 @@ struct Answer {
 // The room that a thread works in.
 struct Workspace {
   explicit Workspace(const Settings& settings)
-      : reading(settings.num_players, settings.num_actions), values(settings.num_players) {}
+      : reading(settings.num_players, settings.num_actions),
+        values(settings.num_players),
+        weights(settings.num_actions),
+        rivals(settings.num_actions) {}
 
   Reading reading;
   std::vector<float> values, view;
-  std::vector<double> weights;
-  std::vector<int> moves;
+  Buffer<double> weights;
+  Buffer<int> rivals, moves;
 };
 
 class Tree {
@@ -79,8 +83,10 @@ class Tree {
   // After `Write`. Fills in the root's moves, and returns the best line that starts with `action`.
   std::vector<int> Explain(int action, float* values, float* priors) const;
   bool is_proven() const { return nodes_[0].proof; }
-  // A tree's turn comes round only after all the others have pushed it out of the cache.
-  void Prefetch() const;
+  // A tree's turn comes round only after all the others have pushed it out of the cache. The first
+  // of these is for the tree that comes next, and the second for one that is about to descend.
+  void PrefetchEnds() const;
+  void PrefetchRest() const;
 
  private:
   // A move of Gumbel's root. They are sorted by `key`, which is the logit with its noise.
@@ -90,6 +96,12 @@ class Tree {
     int32_t node = 0;
   };
   struct Completion;
+  // Where sequential halving stands: each of `moves` gets one more visit in each of `rounds`.
+  struct Halving {
+    int phases, moves, rounds, visits, done;
+    void BeginPhase(int with_moves, int simulations);
+    void Advance(int simulations);
+  };
 
   // tree.cc
   int AddChild(int parent, int action, float prior);
@@ -97,8 +109,10 @@ class Tree {
   int ChildBy(int parent, int64_t action) const;
   int ChanceChild(int parent, int outcome);
   void Read(int at, const Walker& walker, Reading& reading);
-  int AddBestEnding(Walker& walker, Reading& reading);
+  int AddBestEnding(Walker& walker, Workspace& room);
   void BackUp(int leaf, std::span<float> values);
+  template <size_t kPlayers>
+  void BackUpFor(int leaf, std::span<float, kPlayers> values);
   void Evaluated(int leaf, std::span<float> values);
   void MakeReady(Node& node);
   void PutLikeliestLast(Node& node);
@@ -108,16 +122,16 @@ class Tree {
   // gumbel.cc
   void PrepareGumbelRoot();
   Completion Complete(const Node& node) const;
-  int BestCandidate(int visits) const;
-  int SelectAtGumbelRoot();
-  int SelectByGumbel(int at, std::vector<double>& weights);
+  int BestCandidate(int visits, int* rivals) const;
+  int SelectAtGumbelRoot(Workspace& room);
+  int SelectByGumbel(int at, double* weights);
   int SelectByUct(int at);
-  void WriteGumbel(const Answer& answer) const;
+  void WriteGumbel(const Answer& answer, Workspace& room) const;
 
   // puct.cc
   void PreparePuctRoot();
   int SelectByPuct(int at);
-  void WritePuct(const Answer& answer, std::vector<double>& weights);
+  void WritePuct(const Answer& answer, double* weights);
 
   // solver.cc
   int BestProven(const Node& node) const;
@@ -151,6 +165,8 @@ class Tree {
   // For each player: the reward on arriving at a node, and the mean return from there on.
   float* Rewards(int at) { return &values_[2 * size_t(at) * settings_->num_players]; }
   float* Means(int at) { return Rewards(at) + settings_->num_players; }
+  // The exponential, of a number that is often the highest less itself.
+  static float Exp(float power) { return power ? std::exp(power) : 1; }
   float Discount(const Node& node) const {
     return node.player == kChance ? 1 : settings_->discount;
   }
@@ -163,10 +179,13 @@ class Tree {
   int simulations_left_ = 0;
   float largest_return_ = 0;  // Of any simulation so far, in size.
   std::vector<Node> nodes_;
-  std::vector<float> values_;
-  std::vector<uint16_t> actions_;  // With `priors_`, the edges.
-  std::vector<float> priors_;
+  Buffer<float> values_;
+  Buffer<uint16_t> actions_;  // With `priors_`, the edges.
+  Buffer<float> priors_;
   std::vector<Candidate> candidates_;
+  int num_tried_ = 0;  // The first of them, which have a node.
+  Halving halving_{};
+  int halved_ = 0;  // The simulations that `halving_` has counted.
   int64_t start_ = 0;
   std::vector<int64_t> history_;
 };

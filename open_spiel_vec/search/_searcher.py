@@ -32,6 +32,8 @@ _CONSIDERED_ACTIONS, _PB_C_INIT = 16, 1.25
 # A uniform prior divides PUCT's exploration among the legal actions, and this makes up for it.
 _PB_C_PER_ACTION = 0.25
 _SEED_STEP = np.uint64(0xD1342543DE82EF95)
+_Evaluation = tuple[np.ndarray, np.ndarray]
+_NO_EVALUATION: _Evaluation = np.zeros(0, np.float32), np.zeros(0, np.float32)
 
 
 def _constant(name: str, value: object, low: float = 0) -> float:
@@ -178,8 +180,8 @@ class Searcher:
         if (compiled := native.module()) is None:
             raise UnsupportedGameError(f"a search needs C++, but {native.why_no_bridge()}")
         self._env, self._evaluate = env, evaluate
-        self._view_rows = outline.empty_rows("info_state", 0)
-        self._mask_rows = outline.empty_rows("legal_mask", 0)
+        rows = [outline.empty_rows(name, 0) for name in ("info_state", "legal_mask")]
+        self._leaf_types = [(x.shape[1:], x.dtype) for x in (*rows, *[np.zeros(0, np.int32)] * 2)]
         self._require_memory(
             game, simulations, leaves_per_call, algorithm, compiled.Trees.NODE_BYTES
         )
@@ -198,8 +200,7 @@ class Searcher:
         has_chance = game.get_type().chance_mode != pyspiel.GameType.ChanceMode.DETERMINISTIC
         node = (node_bytes + 8 * spec.num_players) * (1 + has_chance)
         nodes = (simulations + 1) * (1 if algorithm == "gumbel" else 2)
-        rows = [self._view_rows, self._mask_rows]
-        leaf = sum(math.prod(each.shape[1:]) * each.itemsize for each in rows)
+        leaf = sum(math.prod(shape) * dtype.itemsize for shape, dtype in self._leaf_types)
         tree = nodes * (node + _EDGE_BYTES * _widest_choice(game)) + 8 * spec.num_actions
         machine.require_memory(
             count * (tree + leaves * (leaf + 4 * spec.num_actions)),
@@ -267,29 +268,26 @@ class Searcher:
         return result
 
     def _grow(self, is_late: Callable[[], bool] | None) -> None:
-        trees, spec = self._trees, self._env.spec
-        logits = values = np.zeros(0, np.float32)
-        while rows := trees.most_leaves():
+        evaluation = _NO_EVALUATION
+        while rows := self._trees.most_leaves():
             if is_late and is_late():
                 raise TimeoutError("the search was given up, because is_late() returned True")
             if self._evaluate is None:
-                trees.play_out(_HURRIED_SECONDS if is_late else _SLICE_SECONDS)
-                continue
-            arrays = (
-                np.empty((rows, *self._view_rows.shape[1:]), self._view_rows.dtype),
-                np.empty((rows, *self._mask_rows.shape[1:]), self._mask_rows.dtype),
-                np.empty(rows, np.int32),
-                np.empty(rows, np.int32),
-            )
-            leaves = Leaves(*arrays)
-            if not (count := trees.advance(logits, values, leaves)):
-                logits, values = logits[:0], values[:0]
-                continue
-            answer = self._evaluate(
-                leaves if count == rows else Leaves(*(x[:count] for x in arrays))
-            )
-            if not isinstance(answer, tuple | list) or len(answer) != 2:
-                kind = type(answer).__name__
-                raise UsageError(f"evaluate must return the pair (logits, values), not this {kind}")
-            logits = _as_floats("logits", answer[0], (count, spec.num_actions), "leaves by actions")
-            values = _as_floats("values", answer[1], (count, spec.num_players), "leaves by players")
+                self._trees.play_out(_HURRIED_SECONDS if is_late else _SLICE_SECONDS)
+            else:
+                evaluation = self._advance(self._evaluate, evaluation, rows)
+
+    def _advance(self, evaluate: Evaluate, evaluation: _Evaluation, rows: int) -> _Evaluation:
+        """One round. Its leaves are freed as it ends, so that the next finds their memory warm."""
+        arrays = [np.empty((rows, *shape), dtype) for shape, dtype in self._leaf_types]
+        if not (count := self._trees.advance(*evaluation, *arrays)):
+            return _NO_EVALUATION
+        answer = evaluate(Leaves(*(arrays if count == rows else [x[:count] for x in arrays])))
+        if not isinstance(answer, tuple | list) or len(answer) != 2:
+            kind = type(answer).__name__
+            raise UsageError(f"evaluate must return the pair (logits, values), not this {kind}")
+        spec = self._env.spec
+        return (
+            _as_floats("logits", answer[0], (count, spec.num_actions), "leaves by actions"),
+            _as_floats("values", answer[1], (count, spec.num_players), "leaves by players"),
+        )

@@ -1,0 +1,78 @@
+"""Plays with a `Forecaster`, whose forecasts say which positions are still worth a search."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from open_spiel_vec import Batch, search
+from open_spiel_vec._networks.base import reward_scale
+from open_spiel_vec._networks.evaluator import Evaluator
+from open_spiel_vec._networks.forecasting import Forecaster
+from open_spiel_vec.selfplay import _algorithm
+from open_spiel_vec.selfplay._alphazero import actor, replay
+
+_FULL_DOUBT = 0.35  # From here on, every position is searched.
+_LEAST_SHARE = 0.12  # Of the settled positions, so that the network learns to finish a game.
+_TEMPERATURE = 2.0
+_QUICK_MOVE = 0.25  # What a move without a search counts for, in how far a target looks ahead.
+
+
+class Actor(actor.Actor):
+    """The more certain the forecasts, the more often the network's first choice is simply played.
+
+    Such moves cost one pass of the network and are not learnt from, but they carry the episode to
+    its real ending, which every forecast's target rests on.
+    """
+
+    _first_envs = 64  # Each ending teaches far more here, so fewer need to come early.
+
+    @property
+    def _network(self) -> Forecaster:
+        assert isinstance(self.learner.policy, Forecaster)
+        return self.learner.policy
+
+    def _views(self, views: np.ndarray) -> Tensor:
+        sent = self.learner._sent(views)
+        return self.setup.spec.unpack(sent) if sent.dtype == torch.uint8 else sent
+
+    def _evaluated(self, judge: Evaluator, leaves: search.Leaves) -> tuple[Tensor, Tensor]:
+        """A search's first leaves are its roots, which `_think` has judged already."""
+        roots, self._roots = self._roots, None
+        return (roots[0][leaves.env_ids], roots[1][leaves.env_ids]) if roots else judge(leaves)
+
+    @torch.inference_mode()
+    def _think(
+        self, searcher: search.Searcher, is_random: np.ndarray, rng: np.random.Generator
+    ) -> replay.Move:
+        batch, spec = self._batch, self.setup.spec
+        seats = self.learner._sent(batch.current_player).long()
+        logits, values, forecasts = self._network.judge(self._views(batch.info_state), seats)
+        _algorithm.require_sound(logits, values)
+        self._roots: tuple[Tensor, Tensor] | None = logits, (values := values * reward_scale(spec))
+        masks = batch.legal_mask
+        masks = spec.unpack_mask(masks) if masks.dtype == np.uint8 else masks
+        self._logits = np.where(masks, logits.cpu().numpy(), -np.inf)
+        actions = self._logits.argmax(axis=1)
+        estimates = torch.cat([values, forecasts], dim=1).cpu().numpy()
+        doubts = 1 - forecasts.square().mean(dim=1).cpu().numpy()
+        is_searched = rng.random(len(batch)) < np.maximum(doubts / _FULL_DOUBT, _LEAST_SHARE)
+        is_searched &= ~is_random
+        found = searcher.run(is_searched.nonzero()[0])
+        actions[is_searched], estimates[is_searched, : spec.num_players] = (
+            found.actions,
+            found.values,
+        )
+        lengths = np.where(is_searched, 1, _QUICK_MOVE)
+        return replay.Move(actions, estimates, is_searched, found.policy, lengths)
+
+    def _random_actions(self, rng: np.random.Generator) -> np.ndarray:
+        """Most legal moves are so bad that they would decide the game, so the policy has a say."""
+        return (self._logits + _TEMPERATURE * rng.gumbel(size=self._logits.shape)).argmax(axis=1)
+
+    @torch.inference_mode()
+    def _payoffs(self, after: Batch) -> np.ndarray:
+        outcomes = np.zeros((len(after), self.setup.spec.num_actions), np.float32)
+        if after.terminated.any():
+            views = self._views(after.final_info_state[:, 0])
+            outcomes[after.terminated | after.truncated] = self._network.outcome(views).cpu()
+        return np.hstack([after.rewards, outcomes])
