@@ -38,7 +38,9 @@ class Board {
   template <class Visit>
   void ForPoints(Visit visit) const {
     for (int row = size_; row--;) {
-      for (int column = size_; column--;) visit((row + 1) * width_ + column + 1, row * size_ + column);
+      for (int column = size_; column--;) {
+        visit((row + 1) * width_ + column + 1, row * size_ + column);
+      }
     }
   }
 

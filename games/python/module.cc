@@ -55,6 +55,7 @@ PYBIND11_MODULE(_compiled, module) {
   module.attr("BUILD") = OSV_BUILD;
   BindBlock(module);
   BindBits(module);
+  BindGoBoard(module);
   BindOwnGame(module);
   BindSearch(module);
   BindSolve(module);

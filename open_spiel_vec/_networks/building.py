@@ -8,7 +8,7 @@ import pyspiel
 import torch
 
 from open_spiel_vec import Spec, UsageError
-from open_spiel_vec._networks import plain, residual, table
+from open_spiel_vec._networks import go, plain, residual, table
 from open_spiel_vec._networks.base import Network
 from open_spiel_vec._system import subclasses
 
@@ -18,6 +18,7 @@ BUILT_IN: dict[str, type[Network]] = {
     "residual": residual.Residual,
     "resnet": residual.ResNet,
     "conv_resnet": residual.ConvResNet,
+    "go": go.Go,
     "table": table.Table,
 }
 

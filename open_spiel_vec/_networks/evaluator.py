@@ -8,6 +8,7 @@ from torch import Tensor
 
 from open_spiel_vec import Spec, UsageError
 from open_spiel_vec._networks.base import Network, of_movers, reward_scale
+from open_spiel_vec._networks.go import Go
 from open_spiel_vec._spiel import traits
 from open_spiel_vec.search import Leaves
 
@@ -23,11 +24,12 @@ class SearchOptions(TypedDict, total=False):
 
 
 def search_options(
-    game: pyspiel.Game, spec: Spec, discount: float, value_weight: float
+    game: pyspiel.Game, spec: Spec, network: Network, discount: float, value_weight: float
 ) -> SearchOptions:
     """Rescaling would blow a network's small errors up into firm choices. It is kept for games
     with running scores, where the true differences are small beside the largest return."""
-    options = SearchOptions(solve=True, discount=discount)
+    # To put off a proven loss, the solver would play even what go's network has ruled out.
+    options = SearchOptions(solve=not isinstance(network, Go), discount=discount)
     if traits.pays_at_end(game):
         options |= {"rescale_values": False, "value_scale": value_weight / reward_scale(spec)}
     return options

@@ -55,7 +55,7 @@ class RunPolicy(policy.Policy):
 
     def search_options(self) -> SearchOptions:
         weight = MATCH_VALUE_WEIGHT
-        return search_options(self.game, self.spec, self.run.discount, weight)
+        return search_options(self.game, self.spec, self.network, self.run.discount, weight)
 
     def view(self, state: pyspiel.State, player: int) -> np.ndarray:
         return np.array(getattr(state, f"{self.observation_type}_tensor")(player), np.float32)

@@ -68,10 +68,11 @@ def test_a_stopped_run_of_each_kind_of_game_ends_with_the_same_weights(game, tmp
     selfplay.train(game, tmp_path / "whole", **options)
     with pytest.raises(KeyboardInterrupt):
         selfplay.train(game, tmp_path / "stopped", on_update=interrupt_at(32 * 3), **options)
-    early = stored(tmp_path / "stopped")["policy"]["trunk.stem.weight"]
+    early = stored(tmp_path / "stopped")["policy"]
     assert selfplay.train(out=tmp_path / "stopped", resume=True, show_progress=False) == 32 * 2
     assert_same_checkpoint(tmp_path / "whole", tmp_path / "stopped")
-    assert not torch.equal(early, stored(tmp_path / "whole")["policy"]["trunk.stem.weight"])
+    stem = next(name for name in early if name.endswith("stem.weight"))
+    assert not torch.equal(early[stem], stored(tmp_path / "whole")["policy"][stem])
     judged = selfplay.evaluate(
         tmp_path / "whole", episodes=2, search=True, simulations=2, max_episode_steps=4
     )
@@ -104,7 +105,7 @@ def test_envs_are_added_as_games_finish_and_a_stopped_run_adds_the_same(tmp_path
 def test_a_short_run_learns_from_games_of_the_usual_length(tmp_path):
     """Random games of 5x5 go last about 42 moves. With 256 envs, none could have passed 8."""
     options = TINY | {"num_envs": 256, "batch_steps": 1024, "simulations": 2, "reuse": 0.1}
-    selfplay.train("go(board_size=5)", tmp_path, steps=2048, **options)
+    selfplay.train("go(board_size=5)", tmp_path, steps=2048, preset="cells", **options)
     assert all(float(row["episode_length"]) > 25 for row in rows_of(tmp_path))
 
 
@@ -160,12 +161,15 @@ def test_a_divergence_keeps_the_last_good_checkpoint(tmp_path):
 @pytest.mark.parametrize("packed", [False, True])
 def test_with_a_full_trace_each_target_becomes_the_rest_of_the_episodes_return(packed):
     with osv.make("cliff_walking(horizon=6)", 1, packed=packed) as env:
-        replay, batch = _replay.Replay(env.spec, 99, gamma=1, trace=1), env.reset()
+        settings = selfplay.AlphaZero.Settings(td_lambda=1)
+        replay, batch = _replay.Replay(env.spec, 99, settings, False), env.reset()
         searcher, states = search.Searcher(env, simulations=2, seed=0), []
         while not batch.terminated[0]:
             states += env.get_states()
             before, found = batch, searcher.run()
-            replay.add(before, found, found.actions, batch := env.step(found.actions))
+            move = _replay.Move(found.actions, found.values, np.ones(1, bool), found.policy, 1)
+            batch = env.step(found.actions)
+            replay.add(before, move, found.actions, batch, batch.rewards)
     kept, final = replay.state(), states[-1].child(found.actions[0]).returns()[0]
     assert kept["targets"].ravel().tolist() == [final - s.returns()[0] for s in states]
     views = env.spec.unpack(kept["views"]).tolist()

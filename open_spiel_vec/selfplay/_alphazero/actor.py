@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from open_spiel_vec import UsageError, search
+from open_spiel_vec import Batch, UsageError, search
 from open_spiel_vec._networks import evaluator
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec.selfplay import _algorithm, _episodes
@@ -22,7 +22,7 @@ _MOST_EARLY_MOVES = 64  # In one update. Few envs are slow, so they should soon 
 
 class Memory(NamedTuple):
     replay: replay.Replay
-    new_steps: int
+    new_rows: int
 
 
 class _OutOfTime(Exception):
@@ -36,7 +36,7 @@ class Actor(_algorithm.Actor[Memory]):
         super().__init__(learner)
         settings, share = learner.settings, self.setup.ranks.share
         size = len(share(max(settings.replay_steps, settings.num_envs)))
-        self._replay = replay.Replay(self.setup.spec, size, settings.gamma, settings.td_lambda)
+        self._replay = replay.Replay(self.setup.spec, size, settings, learner.has_forecasts)
         self._start(len(share(self._envs_due())))
 
     def _envs_due(self) -> int:
@@ -65,6 +65,11 @@ class Actor(_algorithm.Actor[Memory]):
         self._batch = self._env.restore(self._env.snapshot())
         self._openings[: len(playing)] = openings
 
+    def _evaluated(
+        self, judge: evaluator.Evaluator, leaves: search.Leaves
+    ) -> tuple[Tensor, Tensor]:
+        return judge(leaves)
+
     def _searcher(self, seed: int, is_late: Callable[[], bool]) -> search.Searcher:
         learner, (game, spec) = self.learner, self.setup[1:3]
         judge = evaluator.Evaluator(game, spec, learner.policy, values_every_seat=True)
@@ -72,7 +77,7 @@ class Actor(_algorithm.Actor[Memory]):
         def evaluate(leaves: search.Leaves) -> tuple[Tensor, Tensor]:
             if is_late():
                 raise _OutOfTime
-            self._answer = judge(leaves)
+            self._answer = self._evaluated(judge, leaves)
             return self._answer
 
         weight = evaluator.TRAINING_VALUE_WEIGHT
@@ -80,37 +85,51 @@ class Actor(_algorithm.Actor[Memory]):
             self._env,
             evaluate,
             simulations=learner.settings.simulations,
+            max_num_considered_actions=learner.settings.considered_moves,
             seed=seed,
             num_workers=torch.get_num_threads(),
-            **evaluator.search_options(game, spec, learner.settings.gamma, weight),
+            **evaluator.search_options(game, spec, learner.policy, learner.settings.gamma, weight),
         )
+
+    def _think(
+        self, searcher: search.Searcher, is_random: np.ndarray, rng: np.random.Generator
+    ) -> replay.Move:
+        """`is_random` says where the chosen action will not be played."""
+        found, every = searcher.run(), np.ones(len(is_random), bool)
+        return replay.Move(found.actions, found.values, every, found.policy, every.astype(float))
+
+    def _random_actions(self, rng: np.random.Generator) -> np.ndarray:
+        return self._batch.sample_actions(rng)
+
+    def _payoffs(self, after: Batch) -> np.ndarray:
+        return after.rewards
 
     def play(self, most_steps: float, is_late: Callable[[], bool]) -> Memory:
         settings, run, envs = self.learner.settings, self.setup.run, self._envs_due()
         if (own := len(self.setup.ranks.share(envs))) > len(self._env):
             self._grow(own)
         rng = np.random.default_rng([run.seed, run.steps, self.setup.ranks.index])
-        searcher, steps = self._searcher(int(rng.integers(2**62)), is_late), 0
+        searcher, rows = self._searcher(int(rng.integers(2**62)), is_late), 0
         self._answer = torch.zeros(1), torch.zeros(1)
         moves = -(-int(min(settings.batch_steps, most_steps)) // envs)
         for _ in range(moves if envs == settings.num_envs else min(moves, _MOST_EARLY_MOVES)):
+            batch, drawn = self._batch, rng.integers(settings.random_moves + 1, size=own)
+            openings = np.where(batch.is_first, drawn, self._openings)
+            plies = np.where(batch.is_first, 0, batch.episode_lengths)
+            is_random = (plies < openings) | (rng.random(own) < settings.random_share)
             try:
                 with self.learner._precision():
-                    found = searcher.run()
+                    move = self._think(searcher, is_random, rng)
             except _OutOfTime:
                 break
             except UsageError:  # The search's own words for numbers that have blown up.
                 _algorithm.require_sound(*self._answer)
                 raise
-            batch, drawn = self._batch, rng.integers(settings.random_moves + 1, size=own)
-            self._openings = np.where(batch.is_first, drawn, self._openings)
-            plies = np.where(batch.is_first, 0, batch.episode_lengths)
-            is_random = (plies < self._openings) | (rng.random(own) < settings.random_share)
-            actions = np.where(is_random, batch.sample_actions(rng), found.actions)
-            self._batch = self.tally.step(self._env, actions)
-            self._replay.add(batch, found, actions, self._batch)
-            steps += own
-        return Memory(self._replay, steps)
+            actions = np.where(is_random, self._random_actions(rng), move.actions)
+            self._batch, self._openings = self.tally.step(self._env, actions), openings
+            self._replay.add(batch, move, actions, self._batch, self._payoffs(self._batch))
+            rows += len(move.policy)
+        return Memory(self._replay, rows)
 
     def state(self) -> Groups:
         arrays = self._replay.state() | {"openings": self._openings}

@@ -24,8 +24,6 @@ class Actor(actor.Actor):
     its real ending, which every forecast's target rests on.
     """
 
-    _first_envs = 64  # Each ending teaches far more here, so fewer need to come early.
-
     @property
     def _network(self) -> Forecaster:
         assert isinstance(self.learner.policy, Forecaster)

@@ -13,10 +13,11 @@ from torch import Tensor
 import open_spiel_vec as osv
 from open_spiel_vec import search
 from open_spiel_vec._networks import symmetries
-from open_spiel_vec._networks.base import Network, reward_scale
+from open_spiel_vec._networks.base import Network, log_policy, reward_scale
+from open_spiel_vec._networks.forecasting import Forecaster
 from open_spiel_vec.selfplay import _algorithm
 from open_spiel_vec.selfplay._algorithm import Setup
-from open_spiel_vec.selfplay._alphazero import actor, replay
+from open_spiel_vec.selfplay._alphazero import actor, forecasts, replay
 from open_spiel_vec.selfplay._alphazero.actor import Memory
 from open_spiel_vec.selfplay._alphazero.settings import Settings as AlphaZeroSettings
 
@@ -61,18 +62,41 @@ class AlphaZeroMinibatch:
     def entropy(self) -> Tensor:
         return _algorithm.entropy(self.log_policy)
 
+    def _value_terms(self) -> dict[str, Tensor]:
+        error = torch.nn.functional.mse_loss(self.values, self.target_values)
+        return {"value_term": _VALUE_WEIGHT * error}
+
+
+@dataclasses.dataclass
+class _ForecastMinibatch(AlphaZeroMinibatch):
+    _network: Forecaster
+    _target_forecasts: Tensor
+
+    @functools.cached_property
+    def _judged(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self._network.judge(self.info_state, self.players)
+
+    @functools.cached_property
+    def _outputs(self) -> tuple[Tensor, Tensor]:
+        return log_policy(self._judged[0], self.legal_mask), self._judged[1]
+
+    def _value_terms(self) -> dict[str, Tensor]:
+        return self._network.forecast_loss(self._judged[2], self._target_forecasts)
+
 
 class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
     """A subclass may override `loss` and extend `Settings`: docs/own-network.md."""
 
     Settings: TypeAlias = AlphaZeroSettings
-    Actor = actor.Actor
+    Actor: type[actor.Actor] = actor.Actor  # type: ignore[misc]
     Minibatch: TypeAlias = AlphaZeroMinibatch
     values_every_seat = True
     settings: AlphaZeroSettings
 
     def __init__(self, network: Network, settings: AlphaZeroSettings, setup: Setup) -> None:
         super().__init__(network, settings, setup)
+        self.has_forecasts = isinstance(network, Forecaster)
+        self.Actor = forecasts.Actor if self.has_forecasts else actor.Actor
         self._halves = _is_fast_in_bfloat16(setup.device)
         self.optimizer.muon_dtype = torch.bfloat16 if self._halves else torch.float32
         # Once it has freed such a block, glibc keeps the layers' memory from one call to the next.
@@ -105,8 +129,8 @@ class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
 
     def learn(self, memory: Memory, is_late: Callable[[], bool]) -> dict[str, float]:
         settings, run, ranks = self.settings, self.setup.run, self.setup.ranks
-        (steps,) = ranks.add_up([memory.new_steps])
-        count = max(1, round(settings.reuse * steps / settings.minibatch_size)) if steps else 0
+        (new,) = ranks.add_up([memory.new_rows])
+        count = max(1, round(settings.reuse * new / settings.minibatch_size)) if new else 0
         rng = np.random.default_rng([run.seed, run.steps, ranks.index, 1])
         rows = len(ranks.share(settings.minibatch_size)) if len(memory.replay) else 0
         drawn = (self._minibatch(memory.replay, rows, rng) if rows else None for _ in range(count))
@@ -121,23 +145,23 @@ class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
         policies = views.new_zeros(masks.shape).scatter_(
             1, rows["actions"], rows["weights"].float()
         )
+        values, *others = rows["targets"].tensor_split([self.spec.num_players], dim=1)
+        by_action = [masks, policies, *others[: self.has_forecasts]]
         of_views, of_actions = self._turns
         if len(of_views) > 1:
             turns = self._sent(rng.integers(len(of_views), size=count))
             views, of_actions = views.gather(1, of_views[turns]), of_actions[turns]
-            masks, policies = masks.gather(1, of_actions), policies.gather(1, of_actions)
-        targets = rows["targets"] / reward_scale(self.spec)
-        return AlphaZeroMinibatch(
-            views, rows["seats"].long(), masks, self.network, policies, targets
-        )
+            by_action = [each.gather(1, of_actions) for each in by_action]
+        masks, policies, *others = by_action
+        seats, values = rows["seats"].long(), values / reward_scale(self.spec)
+        if isinstance(self.network, Forecaster):
+            return _ForecastMinibatch(views, seats, masks, self.network, policies, values, *others)
+        return AlphaZeroMinibatch(views, seats, masks, self.network, policies, values)
 
     def loss(self, minibatch: AlphaZeroMinibatch) -> dict[str, Tensor]:
-        """The terms `policy_loss` and `value_term`."""
-        value_loss = torch.nn.functional.mse_loss(minibatch.values, minibatch.target_values)
-        return {
-            "policy_loss": -(minibatch.target_policy * minibatch.log_policy).sum() / len(minibatch),
-            "value_term": _VALUE_WEIGHT * value_loss,
-        }
+        """The terms `policy_loss` and `value_term`. The network for go has three for the last."""
+        policy_loss = -(minibatch.target_policy * minibatch.log_policy).sum() / len(minibatch)
+        return {"policy_loss": policy_loss} | minibatch._value_terms()
 
     def _statistics(self, minibatch: AlphaZeroMinibatch) -> dict[str, Tensor]:
         targets, wanted = minibatch.target_values, minibatch.target_policy

@@ -1,0 +1,136 @@
+"""AlphaZero with the network for go, whose forecasts it trains and plays by."""
+
+import copy
+
+import numpy as np
+import pyspiel
+import pytest
+from helpers import needs_build
+from training import TINY_SEARCHING as TINY
+from training import assert_same_checkpoint, interrupt_at, rows_of, stored, torch
+
+from open_spiel_vec import search, selfplay
+from open_spiel_vec._networks import go
+from open_spiel_vec._system import native
+from open_spiel_vec.cli import main
+from open_spiel_vec.selfplay import _planning, _session
+
+pytestmark = [needs_build, pytest.mark.usefixtures("quick")]
+GAME = "go(board_size=4,komi=0.5)"
+
+
+@pytest.fixture
+def plan_for(monkeypatch, tmp_path):
+    monkeypatch.setattr(_session, "run", lambda request, ranks, _: _planning.new(request, ranks))
+    return lambda **options: selfplay.train(GAME, tmp_path, **TINY | options)
+
+
+def learner_of(plan):
+    return plan.algorithm(plan.network, plan.settings, plan.setup)
+
+
+@pytest.fixture
+def half_sure(monkeypatch):
+    """Forecasts so firm that many moves get no search."""
+    judge = go.Go.judge
+
+    def firmly(*arguments):
+        logits, values, forecasts = judge(*arguments)
+        return logits, values, 0.9 + forecasts / 100
+
+    monkeypatch.setattr(go.Go, "judge", firmly)
+
+
+@pytest.mark.usefixtures("half_sure")
+def test_a_searched_position_learns_who_owns_each_point_when_its_game_ends(plan_for):
+    luck = {"td_lambda": 1.0, "random_moves": 0, "random_share": 0.0}
+    learner = learner_of(plan_for(num_envs=1, batch_steps=1, **luck))
+    actor, states = learner.Actor(learner), []
+    while not actor._batch.terminated[0]:
+        (state,) = actor._env.get_states()
+        learner.setup.run.counters["steps"] = state.move_number()
+        states += [state] * (memory := actor.play(1, bool)).new_rows
+    rows = memory.replay.state()
+    assert 3 < len(states) < state.move_number() - 3
+    assert learner.spec.unpack(rows["views"]).tolist() == [x.observation_tensor() for x in states]
+    black, white, _, _ = learner.spec.unpack(
+        learner.spec.pack(actor._batch.final_info_state[0, 0])
+    ).reshape(4, -1)
+    for targets in rows["targets"]:
+        values, owners, winner = np.split(targets, [2, 18])
+        assert values.tolist() == actor._batch.rewards[0].tolist()
+        assert (owners * (black + white) == black - white).all()
+        assert winner == values[0] == np.sign(owners.sum() - 0.5)
+
+
+def test_the_owners_turn_with_the_board(plan_for):
+    learner = learner_of(plan_for())
+    memory = learner.Actor(learner).play(32, bool).replay
+    views = memory._rows["views"]
+    memory._rows["targets"][:, 2:-1] = learner.spec.unpack(views)[:, :16]
+    minibatch = learner._minibatch(memory, 64, np.random.default_rng(0))
+    assert torch.equal(minibatch._target_forecasts[:, :-1], minibatch.info_state[:, :16])
+    assert minibatch.info_state[:, :16].any()
+
+
+@pytest.mark.usefixtures("half_sure")
+def test_a_stopped_run_that_skips_searches_ends_with_the_same_weights(tmp_path):
+    selfplay.train(GAME, tmp_path / "whole", steps=256, **TINY)
+    with pytest.raises(KeyboardInterrupt):
+        selfplay.train(GAME, tmp_path / "cut", steps=256, on_update=interrupt_at(128), **TINY)
+    assert not stored(tmp_path / "cut")["replay"]["recent_searched"].all()
+    selfplay.train(out=tmp_path / "cut", resume=True, show_progress=False)
+    assert_same_checkpoint(tmp_path / "whole", tmp_path / "cut")
+    assert {"owner_term", "score_term", "winner_term"} < rows_of(tmp_path / "whole")[0].keys()
+
+
+def test_a_lost_side_passes_and_does_not_fill_its_eyes(tmp_path):
+    """A solver would put off the proven loss, by giving the whole board away."""
+    name = "go(board_size=3,komi=9.5)"
+    selfplay.train(name, tmp_path, steps=8, **TINY)
+    policy, state = selfplay.load_policy(tmp_path), pyspiel.load_game(name).new_initial_state()
+    for point in 1, 2, 3, 4, 5, 6, 7:
+        state.apply_action(point)
+        state.apply_action(9)
+    assert search.Bot(name, policy.evaluator(), **policy.search_options()).step(state) == 9
+
+
+@pytest.mark.parametrize(
+    "options", [TINY | {"network": "conv_resnet"}, {"network": "go", "width": 4, "num_envs": 8}]
+)
+def test_other_networks_learn_go_and_ppo_takes_this_one(options, tmp_path):
+    assert selfplay.train(GAME, tmp_path, steps=64, **options | {"show_progress": False}) >= 64
+    assert "owner_term" not in rows_of(tmp_path)[0]
+
+
+def test_it_learns_on_another_device(plan_for, monkeypatch):
+    plan, meta = plan_for(), torch.device("meta")
+    here = learner_of(plan)
+    memory = here.Actor(here).play(32, bool).replay
+    network, setup = copy.deepcopy(plan.network).to(meta), plan.setup._replace(device=meta)
+    there = learner_of(plan._replace(network=network, setup=setup))
+    monkeypatch.setattr(torch.Tensor, "equal", lambda *_: True)  # `meta` has no values.
+    logged = there._backward(there._minibatch(memory, 8, np.random.default_rng(0)))
+    assert all(each.is_meta for each in logged.values())
+
+
+def test_it_learns_in_bfloat16(monkeypatch, tmp_path):
+    monkeypatch.setattr("open_spiel_vec.selfplay._alphazero.learner._is_fast_in_bfloat16", bool)
+    assert selfplay.train(GAME, tmp_path, steps=32, **TINY) == 32
+
+
+def test_an_export_needs_no_compiled_module(tmp_path, monkeypatch):
+    selfplay.train(GAME, tmp_path, steps=32, **TINY)
+    policy, rng = selfplay.load_policy(tmp_path), np.random.default_rng(0)
+    states = [policy.game.new_initial_state()]
+    while not (state := states[-1].child(rng.choice(states[-1].legal_actions()))).is_terminal():
+        states.append(state)
+    views = np.array([each.observation_tensor() for each in states], np.float32)
+    masks = np.array([each.legal_actions_mask() for each in states], bool)
+    seats = np.array([each.current_player() for each in states])
+    expected = policy.weigh(views, seats, masks)
+    main(["export", str(tmp_path)])
+    monkeypatch.setattr(native, "module", None)
+    exported = torch.export.load(tmp_path / "policy.pt2").module()
+    probabilities, _ = exported(*map(torch.tensor, (views, masks, seats)))
+    np.testing.assert_allclose(probabilities, expected, atol=1e-4)
