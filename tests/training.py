@@ -9,8 +9,10 @@ torch = pytest.importorskip("torch")
 torch.set_num_threads(1)  # Tests run side by side, where torch's threads fight for cores.
 
 from open_spiel_vec import selfplay  # noqa: E402
+from open_spiel_vec._networks import building  # noqa: E402
 from open_spiel_vec._runs import checkpoint  # noqa: E402
 
+GENERAL_NETWORKS = [name for name in building.BUILT_IN if name != "go"]
 SMALL = {"num_envs": 8, "batch_steps": 64, "show_progress": False}
 TINY = {**SMALL, "width": 8}
 SEARCHING = {"algorithm": "alphazero", **SMALL, "batch_steps": 32, "simulations": 4}

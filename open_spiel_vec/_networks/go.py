@@ -137,9 +137,9 @@ class Go(Forecaster):
         return torch.cat([owners, (owners.sum(1, keepdim=True) - self.komi).sign()], dim=1)
 
     def forecast_loss(self, forecasts: Tensor, targets: Tensor) -> dict[str, Tensor]:
-        leads = (each[:, :-1].sum(1) / self.size for each in (forecasts, targets))
+        lead, wanted = (each[:, :-1].sum(1) / self.size for each in (forecasts, targets))
         return {
             "owner_term": _OWNER_WEIGHT * _cross_entropy(forecasts[:, :-1], targets[:, :-1]),
-            "score_term": _SCORE_WEIGHT * nn.functional.huber_loss(*leads),
+            "score_term": _SCORE_WEIGHT * nn.functional.huber_loss(lead, wanted),
             "winner_term": _WINNER_WEIGHT * _cross_entropy(forecasts[:, -1], targets[:, -1]),
         }

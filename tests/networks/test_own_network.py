@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 from helpers import needs_build
 from searching import mid_game
-from training import SEARCHING, SMALL, Noisy, assert_same_checkpoint, interrupt_at, stored, torch
+from training import (
+    GENERAL_NETWORKS,
+    SEARCHING,
+    SMALL,
+    Noisy,
+    assert_same_checkpoint,
+    interrupt_at,
+    stored,
+    torch,
+)
 
 import open_spiel_vec as osv
 from open_spiel_vec import search, selfplay
@@ -84,7 +93,7 @@ def test_batch_norm_survives_a_game_of_one_position(tmp_path):
 
 
 @pytest.mark.parametrize("options", ALGORITHMS)
-@pytest.mark.parametrize("name", building.BUILT_IN)
+@pytest.mark.parametrize("name", GENERAL_NETWORKS)
 def test_each_built_in_network_is_one_class_for_both_algorithms(name, options, tmp_path):
     game = "mnk(m=2,n=3,k=2)"
     selfplay.train(game, tmp_path, network=name, width=4, depth=1, steps=96, **options)

@@ -9,11 +9,19 @@ import numpy as np
 import pytest
 import torch.distributed as dist
 from helpers import ROOT
-from training import SEARCHING, SMALL, Noisy, assert_same_checkpoint, logged_steps, stored, torch
+from training import (
+    GENERAL_NETWORKS,
+    SEARCHING,
+    SMALL,
+    Noisy,
+    assert_same_checkpoint,
+    logged_steps,
+    stored,
+    torch,
+)
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
-from open_spiel_vec._networks import building
 from open_spiel_vec._runs.metrics import Metrics
 from open_spiel_vec.selfplay import _train
 from open_spiel_vec.selfplay._ppo import positions
@@ -45,7 +53,7 @@ def train(name, game=GAME, **options):
     return scores
 
 
-for kind in [*building.BUILT_IN, Noisy]:
+for kind in [*GENERAL_NETWORKS, Noisy]:
     sizes = {} if kind is Noisy else {"width": 4}
     train(f"ppo {kind}", network=kind, **sizes, **SMALL)
     train(f"alphazero {kind}", network=kind, **sizes, **SEARCHING)

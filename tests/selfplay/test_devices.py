@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from helpers import needs_build
 from searching import mid_game
-from training import SEARCHING, SMALL, Noisy, rows_of, stored, torch
+from training import GENERAL_NETWORKS, SEARCHING, SMALL, Noisy, rows_of, stored, torch
 
 import open_spiel_vec as osv
 from open_spiel_vec import search, selfplay
-from open_spiel_vec._networks import building
 from open_spiel_vec._networks.evaluator import Evaluator
 from open_spiel_vec.cli import main
 from open_spiel_vec.selfplay import _planning, _session
@@ -18,7 +17,7 @@ from open_spiel_vec.selfplay._ppo import actor, positions
 
 pytestmark = [needs_build, pytest.mark.usefixtures("quick")]
 GAME, META = "mnk(m=2,n=3,k=2)", torch.device("meta")
-NETWORKS = [*building.BUILT_IN, Noisy]
+NETWORKS = [*GENERAL_NETWORKS, Noisy]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 

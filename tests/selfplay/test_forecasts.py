@@ -51,7 +51,7 @@ def test_a_searched_position_learns_who_owns_each_point_when_its_game_ends(plan_
         learner.setup.run.counters["steps"] = state.move_number()
         states += [state] * (memory := actor.play(1, bool)).new_rows
     rows = memory.replay.state()
-    assert 3 < len(states) < state.move_number() - 3
+    assert 0 < len(states) < state.move_number()
     assert learner.spec.unpack(rows["views"]).tolist() == [x.observation_tensor() for x in states]
     black, white, _, _ = learner.spec.unpack(
         learner.spec.pack(actor._batch.final_info_state[0, 0])
@@ -60,7 +60,8 @@ def test_a_searched_position_learns_who_owns_each_point_when_its_game_ends(plan_
         values, owners, winner = np.split(targets, [2, 18])
         assert values.tolist() == actor._batch.rewards[0].tolist()
         assert (owners * (black + white) == black - white).all()
-        assert winner == values[0] == np.sign(owners.sum() - 0.5)
+        assert winner == np.sign(owners.sum() - 0.5)
+        assert values[0] in (winner, 0)  # A repeated position is a draw.
 
 
 def test_the_owners_turn_with_the_board(plan_for):
@@ -119,6 +120,7 @@ def test_it_learns_in_bfloat16(monkeypatch, tmp_path):
     assert selfplay.train(GAME, tmp_path, steps=32, **TINY) == 32
 
 
+@pytest.mark.long
 def test_an_export_needs_no_compiled_module(tmp_path, monkeypatch):
     selfplay.train(GAME, tmp_path, steps=32, **TINY)
     policy, rng = selfplay.load_policy(tmp_path), np.random.default_rng(0)

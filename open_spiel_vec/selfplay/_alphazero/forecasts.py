@@ -24,6 +24,8 @@ class Actor(actor.Actor):
     its real ending, which every forecast's target rests on.
     """
 
+    _roots: tuple[Tensor, Tensor] | None = None
+
     @property
     def _network(self) -> Forecaster:
         assert isinstance(self.learner.policy, Forecaster)
@@ -46,7 +48,7 @@ class Actor(actor.Actor):
         seats = self.learner._sent(batch.current_player).long()
         logits, values, forecasts = self._network.judge(self._views(batch.info_state), seats)
         _algorithm.require_sound(logits, values)
-        self._roots: tuple[Tensor, Tensor] | None = logits, (values := values * reward_scale(spec))
+        self._roots = logits, (values := values * reward_scale(spec))
         masks = batch.legal_mask
         masks = spec.unpack_mask(masks) if masks.dtype == np.uint8 else masks
         self._logits = np.where(masks, logits.cpu().numpy(), -np.inf)

@@ -96,7 +96,8 @@ class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
     def __init__(self, network: Network, settings: AlphaZeroSettings, setup: Setup) -> None:
         super().__init__(network, settings, setup)
         self.has_forecasts = isinstance(network, Forecaster)
-        self.Actor = forecasts.Actor if self.has_forecasts else actor.Actor
+        if self.has_forecasts:
+            self.Actor = forecasts.Actor
         self._halves = _is_fast_in_bfloat16(setup.device)
         self.optimizer.muon_dtype = torch.bfloat16 if self._halves else torch.float32
         # Once it has freed such a block, glibc keeps the layers' memory from one call to the next.
