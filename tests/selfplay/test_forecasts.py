@@ -64,6 +64,15 @@ def test_a_searched_position_learns_who_owns_each_point_when_its_game_ends(plan_
         assert values[0] in (winner, 0)  # A repeated position is a draw.
 
 
+def test_the_games_in_play_are_at_all_stages_even_as_envs_are_added(plan_for):
+    learner = learner_of(plan_for(num_envs=64))
+    actor = learner.Actor(learner)
+    before = [state.history() for state in actor._env.get_states()]
+    assert len(before) == 16 and len(set(map(len, before))) > 8
+    actor._grow(32)
+    assert [state.history() for state in actor._env.get_states()] == before * 2
+
+
 def test_the_owners_turn_with_the_board(plan_for):
     learner = learner_of(plan_for())
     memory = learner.Actor(learner).play(32, bool).replay

@@ -31,6 +31,24 @@ class Actor(actor.Actor):
         assert isinstance(self.learner.policy, Forecaster)
         return self.learner.policy
 
+    def _start(self, count: int) -> None:
+        """Games are about equally long, and the memory is short. If they all began together, it
+        would hold only openings, and then only endings."""
+        super()._start(count)
+        env, run, moves = self._env, self.setup.run, self.setup.spec.num_actions
+        rng = np.random.default_rng([run.seed, run.steps, self.setup.ranks.index, 3])
+        ages = np.arange(count) * moves // count
+        for left in reversed(range(moves)):
+            env.step(self._batch.sample_actions(rng))
+            env.reset(np.flatnonzero(ages == left))
+            self._batch = env.restore(env.snapshot())
+
+    def _grow(self, count: int) -> None:
+        """The new envs branch off from games in play, which are at all stages."""
+        playing = self._env.snapshot()
+        super()._grow(count)
+        self._batch = self._env.restore(playing[np.arange(count) % len(playing)])
+
     def _views(self, views: np.ndarray) -> Tensor:
         sent = self.learner._sent(views)
         return self.setup.spec.unpack(sent) if sent.dtype == torch.uint8 else sent
