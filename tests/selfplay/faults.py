@@ -9,12 +9,15 @@ import torch.distributed as dist
 from open_spiel_vec import selfplay
 
 
-class Faulty(selfplay.PPO):
-    class Actor(selfplay.PPO.Actor):
-        def close(self):
-            time.sleep(0.5)  # So torchrun's SIGTERM comes while the error is on its way up.
-            super().close()
+def slowly(*group, destroy=dist.destroy_process_group):
+    time.sleep(0.3)  # So torchrun's SIGTERM comes while the error is on its way up.
+    destroy(*group)
 
+
+dist.destroy_process_group = slowly
+
+
+class Faulty(selfplay.PPO):
     def loss(self, minibatch):
         is_first_try = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0") == "0"
         if dist.get_rank() == 1 and self.setup.run.steps == 128 and is_first_try:
