@@ -9,21 +9,26 @@ from open_spiel_vec import Batch, UsageError
 from open_spiel_vec._system import arguments
 
 _NONE = -1
-_LEDGER = np.dtype(
-    [
-        ("env_id", np.int32),
-        ("player", np.int32),
-        ("value", np.float64),
-        ("reward", np.float64),
-        ("next_value", np.float64),
-        ("successor", np.int64),
-        ("closed", bool),
-        ("is_first", bool),
-    ],
-    align=True,
-)
 _RESULTS = ("env_ids", "players", "values", "rewards", "advantages", "returns")
 _MARKS = ("is_first", "is_padding")
+
+
+class _Ledger:
+    """A row for each decision, and a last one that takes whatever is written for `_NONE`."""
+
+    def __init__(self, size: int) -> None:
+        self.seat, self.successor = np.zeros((2, size + 1), np.int64)
+        self.value, self.reward, self.next_value = np.zeros((3, size + 1))
+        self.closed, self.is_first = np.zeros((2, size + 1), bool)
+
+    def keeping(self, rows: np.ndarray, size: int) -> "_Ledger":
+        kept = _Ledger(size)
+        for name, column in vars(self).items():
+            getattr(kept, name)[: len(rows)] = column[rows]
+        return kept
+
+    def __len__(self) -> int:
+        return len(self.seat) - 1
 
 
 def _as_sequences(columns: dict[str, np.ndarray], length: int) -> dict[str, np.ndarray]:
@@ -63,7 +68,7 @@ class RolloutBuffer:
         self._gamma = arguments.number("gamma", gamma, high=1)
         self._gae_lambda = arguments.number("gae_lambda", gae_lambda, high=1)
         self._open = np.full((num_envs, num_players), _NONE)
-        self._ledger = np.zeros(2 * num_envs * num_players, _LEDGER)
+        self._ledger = _Ledger(2 * num_envs * num_players)
         self._edges = [0]  # No seat appears twice between two edges.
         self._fields: list[dict[str, np.ndarray]] = []
         self._num_closed = 0
@@ -89,26 +94,25 @@ class RolloutBuffer:
         """
         env_ids, players, values = map(np.asarray, (env_ids, players, values))
         copied = {name: np.array(field) for name, field in fields.items()}
-        self._check_decisions(env_ids, players, values, copied)
+        seats = self._checked_seats(env_ids, players, values, copied)
         start, stop = self._edges[-1], self._edges[-1] + len(env_ids)
         if stop > len(self._ledger):
-            self._ledger = np.concatenate([self._ledger, np.zeros(stop, _LEDGER)])
-        fresh, places = self._ledger[start:stop], np.arange(start, stop)
-        fresh["env_id"], fresh["player"], fresh["value"] = env_ids, players, values
-        earlier = self._open[env_ids, players]
-        fresh["is_first"] = earlier == _NONE
+            self._ledger = self._ledger.keeping(np.arange(start), 2 * stop)
+        ledger, places, earlier = self._ledger, np.arange(start, stop), self._open.take(seats)
+        ledger.seat[start:stop], ledger.value[start:stop] = seats, values
+        ledger.is_first[start:stop] = earlier == _NONE
         self._close(earlier, values, places)
-        self._open[env_ids, players] = places
+        self._open.ravel()[seats] = places
         self._edges.append(stop)
         self._fields.append(copied)
 
-    def _check_decisions(
+    def _checked_seats(
         self,
         env_ids: np.ndarray,
         players: np.ndarray,
         values: np.ndarray,
         fields: dict[str, np.ndarray],
-    ) -> None:
+    ) -> np.ndarray:
         shapes = {
             env_ids.shape,
             players.shape,
@@ -129,16 +133,13 @@ class RolloutBuffer:
             ) from None
         if len(seats) and np.bincount(seats).max() > 1:
             raise UsageError("a player of one env appears twice in this call")
+        return np.asarray(seats)
 
-    def _close(
-        self, places: np.ndarray, next_values: np.ndarray, successors: np.ndarray | int
-    ) -> None:
-        is_open = places != _NONE
-        places = places[is_open]
-        self._ledger["next_value"][places] = next_values[is_open]
-        self._ledger["successor"][places] = np.broadcast_to(successors, is_open.shape)[is_open]
-        self._ledger["closed"][places] = True
-        self._num_closed += len(places)
+    def _close(self, places: np.ndarray, next_values: ArrayLike, successors: ArrayLike) -> None:
+        ledger = self._ledger
+        ledger.next_value[places], ledger.successor[places] = next_values, successors
+        ledger.closed[places] = True
+        self._num_closed += int(np.count_nonzero(places != _NONE))
 
     def add_outcomes(self, batch: Batch, final_values: ArrayLike | None = None) -> None:
         """Records a step's rewards and endings. Call it before adding that batch's decisions.
@@ -151,8 +152,8 @@ class RolloutBuffer:
         Raises:
             UsageError: An episode was truncated, and `final_values` is missing or misshapen.
         """
-        ended = batch.terminated | batch.truncated
-        next_values = np.zeros((np.count_nonzero(ended), self._open.shape[1]))
+        ended = np.flatnonzero(batch.terminated | batch.truncated)
+        next_values = np.zeros((len(ended), self._open.shape[1]))
         if batch.truncated.any():
             if final_values is None or np.shape(final_values) != next_values.shape:
                 raise UsageError(
@@ -160,10 +161,10 @@ class RolloutBuffer:
                     f"needed: the value of each player's view in batch.final_info_state"
                 )
             next_values = np.where(batch.terminated[ended, None], 0, final_values)
-        places = self._open[batch.env_ids]
-        is_open = places != _NONE
-        self._ledger["reward"][places[is_open]] += batch.rewards[is_open]
-        self._close(places[ended], next_values, _NONE)
+        places = self._open.take(batch.env_ids, axis=0)
+        paid = np.flatnonzero(batch.rewards != 0)
+        self._ledger.reward[places.take(paid)] += batch.rewards.take(paid)
+        self._close(places.take(ended, axis=0), next_values, _NONE)
         self._open[batch.env_ids[ended]] = _NONE
 
     def take(self, sequence_length: int | None = None) -> dict[str, np.ndarray]:
@@ -186,47 +187,44 @@ class RolloutBuffer:
         sequence_length = arguments.integer("sequence_length", sequence_length, 1)
         if taken := [name for name in _MARKS if self._fields and name in self._fields[0]]:
             raise UsageError(f"{taken} cannot name fields, since sequences are marked with them")
-        is_first = self._ledger["is_first"][self._ledger["closed"]]
+        is_first = self._ledger.is_first[:-1][self._ledger.closed[:-1]]
         return _as_sequences(self._take() | {"is_first": is_first}, sequence_length)
 
-    def _take(self) -> dict[str, np.ndarray]:
-        ledger = self._ledger[: self._edges[-1]]
-        closed = ledger["closed"].copy()
-        errors = (ledger["reward"] + self._gamma * ledger["next_value"] - ledger["value"]) * closed
-        advantages = np.append(errors, 0)  # The extra zero is what _NONE indexes.
-        for start, stop in reversed(list(itertools.pairwise(self._edges))):
-            later = advantages[ledger["successor"][start:stop]] * closed[start:stop]
-            advantages[start:stop] += self._gamma * self._gae_lambda * later
-        done, waiting, advantages = ledger[closed], ledger[~closed], advantages[:-1][closed]
-        numbers = done["value"], done["reward"], advantages, advantages + done["value"]
-        columns = (
-            done["env_id"].copy(),
-            done["player"].copy(),
-            *(x.astype(np.float32) for x in numbers),
-        )
-        result = dict(zip(_RESULTS, columns, strict=True))
+    def _described(self, rows: np.ndarray) -> list[np.ndarray]:
+        """The first four of `_RESULTS`."""
+        ledger = self._ledger
+        seats = np.divmod(ledger.seat[rows].astype(np.int32), self._open.shape[1])
+        return [*seats, ledger.value[rows], ledger.reward[rows]]
 
-        kept = {}
-        for name in self._fields[0] if self._fields else ():
-            field = np.concatenate([fields[name] for fields in self._fields])
-            result[name], kept[name] = field[closed], field[~closed]
-        self._fields = [kept] if self._fields else []
-        self._ledger = np.zeros_like(self._ledger)
-        self._ledger[: len(waiting)] = waiting
-        self._open[waiting["env_id"], waiting["player"]] = np.arange(len(waiting))
+    def _joined(self) -> dict[str, np.ndarray]:
+        names = self._fields[0] if self._fields else ()
+        return {name: np.concatenate([each[name] for each in self._fields]) for name in names}
+
+    def _take(self) -> dict[str, np.ndarray]:
+        ledger, count = self._ledger, self._edges[-1]
+        advantages = np.zeros(count + 1)  # The extra zero is what _NONE indexes.
+        for span in itertools.starmap(slice, reversed(list(itertools.pairwise(self._edges)))):
+            ahead = ledger.next_value[span] + self._gae_lambda * advantages[ledger.successor[span]]
+            errors = ledger.reward[span] + self._gamma * ahead - ledger.value[span]
+            advantages[span] = errors * ledger.closed[span]
+        done, waiting = (np.flatnonzero(ledger.closed[:count] == x) for x in (True, False))
+        env_ids, players, values, rewards = self._described(done)
+        numbers = values, rewards, (gains := advantages[done]), gains + values
+        columns = env_ids, players, *(each.astype(np.float32) for each in numbers)
+        result, fields = dict(zip(_RESULTS, columns, strict=True)), self._joined()
+        if self._fields:
+            self._fields = [{name: each.take(waiting, axis=0) for name, each in fields.items()}]
+        self._open.ravel()[ledger.seat[waiting]] = np.arange(len(waiting))
+        self._ledger = ledger.keeping(waiting, len(ledger))
         self._edges, self._num_closed = [0, len(waiting)], 0
-        return result
+        return result | {name: each.take(done, axis=0) for name, each in fields.items()}
 
     def _waiting(self) -> dict[str, np.ndarray]:
         """All that a buffer holds when `take` would return nothing. It may be empty."""
-        ledger = self._ledger[: self._edges[-1]]
-        if not len(ledger):
-            return {}
-        fields = {name: np.concatenate([f[name] for f in self._fields]) for name in self._fields[0]}
-        columns = ledger["env_id"], ledger["player"], ledger["value"], ledger["reward"]
-        return fields | dict(zip(_RESULTS, map(np.array, columns), strict=False))
+        described = zip(_RESULTS, self._described(np.arange(self._edges[-1])), strict=False)
+        return self._joined() | dict(described) if self._edges[-1] else {}
 
     def _resume(self, waiting: dict[str, np.ndarray]) -> None:
         rewards = waiting.pop("rewards")
         self.add_decisions(**waiting)
-        self._ledger["reward"][: len(rewards)] = rewards
+        self._ledger.reward[: len(rewards)] = rewards
