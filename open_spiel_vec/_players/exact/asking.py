@@ -43,7 +43,9 @@ class _Asker:
             states = zip(map(walk.state, indices), seats.tolist(), strict=True)
             weights = player.weights_in(states, masks)
         elif isinstance(player, RunPlayer):
-            weights = player.policy.weigh(views, seats, masks)
+            weights = masks.astype(np.float64)
+            if len(free := np.flatnonzero(weights @ np.ones(self._actions) > 1)):  # Often not half.
+                weights[free] = player.policy.weigh(views[free], seats[free], masks[free])
             if player.policy.greedy:
                 weights = weights.argmax(axis=1)[:, None] == np.arange(self._actions)
         elif isinstance(player, Sampler):
