@@ -49,4 +49,4 @@ def quick(monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setattr("open_spiel_vec._runs.metrics.Metrics.plot", lambda *_: None)
     monkeypatch.setattr("open_spiel_vec.selfplay._train.Loop._evaluate", lambda *_, **__: None)
-    monkeypatch.setattr("open_spiel_vec.selfplay._ppo.positions._FITTING_STEPS", 20)
+    monkeypatch.setattr("open_spiel_vec.selfplay._ppo.average._FITTING_STEPS", 20)

@@ -12,7 +12,9 @@ from open_spiel_vec import selfplay  # noqa: E402
 from open_spiel_vec._networks import building  # noqa: E402
 from open_spiel_vec._runs import checkpoint  # noqa: E402
 
-GENERAL_NETWORKS = [name for name in building.BUILT_IN if name != "go"]
+GENERAL_NETWORKS = [
+    name for name in building.BUILT_IN if name not in ("go", "chess", "hidden_board")
+]
 SMALL = {"num_envs": 8, "batch_steps": 64, "show_progress": False}
 TINY = {**SMALL, "width": 8}
 SEARCHING = {"algorithm": "alphazero", **SMALL, "batch_steps": 32, "simulations": 4}

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from open_spiel_vec import Spec
 
-_ILLEGAL_LOG_PROBABILITY = -1e9  # Finite, so that 0 * log 0 is 0.
+ILLEGAL_LOG_PROBABILITY = -1e9  # Finite, so that 0 * log 0 is 0.
 
 
 class Network(nn.Module):
@@ -28,6 +28,23 @@ class Network(nn.Module):
             Logits [B, A], and each seat's value [B, P] as a share of the game's largest utility.
         """
         raise NotImplementedError(f"{type(self).__name__} must define forward(info_state, players)")
+
+    def forward_legal(
+        self, info_state: Tensor, players: Tensor, rows: Tensor, actions: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """PPO calls this where few of many actions are legal. Override it to skip the others.
+
+        Args:
+            info_state: As in `forward`.
+            players: As in `forward`.
+            rows: int64 [N], a row for each logit that is wanted.
+            actions: int64 [N], its action.
+
+        Returns:
+            Those logits [N], and the values [B, P].
+        """
+        logits, values = self(info_state, players)
+        return logits.flatten().index_select(0, actions.add(rows, alpha=logits.shape[1])), values
 
     def muon_parameters(self) -> Iterable[nn.Parameter]:
         """The hidden layers' matrices that Muon may train. Adam trains all the others."""
@@ -61,7 +78,7 @@ def split_head(outputs: Tensor, actions: int, players: Tensor) -> tuple[Tensor, 
 
 def log_policy(logits: Tensor, legal_mask: Tensor) -> Tensor:
     logs = torch.where(legal_mask, logits, -math.inf).log_softmax(dim=1)
-    return torch.where(legal_mask, logs, _ILLEGAL_LOG_PROBABILITY)
+    return torch.where(legal_mask, logs, ILLEGAL_LOG_PROBABILITY)
 
 
 def reward_scale(spec: Spec) -> float:

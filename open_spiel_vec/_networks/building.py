@@ -8,7 +8,7 @@ import pyspiel
 import torch
 
 from open_spiel_vec import Spec, UsageError
-from open_spiel_vec._networks import go, plain, residual, table
+from open_spiel_vec._networks import chess, go, hidden_board, plain, residual, table
 from open_spiel_vec._networks.base import Network
 from open_spiel_vec._system import subclasses
 
@@ -20,6 +20,9 @@ BUILT_IN: dict[str, type[Network]] = {
     "conv_resnet": residual.ConvResNet,
     "go": go.Go,
     "table": table.Table,
+    "symmetric_table": table.SymmetricTable,
+    "chess": chess.Chess,
+    "hidden_board": hidden_board.HiddenBoard,
 }
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from open_spiel_vec import Spec, UsageError
+from open_spiel_vec._networks import likeness
 from open_spiel_vec._networks.base import Network, split_head
 from open_spiel_vec._spiel import traits
 
@@ -44,6 +45,32 @@ class Table(Network):
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
         keys = _keys(info_state, players, self.factors)
         rows = torch.searchsorted(self.keys, keys).clamp(max=len(self.keys) - 1)
-        outputs = self.outputs.index_select(0, rows.where(self.keys[rows] == keys, len(self.keys)))
+        outputs = self._look_up(rows.where(self.keys[rows] == keys, len(self.keys)))
         logits, values = split_head(outputs * self.gain, self.num_actions, players)
         return logits, values * _VALUE_GAIN
+
+    def _look_up(self, rows: Tensor) -> Tensor:
+        return self.outputs.index_select(0, rows)
+
+
+class SymmetricTable(Table):
+    """Positions that are alike all use the row of the first of them."""
+
+    firsts: Tensor
+
+    def __init__(self, spec: Spec, game: pyspiel.Game, gain: float = 25.0) -> None:
+        super().__init__(spec, game, gain)
+        self.register_buffer("firsts", torch.arange(len(self.outputs)))
+        if self.outputs.is_meta:  # Only its size is wanted.
+            return
+        tensor = f"{spec.observation_type}_tensor"
+        classes = likeness.classes_of(game, lambda x: (x.current_player(), *getattr(x, tensor)()))
+        positions, firsts = torch.tensor(list(classes)), dict[int, int]()
+        rows = torch.searchsorted(
+            self.keys, _keys(positions[:, 1:], positions[:, 0].long(), self.factors)
+        )
+        pairs = zip(rows.tolist(), classes.values(), strict=True)
+        self.firsts[rows] = torch.tensor([firsts.setdefault(kind, row) for row, kind in pairs])
+
+    def _look_up(self, rows: Tensor) -> Tensor:
+        return super()._look_up(self.firsts.index_select(0, rows))

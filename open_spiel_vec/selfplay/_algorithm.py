@@ -71,12 +71,31 @@ def entropy(log_policy: Tensor) -> Tensor:
     return -(log_policy.exp() * log_policy).sum(dim=1)
 
 
+def at_least_two(network: Network, views: Tensor, seats: Tensor) -> tuple[Tensor, Tensor]:
+    """Batch norm refuses to train on a single row, so that one is repeated."""
+    is_alone = network.training and len(seats) == 1
+    return (views.repeat(2, 1), seats.repeat(2)) if is_alone else (views, seats)
+
+
 def outputs(network: Network, views: Tensor, seats: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
     """The legal actions' log probabilities, and the values."""
-    if is_alone := network.training and len(seats) == 1:  # Batch norm refuses a single row.
-        views, seats = views.repeat(2, 1), seats.repeat(2)
-    logits, values = (x[:1] if is_alone else x for x in network(views, seats))
+    logits, values = network(*at_least_two(network, views, seats))
+    if len(logits) > len(seats):
+        logits, values = logits[:1], values[:1]
     return log_policy(logits.float(), masks), values.float()
+
+
+@torch.no_grad()
+def approach(follower: Network, leader: Network, share: float) -> None:
+    """Moves a copy's weights that share of the way to the leader's."""
+    for kind in (Network.parameters, Network.buffers):
+        for mean, latest in zip(kind(follower), kind(leader), strict=True):
+            if not mean.is_floating_point() or share == 1:
+                mean.copy_(latest)
+            elif kind is Network.parameters:
+                mean.lerp_(latest, share)
+            else:  # A buffer may hold infinities.
+                mean.copy_(mean.lerp(latest, share).where(mean != latest, latest))
 
 
 class Algorithm(Generic[Experience, Kind]):
@@ -91,7 +110,9 @@ class Algorithm(Generic[Experience, Kind]):
         self.spec, self.game = setup.spec, setup.game
         self.policy = copy.deepcopy(network)
         """What plays: the network, or a mean of its recent weights."""
-        self.optimizer = Optimizer(network, settings.max_gradient_norm, setup.ranks)
+        self.optimizer = Optimizer(
+            network, settings.max_gradient_norm, settings.momentum, setup.ranks
+        )
 
     @property
     def progress(self) -> float:
@@ -172,17 +193,8 @@ class Algorithm(Generic[Experience, Kind]):
             raise DivergenceError("the loss is not finite")
         return means
 
-    @torch.no_grad()
     def _follow(self, share: float) -> None:
-        """Moves the policy that share of the way to the network."""
-        for kind in (Network.parameters, Network.buffers):
-            for mean, latest in zip(kind(self.policy), kind(self.network), strict=True):
-                if not mean.is_floating_point() or share == 1:
-                    mean.copy_(latest)
-                elif kind is Network.parameters:
-                    mean.lerp_(latest, share)
-                else:  # A buffer may hold infinities.
-                    mean.copy_(mean.lerp(latest, share).where(mean != latest, latest))
+        approach(self.policy, self.network, share)
 
     def state(self) -> Groups:
         """All that the ranks have in common."""

@@ -13,7 +13,6 @@ from open_spiel_vec._networks.base import Network
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec.selfplay._ranks import Ranks
 
-_MOMENTUM = 0.9
 _WEIGHT_DECAY = 0.1
 _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315  # From Jordan et al., "Muon" (2024).
 _ITERATIONS = 4
@@ -35,8 +34,8 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 class Adam:
     """Over torch's functional form. Its class costs a second to import, and more for each step."""
 
-    def __init__(self, weights: Iterable[Tensor], eps: float) -> None:
-        self._weights, self._eps = list(weights), eps
+    def __init__(self, weights: Iterable[Tensor], eps: float, momentum: float = 0.9) -> None:
+        self._weights, self._eps, self._momentum = list(weights), eps, momentum
         self.moments = [
             {
                 "step": torch.zeros(()),
@@ -62,7 +61,7 @@ class Adam:
                 fused=self._fused,
                 lr=rate,
                 eps=self._eps,
-                beta1=0.9,
+                beta1=self._momentum,
                 beta2=0.999,
                 weight_decay=0,
                 amsgrad=False,
@@ -73,12 +72,14 @@ class Adam:
 class Optimizer:
     muon_dtype = torch.float32
 
-    def __init__(self, network: Network, largest_norm: float, ranks: Ranks) -> None:
-        self._ranks = ranks
+    def __init__(
+        self, network: Network, largest_norm: float, momentum: float, ranks: Ranks
+    ) -> None:
+        self._ranks, self._momentum = ranks, momentum
         self.weights = [each for each in network.parameters() if each.requires_grad]
         named, self._largest_norm = set(network.muon_parameters()), largest_norm
         self._velocities = {x: torch.zeros_like(x) for x in self.weights if x in named}
-        self._adam = Adam((each for each in self.weights if each not in named), eps=1e-5)
+        self._adam = Adam((each for each in self.weights if each not in named), 1e-5, momentum)
 
     def clear(self) -> None:
         for each in self.weights:
@@ -94,8 +95,8 @@ class Optimizer:
         ahead = {}
         for weights, velocity in self._velocities.items():
             if weights.grad is not None:
-                velocity.mul_(_MOMENTUM).add_(weights.grad)
-                ahead[weights] = weights.grad.add(velocity, alpha=_MOMENTUM).flatten(1)
+                velocity.mul_(self._momentum).add_(weights.grad)
+                ahead[weights] = weights.grad.add(velocity, alpha=self._momentum).flatten(1)
         matrices = [each.to(self.muon_dtype) for each in ahead.values()]
         for weights, move in zip(ahead, self._ranks.share_work(_orthogonal, matrices), strict=True):
             size = 0.2 * max(move.shape) ** 0.5  # About that of Adam's steps.

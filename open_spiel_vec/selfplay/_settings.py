@@ -25,6 +25,9 @@ class Settings:
     network: str = setting("mlp", "A built-in network's name, or that of an imported class.")
     width: int | None = setting(None, "The units or channels of a network that takes a width.", 1)
     depth: int | None = setting(None, "The layers or blocks of a network that takes a depth.", 1)
+    swap_colours: bool = setting(
+        False, "The second seat sees the board as if it were the first, in games that allow it."
+    )
     observation_type: Literal["observation", "information_state"] | None = setting(
         None, "The tensor that the network sees: the information state, if the game has one."
     )
@@ -32,6 +35,7 @@ class Settings:
     batch_steps: int = setting(8192, "The steps that are played between two updates.", 1)
     max_episode_steps: int = setting(10_000, "Training cuts an episode at this length.", 1)
     learning_rate: float = setting(2e-3, "The rate at its peak. It falls to zero at the limit.")
+    momentum: float = setting(0.9, "That of Adam and of Muon.", high=0.999)
     max_gradient_norm: float = setting(0.0, "A longer gradient is shortened to this. 0 is off.")
     gamma: float = setting(1.0, "The discount of later rewards.", high=1)
 

@@ -24,11 +24,11 @@ import open_spiel_vec as osv
 from open_spiel_vec import selfplay
 from open_spiel_vec._runs.metrics import Metrics
 from open_spiel_vec.selfplay import _train
-from open_spiel_vec.selfplay._ppo import positions
+from open_spiel_vec.selfplay._ppo import average
 from open_spiel_vec.selfplay._ranks import group
 
 HOME, GAME = Path(sys.argv[1]), "mnk(m=2,n=3,k=2)"
-Metrics.plot, positions._FITTING_STEPS = lambda *_: None, 10
+Metrics.plot, average._FITTING_STEPS = lambda *_: None, 10
 dist.init_process_group("gloo")
 RANK, loops, begin = dist.get_rank(), [], _train.Loop.run
 _train.Loop.run = lambda loop, report: loops.append(loop) or begin(loop, report)

@@ -8,7 +8,6 @@ from helpers import needs_build
 from searching import mid_game
 from training import GENERAL_NETWORKS, SEARCHING, SMALL, Noisy, rows_of, stored, torch
 
-import open_spiel_vec as osv
 from open_spiel_vec import search, selfplay
 from open_spiel_vec._networks.evaluator import Evaluator
 from open_spiel_vec.cli import main
@@ -48,11 +47,9 @@ def assert_it_learns_there(learner, minibatch):
 def test_ppo_unpacks_samples_and_learns_on_the_device(network, merges, learners):
     here, there = learners(network=network, merge_positions=merges, magnet=1, barrier=1, **SMALL)
     rollout, spec = here.Actor(here).play(64, bool), here.spec
-    packed = spec.pack(rollout.positions.views), rollout.positions.seats.numpy()
-    masks = osv.make(GAME, packed=True).reset().legal_mask.repeat(len(packed[1]), axis=0)
-    sent = positions.on_device(spec, META, False, *packed, masks)[0]
-    assert actor.sample(sent.outputs(there.network)[0]).is_meta
-    assert_it_learns_there(there, next(there._minibatches(rollout._replace(positions=sent))))
+    sent = positions.Positions(rollout.positions, spec, META)
+    assert actor.sample(sent.outputs(there.network)[0], sent.sent(rollout.places)).is_meta
+    assert_it_learns_there(there, next(there._minibatches(rollout)))
 
 
 @pytest.mark.parametrize("network", NETWORKS)

@@ -23,7 +23,7 @@ class Layers(selfplay.Network):
 def test_muon_steps_along_the_momentums_singular_vectors_with_equal_weights(shape):
     torch.manual_seed(0)
     network, rate, velocity = Layers(shape), 0.1, 0
-    optimizer, twin = Optimizer(network, 0, Ranks("cpu")), copy.deepcopy(network)
+    optimizer, twin = Optimizer(network, 0, 0.9, Ranks("cpu")), copy.deepcopy(network)
     adam = torch.optim.Adam([twin.head], rate, eps=1e-5)
     for _ in range(3):
         gradient, before = torch.randn(shape) * 1e3, network.hidden.detach().clone()
@@ -44,5 +44,5 @@ def test_muon_steps_along_the_momentums_singular_vectors_with_equal_weights(shap
 
 
 def test_torch_picks_adams_kernels_off_the_cpu():
-    assert Optimizer(Layers((2, 2)).to("meta"), 0, Ranks("cpu"))._adam._fused is None
-    assert Optimizer(Layers((2, 2)), 0, Ranks("cpu"))._adam._fused
+    assert Optimizer(Layers((2, 2)).to("meta"), 0, 0.9, Ranks("cpu"))._adam._fused is None
+    assert Optimizer(Layers((2, 2)), 0, 0.9, Ranks("cpu"))._adam._fused

@@ -133,13 +133,18 @@ def planned(monkeypatch, tmp_path):
     ("game", "options", "preset", "network"),
     [
         ("kuhn_poker", {}, "bluffing", "mlp"),
-        ("leduc_poker", {}, "bluffing_table", "table"),
-        ("liars_dice", {}, "bluffing", "mlp"),
+        ("leduc_poker", {}, "bluffing_table", "symmetric_table"),
+        ("liars_dice", {}, "bluffing_large", "mlp"),
+        ("dark_hex", {}, "bluffing_large", "hidden_board"),
+        ("phantom_ttt", {"observation_type": "observation"}, "bluffing_large", "mlp"),
+        ("goofspiel", {}, "bluffing", "mlp"),
+        ("chess", {}, "chess", "chess"),
+        ("hex", {}, "open_game", "conv"),
         ("leduc_poker", {"opponent": "random"}, "exploiter_table", "table"),
-        ("kuhn_poker", {"preset": "bluffing_table"}, "bluffing_table", "table"),
+        ("kuhn_poker", {"preset": "bluffing_table"}, "bluffing_table", "symmetric_table"),
         ("hanabi", {}, "signalling", "residual"),
         ("tiny_hanabi", {}, "team", "mlp"),
-        ("connect_four", {}, "open_game", "conv"),
+        ("connect_four", {}, "few_moves", "resnet"),
         pytest.param(
             "othello", {"algorithm": "alphazero"}, "cells", "conv_resnet", marks=needs_build
         ),

@@ -11,7 +11,7 @@ from training import SMALL, TINY, logged_steps, rows_of, stored, torch
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
-from open_spiel_vec._networks import base
+from open_spiel_vec._networks import base, likeness
 from open_spiel_vec._networks import table as _table
 from open_spiel_vec.selfplay._ppo import actor
 
@@ -77,9 +77,9 @@ def test_a_team_learns_with_the_residual_network(tmp_path):
 def test_sampling_follows_the_legal_logits_however_low_they_are():
     logits = torch.tensor([[5, -3e9, 5, -3e9, -3.1e9], [9, 0, 9, math.log(3), -200]])
     mask = torch.tensor([False, True, False, True, True])
-    log_policy = base.log_policy(logits, mask).repeat(4000, 1)
+    log_policy = base.log_policy(logits, mask)
     torch.manual_seed(0)
-    chosen = actor.sample(log_policy).view(-1, 2)
+    chosen = actor.sample(log_policy, torch.arange(2).repeat(4000)).view(-1, 2)
     for row, expected in enumerate(logits.masked_fill(~mask, -math.inf).softmax(1).tolist()):
         shares = chosen[:, row].bincount(minlength=5) / 4000
         assert shares.tolist() == pytest.approx(expected, abs=0.03) and not shares[~mask].any()
@@ -89,7 +89,7 @@ def test_sampling_skips_masked_actions_when_sums_round_unevenly(monkeypatch):
     """A parallel scan, as on a GPU, may round the sum up at an entry that adds nothing."""
     monkeypatch.setattr(torch.Tensor, "cumsum", lambda *_, **__: torch.tensor([[1 - 1e-7, 1]]))
     monkeypatch.setattr(torch, "rand", lambda *_, **__: torch.zeros(1, 1))
-    assert actor.sample(torch.tensor([[0, -1e9]])).item() == 0
+    assert actor.sample(torch.tensor([[0, -1e9]]), torch.tensor([0])).item() == 0
 
 
 def test_the_logged_statistics_are_those_of_the_minibatch(tmp_path):
@@ -124,3 +124,109 @@ def test_the_logged_statistics_are_those_of_the_minibatch(tmp_path):
     for name in expected[0]:
         mean = torch.stack([each[name] for each in expected[6:]]).mean().item()
         assert float(row[name]) == pytest.approx(mean, rel=1e-3, abs=1e-6) and mean
+
+
+def first_minibatch(tmp_path, game, look, **options):
+    """Calls `look(learner, minibatch)` in the second update, when the weights have moved."""
+    seen = []
+
+    class Looked(selfplay.PPO):
+        def loss(self, minibatch):
+            if self.setup.run.steps and not seen:
+                seen.append(look(self, minibatch))
+            return super().loss(minibatch)
+
+    options = {**SMALL, "steps": 128, "minibatches": 2, "epochs": 1, **options}
+    selfplay.train(game, tmp_path, algorithm=Looked, **options)
+    return seen[0]
+
+
+@pytest.mark.parametrize(("network", "merges"), [("chess", False), ("mlp", True)])
+def test_working_on_legal_actions_alone_changes_no_number(network, merges, tmp_path):
+    def look(learner, minibatch):
+        assert minibatch._positions.is_legal.shape[1] < 100
+        logits, _ = learner.network(minibatch.info_state, minibatch.players)
+        dense = base.log_policy(logits, minibatch.legal_mask)
+        taken = dense.gather(1, minibatch.actions[:, None])[:, 0]
+        ours = minibatch.log_policy, minibatch.log_ratio, minibatch.entropy
+        expected = dense, taken - minibatch.old_log_probs, -(dense.exp() * dense).sum(dim=1)
+        torch.testing.assert_close(ours, expected)
+        assert minibatch.log_ratio.abs().max() < 1e-5 < dense[minibatch.legal_mask].std()
+        weights = list(learner.network.parameters())
+        slopes = [
+            torch.autograd.grad(x[1].sum(), weights, retain_graph=True, materialize_grads=True)
+            for x in (ours, expected)
+        ]
+        torch.testing.assert_close(*slopes, atol=1e-4, rtol=1e-4)
+
+    # The weights must stay, for the ratio to show that the right probability was stored.
+    options = {"network": network, "merge_positions": merges, "learning_rate": 1e-9}
+    first_minibatch(tmp_path, "chess", look, magnet=1, barrier=1, **options)
+
+
+def test_the_natural_gradient_divides_each_output_by_its_expected_visits(tmp_path):
+    def look(learner, minibatch):
+        table, weights = learner.network, learner.network.outputs
+        logits, _ = table(minibatch.info_state, minibatch.players)
+        plain = base.log_policy(logits, minibatch.legal_mask)
+        slope, natural, visits = (
+            torch.autograd.grad(each.sum(), weights, retain_graph=True)[0][:, 1:3]
+            for each in (
+                plain.gather(1, minibatch.actions[:, None]),
+                minibatch.log_ratio,
+                logits * plain.detach().exp() / table.gain,
+            )
+        )
+        factors = (natural * (visits + 3) / slope)[slope.abs() > 1e-3]
+        assert visits.max() > 3 * visits[visits > 0].min()
+        assert factors.tolist() == pytest.approx([factors.mean().item()] * len(factors), rel=1e-3)
+        return len(factors)
+
+    options = {"network": "table", "natural_gradient": True, "batch_steps": 256, "steps": 512}
+    assert first_minibatch(tmp_path, "kuhn_poker", look, **options) > 10
+
+
+def test_a_drifting_magnet_follows_the_network_and_the_barrier_runs_out(tmp_path):
+    weights, options = [], {"network": "table", "magnet": 1, "magnet_drift": 0.25, **SMALL}
+
+    def note(update):
+        weights.append(update.network.outputs.detach().clone())
+
+    options |= {"barrier": 1, "barrier_end": 0, "learning_rate": 1e-4, "average_from": 1}
+    selfplay.train("kuhn_poker", tmp_path, steps=256, on_update=note, **options)
+    expected = sum(0.25 * 0.75**age * each for age, each in enumerate(reversed(weights)))
+    torch.testing.assert_close(
+        stored(tmp_path)["magnet"]["outputs"], expected, atol=1e-9, rtol=1e-4
+    )
+    terms = [float(row["barrier_term"]) / math.log(2) for row in rows_of(tmp_path)]
+    assert terms == pytest.approx([1, 0.75, 0.5, 0.25], rel=0.01)
+
+
+def test_a_symmetric_table_has_the_positions_of_leduc_without_suits():
+    game = pyspiel.load_game("leduc_poker")
+    table = _table.SymmetricTable(osv.make("leduc_poker").spec, game, gain=1)
+    table.outputs.data[:, 1] = torch.arange(len(table.outputs))
+    suitless, pairs = pyspiel.load_game("leduc_poker(suit_isomorphism=true)"), set()
+    for state in policy.TabularPolicy(game).states:
+        twin = suitless.new_initial_state()
+        for action in state.history():
+            twin.apply_action(action // 2 if twin.is_chance_node() else action)
+        view, seat = state.information_state_tensor(), state.current_player()
+        row = table(torch.tensor([view]), torch.tensor([seat]))[0][0, 0].item()
+        pairs.add((row, twin.information_state_string()))
+    rows, names = map(set, zip(*pairs, strict=True))
+    assert len(pairs) == len(rows) == len(names) == 288
+
+
+@pytest.mark.parametrize(("chances", "count"), [("1/2 1/2", 2), ("1/4 3/4", 3)])
+def test_cards_that_pay_the_same_are_alike_only_if_they_are_as_likely(chances, count):
+    text = 'EFG 2 R "" { "A" "B" } ""\nc "" 1 "" { "h" %s "t" %s } 0\n' % tuple(chances.split())  # noqa: UP031
+    for card in (1, 2):
+        text += f'p "" 1 {card} "a{card}" {{ "l" "r" }} 0\n'
+        for payoffs in ((1, -1), (-1, 1)):
+            text += 'p "" 2 1 "b" { "l" "r" } 0\n'
+            text += "".join(f't "" {2 + x} "" {{ {x} {-x} }}\n' for x in payoffs)
+    classes = likeness.classes_of(
+        pyspiel.load_efg_game(text), lambda x: x.information_state_string()
+    )
+    assert len(classes) == 3 and len(set(classes.values())) == count

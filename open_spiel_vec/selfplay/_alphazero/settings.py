@@ -10,9 +10,6 @@ from open_spiel_vec.selfplay._settings import setting
 class Settings(_settings.Settings):
     network: str = "resnet"
     learning_rate: float = 0.012
-    swap_colours: bool = setting(
-        False, "The second seat sees the board as if it were the first, in games that allow it."
-    )
     simulations: int = setting(16, "The search's simulations for each move.", 1)
     considered_moves: int = setting(16, "The most moves among which the simulations are shared.", 1)
     random_moves: int = setting(20, "An episode opens with up to this many random moves.")

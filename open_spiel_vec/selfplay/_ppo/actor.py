@@ -13,9 +13,9 @@ from open_spiel_vec._networks.base import log_policy, of_movers, reward_scale
 from open_spiel_vec._players import Decisions, decisions
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec.selfplay import _algorithm, _episodes
-from open_spiel_vec.selfplay._ppo import positions
+from open_spiel_vec.selfplay._ppo.average import AveragePolicy
 from open_spiel_vec.selfplay._ppo.league import League
-from open_spiel_vec.selfplay._ppo.positions import AveragePolicy, Positions
+from open_spiel_vec.selfplay._ppo.positions import Packed, Positions
 from open_spiel_vec.selfplay._rollout import RolloutBuffer
 
 if TYPE_CHECKING:
@@ -23,19 +23,19 @@ if TYPE_CHECKING:
 
 
 class Rollout(NamedTuple):
-    positions: Positions
+    positions: Packed
     places: np.ndarray
     """Each decision's row in `positions`."""
     columns: dict[str, np.ndarray]
     """What `RolloutBuffer.take` gives, with `actions` and `log_probs`."""
 
 
-def sample(log_policy: Tensor) -> Tensor:
-    """[B, 1]. An action without weight is never picked, however the sums are rounded."""
+def sample(log_policy: Tensor, rows: Tensor) -> Tensor:
+    """A slot for each of those rows. One without weight is never picked, however sums round."""
     weights = log_policy.exp()
-    totals = weights.cumsum(dim=1) * (weights > 0)
-    drawn = 1 - torch.rand(len(totals), 1, device=totals.device)
-    return (totals >= drawn * totals.amax(dim=1, keepdim=True)).max(dim=1, keepdim=True).indices
+    totals = (weights.cumsum(dim=1) * (weights > 0)).cummax(dim=1).values.index_select(0, rows)
+    drawn = 1 - torch.rand(len(rows), 1, device=totals.device)
+    return torch.searchsorted(totals, drawn * totals[:, -1:])[:, 0]
 
 
 class Actor(_algorithm.Actor[Rollout | None]):
@@ -51,10 +51,6 @@ class Actor(_algorithm.Actor[Rollout | None]):
         )
         self._batch = self._env.reset()
         self._league = League(self._env, learner.policy, setup) if setup.rivals else None
-
-    def _positions(self, *packed: np.ndarray) -> tuple[Positions, np.ndarray]:
-        merges = self.learner.settings.merge_positions
-        return positions.on_device(self.setup.spec, self.setup.device, merges, *packed)
 
     @torch.no_grad()
     def play(self, most_steps: float, is_late: Callable[[], bool]) -> Rollout | None:
@@ -80,26 +76,29 @@ class Actor(_algorithm.Actor[Rollout | None]):
         if not len(self._buffer):
             return None
         columns = self._buffer.take()
-        met, places = self._positions(*map(columns.pop, ("views", "players", "masks")))
-        if progress >= settings.average_from:
-            self._average.add(self.learner.network, met, places)
+        packed = Packed(*map(columns.pop, ("views", "players", "masks")))
+        met, places = packed.merged(settings.merge_positions)
+        if progress >= settings.average_from and self._average.is_open:
+            positions = Positions(met, self.setup.spec, self.setup.device)
+            self._average.add(self.learner.network, positions, np.bincount(places))
         return Rollout(met, places, columns)
 
     def _decide(self, turn: Decisions) -> np.ndarray:
-        met, places = self._positions(turn.info_state, turn.players, turn.legal_mask)
-        logits, values = self.learner.network(met.views, met.seats)
+        packed = Packed(turn.info_state, turn.players, turn.legal_mask)
+        packed, places = packed.merged(self.learner.settings.merge_positions)
+        met = Positions(packed, self.setup.spec, self.setup.device)
+        logits, values = met.raw_outputs(self.learner.network)
         _algorithm.require_sound(logits, values)
-        rows = torch.from_numpy(places).to(self.setup.device)
-        logs = log_policy(logits.float(), met.masks).index_select(0, rows)
-        chosen = sample(logs)
+        logs = log_policy(logits, met.is_legal)
+        slots = sample(logs, met.sent(places)).cpu().numpy()
         self._buffer.add_decisions(
             turn.env_ids,
             turn.players,
-            of_movers(values, met.seats).float().cpu().numpy()[places] * self._scale,
+            values.cpu().numpy()[places] * self._scale,
             views=turn.info_state,
             masks=turn.legal_mask,
-            actions=(actions := chosen.cpu().numpy()[:, 0]),
-            log_probs=logs.gather(1, chosen).cpu().numpy()[:, 0],
+            actions=(actions := met.actions_in(places, slots)),
+            log_probs=logs.cpu().numpy()[places, slots],
         )
         return actions
 

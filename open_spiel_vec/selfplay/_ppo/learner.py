@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import UsageError
-from open_spiel_vec._networks.base import Network, reward_scale
+from open_spiel_vec._networks.base import Network, log_policy, reward_scale
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec.selfplay import _algorithm
 from open_spiel_vec.selfplay._algorithm import Setup
@@ -20,6 +20,20 @@ from open_spiel_vec.selfplay._ppo import actor
 from open_spiel_vec.selfplay._ppo.actor import Rollout
 from open_spiel_vec.selfplay._ppo.positions import Positions
 from open_spiel_vec.selfplay._ppo.settings import Settings as PpoSettings
+
+_RARE_VISITS = 3
+
+
+def _even_out(outputs: Tensor, visits: Tensor) -> None:
+    """Divides each output's gradient by how often the minibatch is expected to meet it.
+
+    For a table that is the natural gradient, with damping. It moves no fixed point, but a line that
+    self-play has dropped comes back as soon as it pays, and not only after millions of games.
+    """
+    if outputs.requires_grad:
+        scales = (visits + _RARE_VISITS).reciprocal()
+        scales *= visits.sum() / (scales * visits).sum()  # So the gradient keeps its usual size.
+        outputs.register_hook(scales.mul)
 
 
 @dataclasses.dataclass
@@ -32,10 +46,12 @@ class PpoMinibatch:
     returns: Tensor
     _network: Network
     _positions: Positions
-    _magnet: Tensor | None
-    """Its log policy in each position."""
+    _picks: Tensor
+    """Where each row's action lies among all the positions' slots."""
     _places: Tensor | None
     """Each row's position. None if each has its own."""
+    _visits: Tensor | None
+    """Each position's rows, if the gradient is to be the natural one."""
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -45,7 +61,12 @@ class PpoMinibatch:
 
     @functools.cached_property
     def _outputs(self) -> tuple[Tensor, Tensor]:
-        return self._positions.outputs(self._network)
+        logits, values = self._positions.raw_outputs(self._network)
+        logs = log_policy(logits, self._positions.is_legal)
+        if self._visits is not None:
+            _even_out(logits, self._visits[:, None] * logs.detach().exp())
+            _even_out(values, self._visits)
+        return logs, values
 
     @functools.cached_property
     def info_state(self) -> Tensor:
@@ -61,7 +82,7 @@ class PpoMinibatch:
 
     @functools.cached_property
     def log_policy(self) -> Tensor:
-        return self._by_row(self._outputs[0])
+        return self._by_row(self._positions.by_action(self._outputs[0]))
 
     @functools.cached_property
     def values(self) -> Tensor:
@@ -73,11 +94,7 @@ class PpoMinibatch:
 
     @functools.cached_property
     def log_ratio(self) -> Tensor:
-        logs = self._outputs[0]
-        if self._places is None:
-            return logs.gather(1, self.actions[:, None])[:, 0] - self.old_log_probs
-        taken = self.actions.add(self._places, alpha=logs.shape[1])
-        return logs.flatten().index_select(0, taken) - self.old_log_probs
+        return self._outputs[0].flatten().index_select(0, self._picks) - self.old_log_probs
 
 
 class PPO(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
@@ -116,7 +133,9 @@ class PPO(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         if rollout and (variance := rollout.columns["returns"].var()):
             logged["explained_variance"] = float(1 - rollout.columns["advantages"].var() / variance)
         magnet_round = int(progress * settings.magnet_refreshes)
-        if magnet_round != counters.get("magnet_round", 0):
+        if settings.magnet_drift:
+            _algorithm.approach(self._magnet, self.network, settings.magnet_drift)
+        elif magnet_round != counters.get("magnet_round", 0):
             counters["magnet_round"] = magnet_round
             self._magnet.load_state_dict(self.network.state_dict())
         is_averaging = progress >= settings.average_from
@@ -134,29 +153,30 @@ class PPO(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         return (own - total / count) / (deviation + 1e-8) if count > 1 else own
 
     def _minibatches(self, rollout: Rollout | None) -> Iterator[PpoMinibatch | None]:
-        def sent(array: np.ndarray) -> Tensor:
-            return torch.from_numpy(array).to(self.setup.device)
-
         settings, advantages = self.settings, self._advantages(rollout)
         if not rollout:
             yield from (None for _ in range(settings.epochs * settings.minibatches))
             return
-        positions, places, columns = rollout
+        packed, places, columns = rollout
         returns = columns["returns"] / reward_scale(self.spec)
-        data = [sent(x) for x in (columns["actions"], columns["log_probs"], advantages, returns)]
-        magnet = positions.log_policy(self._magnet) if settings.magnet else None
+        data = columns["actions"], columns["log_probs"], advantages, returns
         for _ in range(settings.epochs):
             for rows in np.array_split(torch.randperm(len(places)).numpy(), settings.minibatches):
                 if not len(rows):
                     yield None
                     continue
-                chosen, met, among_met = sent(rows), places[rows], None
+                met, among_met, visits = places[rows], np.arange(len(rows)), None
                 if settings.merge_positions:
-                    is_met = np.bincount(met) > 0
-                    met, among_met = is_met.nonzero()[0], sent((is_met.cumsum() - 1)[met])
-                actions, log_probs, gains, targets = (x.index_select(0, chosen) for x in data)
-                pulls = None if magnet is None else magnet.index_select(0, sent(met))
-                seen = self.network, positions.select(sent(met)), pulls, among_met
+                    is_met = (counts := np.bincount(met)) > 0
+                    met, among_met = is_met.nonzero()[0], (is_met.cumsum() - 1)[met]
+                    visits = counts[met].astype(np.float32) if settings.natural_gradient else None
+                positions = Positions(packed.select(met), self.spec, self.setup.device)
+                slots = positions.slots_of(among_met, columns["actions"][rows])
+                picks = positions.sent(among_met * positions.is_legal.shape[1] + slots)
+                actions, log_probs, gains, targets = (positions.sent(x[rows]) for x in data)
+                spread = positions.sent(among_met) if settings.merge_positions else None
+                met_by = None if visits is None else positions.sent(visits)
+                seen = self.network, positions, picks, spread, met_by
                 yield PpoMinibatch(actions, log_probs, gains, targets, *seen)
 
     def loss(self, minibatch: PpoMinibatch) -> dict[str, Tensor]:
@@ -172,12 +192,16 @@ class PPO(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
             "value_term": settings.value_weight * value_loss,
             "entropy_term": -float(bonus) / growth * entropy,
         }
-        logs, legal = minibatch._outputs[0], minibatch._positions.masks
-        if settings.barrier:
+        logs, legal = minibatch._outputs[0], minibatch._positions.is_legal
+        if settings.barrier or settings.barrier_end:
+            last = settings.barrier if settings.barrier_end is None else settings.barrier_end
+            weight = float(np.interp(self.progress, [0, 1], [settings.barrier, last]))
             mean_logs = minibatch._by_row((logs * legal).sum(dim=1) / legal.sum(dim=1))
-            terms["barrier_term"] = -settings.barrier / growth * mean_logs.mean()
-        if minibatch._magnet is not None:
-            towards = minibatch._by_row((logs.exp() * minibatch._magnet).sum(dim=1)).mean()
+            terms["barrier_term"] = -weight / growth * mean_logs.mean()
+        if settings.magnet:
+            with torch.no_grad():
+                pulls = minibatch._positions.outputs(self._magnet)[0]
+            towards = minibatch._by_row((logs.exp() * pulls).sum(dim=1)).mean()
             terms["magnet_term"] = -settings.magnet * (entropy + towards)
         return terms
 

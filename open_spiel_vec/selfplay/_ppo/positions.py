@@ -1,8 +1,6 @@
-"""The positions of a batch, and what a small game allows because it keeps repeating a few."""
+"""The positions that a network is asked about. They stay packed until it is."""
 
 import functools
-import time
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,110 +8,120 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import Spec
-from open_spiel_vec._networks.base import Network, of_movers
-from open_spiel_vec.selfplay._algorithm import outputs
-from open_spiel_vec.selfplay._optimizer import Adam
+from open_spiel_vec._networks.base import ILLEGAL_LOG_PROBABILITY, Network, log_policy, of_movers
+from open_spiel_vec._system import bits
+from open_spiel_vec.selfplay._algorithm import at_least_two
 
-_MOST_POSITIONS = 4096
-_MOST_VALUES = 2**21  # In the views and masks of all positions.
-_FITTING_STEPS = 600
-_CHUNK = 1024
+_MANY_ACTIONS = 512
+_MOST_LEGAL_SHARE = 1 / 8  # Of the masks' bytes, those that hold a legal action.
 
 
 @functools.cache
 def _factors(count: int) -> np.ndarray:
-    return np.random.default_rng(0).integers(2**63, size=count)
+    return np.random.default_rng(0).integers(2**63, size=count) | 1
+
+
+def _as_words(*columns: np.ndarray, kind: str) -> np.ndarray:
+    octets = [column.view(np.uint8) for column in columns]
+    missing = -sum(each.shape[1] for each in octets) % np.dtype(kind).itemsize
+    return np.hstack([*octets, np.zeros((len(octets[0]), missing), np.uint8)]).view(kind)
 
 
 def distinct(seats: np.ndarray, *columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One row for each distinct input, by a 64-bit hash, and each row's place among those."""
-    data = np.concatenate([column.view(np.uint8) for column in columns], axis=1)
-    keys, places = np.unique(data @ _factors(data.shape[1]) + seats, return_inverse=True)
+    words = _as_words(*columns, kind="<u2")  # The top bits of wider words would cancel too often.
+    keys, places = np.unique(words @ _factors(words.shape[1]) + seats, return_inverse=True)
     rows = np.empty(len(keys), np.int64)
     rows[places] = np.arange(len(places))
     return rows, places
 
 
-class Positions(NamedTuple):
-    """What a network is asked about."""
-
-    views: Tensor
-    seats: Tensor
-    masks: Tensor
-
-    def outputs(self, network: Network) -> tuple[Tensor, Tensor]:
-        """The log policy, and the mover's value."""
-        log_policy, values = outputs(network, *self)
-        return log_policy, of_movers(values, self.seats)
-
-    @torch.no_grad()
-    def log_policy(self, network: Network) -> Tensor:
-        chunks = zip(*(column.split(_CHUNK) for column in self), strict=True)
-        return torch.cat([outputs(network, *each)[0] for each in chunks])
-
-    def select(self, rows: Tensor) -> "Positions":
-        return Positions(*(column.index_select(0, rows) for column in self))
+def _list_legal(masks: np.ndarray) -> np.ndarray | None:
+    """Each row's legal actions, and then -1. None if they are too many for that to pay."""
+    if np.count_nonzero(masks) > _MOST_LEGAL_SHARE * masks.size:
+        return None
+    actions, offsets = bits.as_lists(_as_words(masks, kind="<u8"))
+    counts = np.diff(offsets)
+    listed = np.full((len(counts), counts.max()), -1)
+    listed[np.arange(counts.max()) < counts[:, None]] = actions
+    return listed
 
 
-def on_device(
-    spec: Spec, device: torch.device, merge: bool, *packed: np.ndarray
-) -> tuple[Positions, np.ndarray]:
-    """From views, seats and masks, which cross packed. It also gives each row's place."""
-    (views, seats, masks), places = packed, np.arange(len(packed[1]))
-    if merge:
-        rows, places = distinct(seats, views, masks)
-        views, seats, masks = views[rows], seats[rows], masks[rows]
-    sent = [torch.from_numpy(each).to(device) for each in (views, seats, masks)]
-    return Positions(spec.unpack(sent[0]), sent[1].long(), spec.unpack_mask(sent[2])), places
+class Packed(NamedTuple):
+    views: np.ndarray
+    seats: np.ndarray
+    masks: np.ndarray
+
+    def select(self, rows: np.ndarray) -> "Packed":
+        return Packed(*(column.take(rows, axis=0) for column in self))
+
+    def merged(self, is_wanted: bool) -> tuple["Packed", np.ndarray]:
+        """Without its repeats, if that is wanted, and each row's place in that."""
+        if not is_wanted:
+            return self, np.arange(len(self.seats))
+        rows, places = distinct(self.seats, self.views, self.masks)
+        return self.select(rows), places
 
 
-class AveragePolicy:
-    """Each position's action probabilities, summed over its visits. It gives up on a large game.
+class Positions:
+    """On a device. A policy has a slot for each action, or for each legal one where those are few.
 
-    In poker this average nears the equilibrium even while the latest policy circles it.
+    Attributes:
+        is_legal: bool [B, slots].
     """
 
-    def __init__(self) -> None:
-        self.table: dict[str, Tensor] = {}
+    def __init__(self, packed: Packed, spec: Spec, device: torch.device) -> None:
+        self._packed, self._spec, self._device = packed, spec, device
+        self.seats = self.sent(packed.seats).long()
+        self._listed = _list_legal(packed.masks) if spec.num_actions >= _MANY_ACTIONS else None
+        self.is_legal = self.masks if self._listed is None else self.sent(self._listed >= 0)
 
-    def add(self, network: Network, positions: Positions, places: np.ndarray) -> None:
-        if "too_large" not in self.table:
-            visits = torch.from_numpy(np.bincount(places))[:, None]
-            totals = visits * positions.log_policy(network).exp().cpu()
-            self.merge(
-                {name: x.cpu() for name, x in positions._asdict().items()} | {"totals": totals}
-            )
+    def sent(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
 
-    def merge(self, other: dict[str, Tensor]) -> None:
-        if "too_large" in self.table | other:
-            self.table = {"too_large": torch.ones(1)}
-        elif other:
-            both = {name: torch.cat([x, self.table.get(name, x[:0])]) for name, x in other.items()}
-            inputs = (both[name].numpy() for name in ("seats", "views", "masks"))
-            rows, places = map(torch.from_numpy, distinct(*inputs))
-            size = both["views"].shape[1] + both["masks"].shape[1]
-            self.table = {name: column[rows] for name, column in both.items()}
-            self.table["totals"].zero_().index_add_(0, places, both["totals"])
-            if len(rows) > min(_MOST_POSITIONS, _MOST_VALUES // size):
-                self.table = {"too_large": torch.ones(1)}
+    @functools.cached_property
+    def views(self) -> Tensor:
+        """Rows cross to a device packed. On the CPU, NumPy unpacks several times as fast."""
+        rows, unpack = self._packed.views, self._spec.unpack
+        return self.sent(unpack(rows)) if self._device.type == "cpu" else unpack(self.sent(rows))
 
-    def teach(
-        self, network: Network, rate: float, seconds: float, pulse: Callable[[], None]
-    ) -> None:
-        """Fits the network to the average, in fewer steps if that would take over `seconds`."""
-        device = next(network.parameters()).device
-        table = {name: column.to(device) for name, column in self.table.items()}
-        visits = table["totals"].sum(dim=1, keepdim=True)
-        # The root keeps rare positions in the fit, since a best response will seek them out.
-        targets = table["totals"] / visits.sqrt() / visits.sqrt().sum()
-        optimizer = Adam(network.parameters(), eps=1e-8)
-        started = time.perf_counter()
-        for step in range(_FITTING_STEPS):
-            progress = max(step / _FITTING_STEPS, (time.perf_counter() - started) / seconds)
-            if progress >= 1:
-                break
-            pulse()
-            network.zero_grad()
-            log_policy = outputs(network, table["views"], table["seats"], table["masks"])[0]
-            (-targets * log_policy).sum().backward()
-            optimizer.step(rate * (1 - progress))
+    @functools.cached_property
+    def masks(self) -> Tensor:
+        rows, unpack = self._packed.masks, self._spec.unpack_mask
+        return self.sent(unpack(rows)) if self._device.type == "cpu" else unpack(self.sent(rows))
+
+    def actions_in(self, places: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        return slots if self._listed is None else self._listed[places, slots]
+
+    def slots_of(self, places: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        if self._listed is None:
+            return actions
+        return np.asarray((self._listed[places] == actions[:, None]).argmax(axis=1))
+
+    def by_action(self, logs: Tensor) -> Tensor:
+        """A log policy [B, A], from one by slot."""
+        if self._listed is None:
+            return logs
+        count = self._spec.num_actions  # Empty slots go to a further column.
+        wide = logs.new_full((len(logs), count + 1), ILLEGAL_LOG_PROBABILITY)
+        return wide.scatter(1, self.sent(self._listed % (count + 1)), logs)[:, :count]
+
+    def raw_outputs(self, network: Network) -> tuple[Tensor, Tensor]:
+        """Logits by slot, and the mover's value."""
+        views, seats = at_least_two(network, self.views, self.seats)
+        if self._listed is None:
+            logits, values = network(views, seats)
+        else:
+            filled = np.flatnonzero(self._listed >= 0)
+            rows, actions = filled // self._listed.shape[1], self._listed.take(filled)
+            logits, values = network.forward_legal(views, seats, *map(self.sent, (rows, actions)))
+            empty = logits.new_zeros(self._listed.size)
+            logits = empty.index_copy(0, self.sent(filled), logits).view(self._listed.shape)
+        if len(seats) > len(self.seats):
+            logits, values = logits[:1], values[:1]
+        return logits.float(), of_movers(values.float(), self.seats)
+
+    def outputs(self, network: Network) -> tuple[Tensor, Tensor]:
+        """The log policy by slot, and the mover's value."""
+        logits, values = self.raw_outputs(network)
+        return log_policy(logits, self.is_legal), values

@@ -23,8 +23,15 @@ class Settings(_settings.Settings):
     entropy_start: float = setting(0.02, "The weight of the entropy bonus at the start.")
     entropy_end: float = setting(0.002, "The weight of the entropy bonus at the limit.")
     barrier: float = setting(0.0, "The weight of a log barrier, which revives dead actions.")
+    barrier_end: float | None = setting(None, "Its weight at the limit, if that is to differ.")
     magnet: float = setting(0.0, "The weight of the KL divergence to an earlier copy.")
     magnet_refreshes: int = setting(24, "How often in a run that copy is renewed.", 1)
+    magnet_drift: float = setting(
+        0.0, "Instead, each update moves that copy this share of the way. 0 is off.", high=1
+    )
+    natural_gradient: bool = setting(
+        False, "Rare positions and actions learn as fast as common ones. It needs merge_positions."
+    )
     average_from: float = setting(
         1.0, "From this share of the run on, the saved policy is an average.", high=1
     )

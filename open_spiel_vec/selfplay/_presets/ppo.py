@@ -1,7 +1,10 @@
 """PPO's tuned numbers. docs/selfplay.md says which games get which preset."""
 
+from open_spiel_vec._networks import chess, hidden_board, symmetries
 from open_spiel_vec._spiel import games, traits
 from open_spiel_vec.selfplay._presets.task import SHORT, Family, Task, Values
+
+_BRIEF = 40  # Moves. In longer games, few positions come up twice.
 
 
 def _network(task: Task) -> Values:
@@ -22,6 +25,37 @@ def _open_game(task: Task) -> Values:
         "gae_lambda": min(0.95, 1 - 12 / length),
         "entropy_start": entropy,
         "entropy_end": 0.6 * entropy,
+    }
+
+
+def _few_moves(task: Task) -> Values:
+    """Where the actions are not cells, dense layers learn more in a second than convolutions."""
+    return _open_game(task) | {
+        "network": "resnet",
+        "width": 128,
+        "depth": 1,
+        "swap_colours": symmetries.colour_swap(task.game, task.spec) is not None,
+        "num_envs": 512,
+        "minibatches": 4,
+        "learning_rate": 4e-3,
+        "max_gradient_norm": 0.0,
+    }
+
+
+def _chess(task: Task) -> Values:
+    """With less entropy, noise sharpens the policy until every game is drawn by repetition."""
+    return _open_game(task) | {
+        "network": "chess",
+        "width": 16,
+        "depth": 1,
+        "minibatches": 8,
+        "learning_rate": 3e-3,
+        "max_gradient_norm": 0.0,
+        "gamma": 0.998,
+        "gae_lambda": 0.9,
+        "value_weight": 20.0,
+        "entropy_start": 0.25,
+        "entropy_end": 0.1,
     }
 
 
@@ -46,15 +80,40 @@ def _bluffing(task: Task) -> Values:
 
 def _bluffing_table(task: Task) -> Values:
     return _bluffing(task) | {
-        "network": "table",
+        "network": "symmetric_table",
         "epochs": 1,
         "minibatches": 4,
         "learning_rate": 5e-3,
-        "cool_after": 5e5,  # Large steps get a short run far, but their noise spoils a long one.
+        "momentum": 0.0,  # It lags, and so widens the circles.
+        "cool_after": 2e6,  # Large steps get a short run far, but their noise spoils a long one.
         "num_envs": 2048,
-        "gae_lambda": 0.6,
-        "fade_after": 1e7,
+        "gae_lambda": 0.8,
+        "fade_after": 5e6,
         "magnet": 0.02 / task.depth**3,
+    }
+
+
+def _bluffing_large(task: Task) -> Values:
+    """Too many positions for an average, so the policy itself must settle."""
+    return {
+        "network": "hidden_board" if hidden_board.serves(task.game, task.spec) else "mlp",
+        "width": 128,
+        "num_envs": 2048,
+        "batch_steps": 4096,
+        "fade_after": 5e5,
+        "epochs": 1,
+        "learning_rate": 5e-3,
+        "momentum": 0.5,
+        "max_gradient_norm": 0.0,
+        "gae_lambda": 0.8,
+        "natural_gradient": True,
+        "entropy_start": 0.2,
+        "entropy_end": 0.003,
+        "barrier": 0.033,
+        "barrier_end": 0.0,
+        "magnet": 0.2,
+        "magnet_drift": 0.04,
+        "average_from": 0.88,
     }
 
 
@@ -66,6 +125,7 @@ def _signalling(task: Task) -> Values:
     return _team(task) | {
         "network": "residual",
         "width": 128,
+        "merge_positions": False,
         "num_envs": 512,
         "batch_steps": 4096,
         "epochs": 1,
@@ -104,7 +164,14 @@ def _choose(task: Task) -> str:
     if task.faces_frozen:
         return "exploiter_table" if task.fits_table else "exploiter"
     if traits.needs_bluffing(game):
-        return "bluffing_table" if task.depth == 1 and task.fits_table else "bluffing"
+        if task.fits_table:
+            return "bluffing_table" if task.depth == 1 else "bluffing"
+        is_brief = traits.is_turn_based(game) and task.length <= _BRIEF
+        return "bluffing_large" if is_brief else "bluffing"
+    if chess.serves(game):
+        return "chess"
+    if task.is_on_board and task.spec.num_actions <= max(task.spec.info_state_shape[1:]):
+        return "few_moves"
     return "short_game" if task.length < SHORT else "open_game"
 
 
@@ -112,9 +179,12 @@ FAMILY = Family(
     _choose,
     {
         "open_game": _open_game,
+        "few_moves": _few_moves,
+        "chess": _chess,
         "short_game": _short_game,
         "bluffing": _bluffing,
         "bluffing_table": _bluffing_table,
+        "bluffing_large": _bluffing_large,
         "team": _team,
         "signalling": _signalling,
         "exploiter": _exploiter,
