@@ -52,7 +52,7 @@ class Chess(Network):
         self.head = quiet(nn.Linear(4 * width + _PIECE_PLANES // 2, spec.num_players))
 
     def muon_parameters(self) -> Iterable[nn.Parameter]:
-        return [x for x in (*self.blocks.parameters(), self.summary.weight) if x.ndim > 1]
+        return [x for each in (self.blocks, self.summary) for x in each.parameters() if x.ndim > 1]
 
     def _judge(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each square's vectors [B, 64, W] as a start and as an end, and the values."""

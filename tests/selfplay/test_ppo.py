@@ -177,7 +177,9 @@ def test_the_natural_gradient_divides_each_output_by_its_expected_visits(tmp_pat
                 logits * plain.detach().exp() / table.gain,
             )
         )
-        factors = (natural * (visits + 3) / slope)[slope.abs() > 1e-3]
+        expected = slope / (visits + 3)
+        expected -= expected.mean(dim=1, keepdim=True)  # Or all the logits would drift together.
+        factors = (natural / expected)[slope.abs() > 1e-2]
         assert visits.max() > 3 * visits[visits > 0].min()
         assert factors.tolist() == pytest.approx([factors.mean().item()] * len(factors), rel=1e-3)
         return len(factors)

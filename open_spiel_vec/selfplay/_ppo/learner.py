@@ -16,24 +16,10 @@ from open_spiel_vec._networks.base import Network, log_policy, reward_scale
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec.selfplay import _algorithm
 from open_spiel_vec.selfplay._algorithm import Setup
-from open_spiel_vec.selfplay._ppo import actor
+from open_spiel_vec.selfplay._ppo import actor, natural
 from open_spiel_vec.selfplay._ppo.actor import Rollout
 from open_spiel_vec.selfplay._ppo.positions import Positions
 from open_spiel_vec.selfplay._ppo.settings import Settings as PpoSettings
-
-_RARE_VISITS = 3
-
-
-def _even_out(outputs: Tensor, visits: Tensor) -> None:
-    """Divides each output's gradient by how often the minibatch is expected to meet it.
-
-    For a table that is the natural gradient, with damping. It moves no fixed point, but a line that
-    self-play has dropped comes back as soon as it pays, and not only after millions of games.
-    """
-    if outputs.requires_grad:
-        scales = (visits + _RARE_VISITS).reciprocal()
-        scales *= visits.sum() / (scales * visits).sum()  # So the gradient keeps its usual size.
-        outputs.register_hook(scales.mul)
 
 
 @dataclasses.dataclass
@@ -64,8 +50,9 @@ class PpoMinibatch:
         logits, values = self._positions.raw_outputs(self._network)
         logs = log_policy(logits, self._positions.is_legal)
         if self._visits is not None:
-            _even_out(logits, self._visits[:, None] * logs.detach().exp())
-            _even_out(values, self._visits)
+            natural.rescale(
+                logits, values, logs.detach().exp(), self._positions.is_legal, self._visits
+            )
         return logs, values
 
     @functools.cached_property
