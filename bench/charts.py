@@ -14,7 +14,7 @@ def bars(rates: Mapping[str, Mapping[str, float]], title: str, path: str) -> Non
         places = np.arange(len(rates)) + (i - (len(names) - 1) / 2) * width
         axes.bar(places, [by_name[name] for by_name in rates.values()], width, label=name)
     labels = [game.replace("(board_size=9)", " 9x9") for game in rates]
-    axes.set_xticks(range(len(rates)), labels, fontsize=9)
+    axes.set_xticks(range(len(rates)), labels, fontsize=9, rotation=20, ha="right")
     axes.set(yscale="log", title=title, ylabel="steps a second (log scale)")
     figure.legend(loc="outside lower center", ncols=len(names), frameon=False)
     figure.savefig(path, dpi=100)

@@ -22,10 +22,11 @@ from open_spiel_vec import selfplay
 RANKS = flags.DEFINE_integer("ranks", 2, "To compare with one. Each gets a core.")
 SEEDS = flags.DEFINE_integer("seeds", 3, "Runs for each count of ranks.")
 POSITIONS = flags.DEFINE_string("positions", None, "Solved positions, which judge connect_four.")
+_TABLE = "leduc_poker --steps=5e6 --network=table --momentum=0.9 --cool_after=5e5 --gae_lambda=0.6"
 CASES = {
-    "leduc": "leduc_poker --steps=5e6",
-    "leduc-large": "leduc_poker --steps=5e6 --num_envs=16384 --batch_steps=65536",
-    "four-ppo": "connect_four --steps=1e5",
+    "leduc": _TABLE,
+    "leduc-large": f"{_TABLE} --num_envs=16384 --batch_steps=65536",
+    "four-ppo": "connect_four --steps=1e5 --preset=open_game",
     "four-alphazero": "connect_four --steps=2e5 --algorithm=alphazero",
 }
 
