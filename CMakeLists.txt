@@ -110,7 +110,7 @@ find_sources(base_sources GLOB games/base/*.cc)
 add_library(base STATIC ${base_sources})
 
 # No OpenSpiel header is on this module's include path, so the kernels cannot come to need one.
-find_sources(kernels GLOB games/kernels/*.cc games/own/*.cc)
+find_sources(kernels GLOB games/kernels/*.cc games/kernels/cards/*.cc games/own/*.cc)
 add_library(kernels OBJECT ${kernels})
 # Half of a small kernel's time goes on the standard headers, so several share each unit.
 set_target_properties(kernels PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)

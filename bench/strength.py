@@ -20,7 +20,7 @@ from absl import app, flags
 
 import open_spiel_vec as osv
 from open_spiel_vec import search, selfplay
-from open_spiel_vec._players.outside.stones import Board
+from open_spiel_vec._outside.stones import Board
 
 SIMULATIONS = flags.DEFINE_integer("simulations", 800, "For each move.")
 EPISODES = flags.DEFINE_integer("episodes", 100, "In each seat.")

@@ -1,4 +1,4 @@
-// Exact best responses. open_spiel_vec/_players/exact/ is their one caller.
+// Exact best responses. open_spiel_vec/_judging/exact/ is their one caller.
 #include "python/common.h"
 #include "python/handover.h"
 #include "solve/sequence_form.h"

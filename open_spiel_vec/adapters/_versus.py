@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
-from open_spiel_vec import _players
+from open_spiel_vec import _judging
 from open_spiel_vec._players import Decisions
 from open_spiel_vec._system.arguments import flag, ordered
 from open_spiel_vec.adapters import _moved, _seats, _streams
@@ -26,7 +26,7 @@ class Versus:
         self,
         game: GameArgument,
         num_envs: int | None,
-        opponent: _players.PlayerArgument,
+        opponent: _judging.PlayerArgument,
         seat: Seat,
         observe_seat: bool | None,
         render_mode: None,
@@ -36,7 +36,7 @@ class Versus:
             raise osv.UsageError(
                 f"the adapters draw nothing: render_mode must be None, not {render_mode!r}"
             )
-        self._opponent = _players.resolve(opponent)
+        self._opponent = _judging.resolve(opponent)
         self.env = make_pool(
             game, num_envs, options, autoreset="disabled", players=None, copy=False, packed=False
         )

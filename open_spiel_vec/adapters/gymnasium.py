@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from open_spiel_vec import Spec, UsageError
-from open_spiel_vec._players import PlayerArgument
+from open_spiel_vec._judging import PlayerArgument
 from open_spiel_vec._system.arguments import ordered
 from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.adapters._arguments import GameArgument

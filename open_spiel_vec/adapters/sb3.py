@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from open_spiel_vec import UsageError
-from open_spiel_vec._players import PlayerArgument
+from open_spiel_vec._judging import PlayerArgument
 from open_spiel_vec._system.arguments import ordered
 from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.adapters._arguments import GameArgument

@@ -3,7 +3,8 @@
 import argparse
 
 from open_spiel_vec import _players
-from open_spiel_vec._players import Contest, RunPlayer, SeatResult
+from open_spiel_vec._judging import Contest, SeatResult
+from open_spiel_vec._players import RunPlayer
 from open_spiel_vec._spiel import traits
 from open_spiel_vec.cli import _exact, _flags
 from open_spiel_vec.cli._table import format_json, format_table

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pyspiel
 
-from open_spiel_vec import UnsupportedGameError, _players
+from open_spiel_vec import UnsupportedGameError, _judging, _players
 from open_spiel_vec.cli import _flags
 
 
@@ -23,7 +23,7 @@ def figures(
     if not all(player.has_probabilities for player in players):
         return [], "There is no exact exploitability for a player that has no probabilities."
     try:
-        judge = _players.Judge(game, is_hasty=not is_wanted)
+        judge = _judging.Judge(game, is_hasty=not is_wanted)
         if judge.needs_patience:
             return [], "Exact exploitability can take minutes here. To try, add --exploitability."
         if judge.obstacle:

@@ -3,7 +3,7 @@
 import argparse
 import decimal
 
-from open_spiel_vec import _players
+from open_spiel_vec import _judging
 
 PLAYER = "A run's folder, random, mcts, or an engine: gtp:COMMAND or uci:COMMAND."
 _TRUTHS = {True: ("true", "True", "t", "1"), False: ("false", "False", "f", "0")}
@@ -44,7 +44,7 @@ def add_match(parser: argparse.ArgumentParser, seed: int | None) -> None:
     add(
         "--max_episode_steps",
         type=whole,
-        default=_players.MOST_EPISODE_STEPS,
+        default=_judging.MOST_EPISODE_STEPS,
         help="A game that lasts longer is reported as cut: %(default)s by default.",
     )
     add("--openings", metavar="FILE", help="Start from the games of a PGN, EPD or SGF file.")

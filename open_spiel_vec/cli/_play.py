@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import pyspiel
 
-from open_spiel_vec import Batch, BatchEnv, UsageError, _players
+from open_spiel_vec import Batch, BatchEnv, UsageError, _judging, _outside, _players
 from open_spiel_vec._players import Decisions
 from open_spiel_vec._spiel import games
 from open_spiel_vec._system import arguments
@@ -67,7 +67,7 @@ class _Person(_players.Player):
 
 
 def _seated(
-    arena: _players.Arena, players: list[_players.Player], seat: int | None
+    arena: _judging.Arena, players: list[_players.Player], seat: int | None
 ) -> list[_players.Player]:
     count = arena.game.num_players()
     if seat is not None and seat not in range(count):
@@ -87,13 +87,13 @@ def _show_game(
     seated: list[_players.Player],
     seat: int | None,
     rng: np.random.Generator,
-) -> tuple[Batch, _players.Ending]:
+) -> tuple[Batch, _outside.Ending]:
     while not (batch.terminated[0] or batch.truncated[0]):
         (state,) = env.get_states()
         if seat is None:
             print(f"\n{_view(state, seat)}")
-        actions = _players.choose(batch, seated, rng)
-        if _players.resignations(batch, seated)[0]:
+        actions = _judging.choose(batch, seated, rng)
+        if _judging.resignations(batch, seated)[0]:
             return batch, "resignation"
         movers = range(len(seated)) if actions.ndim == 2 else batch.current_player.tolist()
         for mover, action in zip(movers, actions.ravel().tolist(), strict=True):
@@ -105,7 +105,7 @@ def _show_game(
 
 
 def _conclusion(
-    batch: Batch, ending: _players.Ending, returns: np.ndarray, seat: int | None
+    batch: Batch, ending: _outside.Ending, returns: np.ndarray, seat: int | None
 ) -> str:
     listed = (
         f"{'you' if each == seat else f'seat {each}'} {x:g}" for each, x in enumerate(returns)
@@ -120,17 +120,17 @@ def _conclusion(
 
 def run(options: argparse.Namespace) -> None:
     arguments.integer("seed", options.seed or 0, 0)
-    players = [_players.resolve(word, "a player", options.simulations) for word in options.players]
+    players = [_judging.resolve(word, "a player", options.simulations) for word in options.players]
     for player in players:
         searches = options.search and isinstance(player, _players.RunPlayer)
-        _players.with_manner(player, options.greedy, options.simulations * searches)
+        _judging.with_manner(player, options.greedy, options.simulations * searches)
     files, seat = (options.openings, options.save), options.seat
-    arena = _players.Arena(options.game, players, options.max_episode_steps, *files)
+    arena = _judging.Arena(options.game, players, options.max_episode_steps, *files)
     seated, rng = _seated(arena, players, seat), np.random.default_rng(options.seed)
     start = arena.openings[rng.integers(len(arena.openings))] if arena.openings else None
     with arena.pool(1, options.seed, seated) as env:
         returns = np.zeros(len(seated))
-        ending: _players.Ending = "cut"
+        ending: _outside.Ending = "cut"
         batch = env.reset(states=start and [start])
         try:
             batch, ending = _show_game(env, batch, seated, seat, rng)
@@ -139,5 +139,5 @@ def run(options: argparse.Namespace) -> None:
         except EOFError:  # The input ended at a prompt.
             return print()
         finally:  # A game that was broken off is saved too.
-            arena.save([_players.record(env, 0, seated, returns, ending)])
+            arena.save([_judging.record(env, 0, seated, returns, ending)])
         print(f"\n{_view(env.get_states()[0], seat)}\n{_conclusion(batch, ending, returns, seat)}")

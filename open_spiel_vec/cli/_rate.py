@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from open_spiel_vec import UsageError, _players, selfplay
+from open_spiel_vec import UsageError, _judging, selfplay
 from open_spiel_vec._runs import folder
 from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.cli import _exact, _flags
@@ -55,7 +55,7 @@ def _print(result: "selfplay.Tournament") -> None:
 
 
 def _judge(selves: dict[str, Path], is_wanted: bool | None) -> tuple[dict[str, float], str]:
-    players = [_players.resolve(path) for path in selves.values()]
+    players = [_judging.resolve(path) for path in selves.values()]
     figures, why_not = _exact.figures(players[0].game, players, is_wanted)
     return dict(zip(selves, figures, strict=False)), why_not
 

@@ -4,7 +4,8 @@ import argparse
 import io
 import sys
 
-from open_spiel_vec import _players
+from open_spiel_vec import _judging
+from open_spiel_vec._outside import serving
 from open_spiel_vec.cli import _flags
 
 
@@ -12,7 +13,7 @@ def define(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("player", help="A run's folder, or mcts.")
     add("--game", help="Needed for mcts: chess, go or hex, with any parameters.")
-    usual = f"as many as a clock allows, or else {_players.serving.USUAL_SIMULATIONS}"
+    usual = f"as many as a clock allows, or else {serving.USUAL_SIMULATIONS}"
     add("--simulations", type=_flags.whole, help=f"The most for a move. By default, {usual}.")
     add("--seed", type=_flags.whole, help="Seeds the search.")
 
@@ -20,5 +21,6 @@ def define(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     if isinstance(sys.stdin, io.TextIOWrapper):  # Bytes that are no text make only a bad command.
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
-    given = options.player, options.game, options.simulations, options.seed
-    _players.serving.serve(*given, sys.stdin)
+    player = _judging.resolve(options.player, "the player")
+    game = _judging.Arena(options.game, [player]).game
+    serving.serve(player, game, options.simulations, options.seed, sys.stdin)

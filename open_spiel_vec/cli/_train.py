@@ -13,7 +13,7 @@ import typing
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from open_spiel_vec import _players, selfplay
+from open_spiel_vec import _outside, selfplay
 from open_spiel_vec._runs import folder
 from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.cli._flags import add_switch, whole
@@ -93,7 +93,7 @@ def run(options: argparse.Namespace) -> None:
             trained = selfplay.train(**given)
     except (KeyboardInterrupt, BrokenPipeError, _Stopped) as cause:
         kept = [f"--{name}={given[name]}" for name in _PER_CALL if name in given]
-        if _players.is_engine(options.opponent):  # A checkpoint never stores a command.
+        if _outside.is_engine(options.opponent):  # A checkpoint never stores a command.
             kept.append(f"--opponent={options.opponent}")
         words = ["open-spiel-vec", "train", f"--out={options.out}", "--resume", *imports, *kept]
         if folder.holds_run(Path(options.out)):

@@ -3,17 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from open_spiel_vec._players import (
-    Decisions,
-    Tournament,
-    best_response,
-    decisions,
-    evaluate,
-    exploitability,
-    gtp,
-    tournament,
-    uci,
-)
+from open_spiel_vec._judging import Tournament, best_response, evaluate, exploitability, tournament
+from open_spiel_vec._outside.engines import gtp, uci
+from open_spiel_vec._players import Decisions, decisions
 from open_spiel_vec._runs.errors import CheckpointError, DivergenceError
 from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.selfplay._rollout import RolloutBuffer

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from open_spiel_vec import UsageError
+from open_spiel_vec._judging import PlayerArgument
 from open_spiel_vec._networks.base import Network
-from open_spiel_vec._players import PlayerArgument
 from open_spiel_vec._system import arguments
 from open_spiel_vec.selfplay import _ranks, _session
 from open_spiel_vec.selfplay._algorithm import Algorithm

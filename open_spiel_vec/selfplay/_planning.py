@@ -10,7 +10,7 @@ import pyspiel
 import torch
 
 import open_spiel_vec as osv
-from open_spiel_vec import _players
+from open_spiel_vec import _judging, _outside, _players
 from open_spiel_vec._networks import building
 from open_spiel_vec._networks.base import Network
 from open_spiel_vec._runs import policy
@@ -45,9 +45,9 @@ def find_algorithm(given: object) -> type[Algorithm]:
     return subclasses.find("algorithm", given, Algorithm, ALGORITHMS)
 
 
-def _opponent_name(opponent: _players.PlayerArgument) -> str | None:
+def _opponent_name(opponent: _judging.PlayerArgument) -> str | None:
     """What a checkpoint can hold of it. A stranger's checkpoint must not name a command to run."""
-    if _players.is_engine(opponent):
+    if _outside.is_engine(opponent):
         return None
     if isinstance(opponent, str) and opponent in ("self", "past", "random", "mcts"):
         return opponent
@@ -57,13 +57,13 @@ def _opponent_name(opponent: _players.PlayerArgument) -> str | None:
 def _rivals(run: Run, request: Request, ranks: Ranks) -> _players.Player | Path | None:
     if run.opponent in ("self", "past"):
         return request.folder if run.opponent == "past" else None
-    if request.opponent is None and (run.opponent is None or _players.is_engine(run.opponent)):
+    if request.opponent is None and (run.opponent is None or _outside.is_engine(run.opponent)):
         raise CheckpointError(
             "this run's opponent was an engine or a Python object. To resume, pass it again."
         )
-    player = _players.resolve(run.opponent if request.opponent is None else request.opponent)
-    _players.Arena(run.game, [player])
-    _players.share_cores([player], ranks.count)
+    player = _judging.resolve(run.opponent if request.opponent is None else request.opponent)
+    _judging.Arena(run.game, [player])
+    _outside.share_cores([player], ranks.count)
     return player
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from open_spiel_vec import UsageError, _players
+from open_spiel_vec import UsageError, _judging, _players
 from open_spiel_vec._networks import building
 from open_spiel_vec._runs import checkpoint, folder
 from open_spiel_vec._runs.checkpoint import Groups
@@ -169,7 +169,7 @@ class Loop:
         others = ours if traits.is_cooperative(setup.game) else _players.Player()
         episodes, result = -(-_EVALUATION_EPISODES // ranks.count), None
         with contextlib.suppress(TimeoutError):
-            arena = _players.Arena(run.game, [ours])
+            arena = _judging.Arena(run.game, [ours])
             by_seat = arena.play(ours, others, episodes, run.seed + ranks.index, is_late)
             result = np.concatenate([x.returns[~x.is_cut, seat] for seat, x in enumerate(by_seat)])
         results, seconds = zip(*ranks.gather((result, time.perf_counter() - started)), strict=True)

@@ -5,8 +5,8 @@ from open_spiel.python.algorithms import exploitability
 from training import TINY
 
 from open_spiel_vec import selfplay
-from open_spiel_vec._players import picture
-from open_spiel_vec._players.exact import plans
+from open_spiel_vec._judging import picture
+from open_spiel_vec._judging.exact import plans
 from open_spiel_vec._runs import folder
 from open_spiel_vec._system import machine, native
 from open_spiel_vec.cli import main

@@ -9,9 +9,9 @@ import pytest
 from engines_outside import gnugo
 from helpers import needs_build
 
-from open_spiel_vec import selfplay
-from open_spiel_vec._players import serving
-from open_spiel_vec._players.outside.process import Process
+from open_spiel_vec import _judging, selfplay
+from open_spiel_vec._outside import serving
+from open_spiel_vec._outside.process import Process
 from open_spiel_vec.cli import main
 
 chess = pytest.importorskip("chess")
@@ -22,9 +22,14 @@ SERVE = [sys.executable, "-m", "open_spiel_vec", "serve", "mcts"]
 MATE_IN_TWO = "7k/8/5K2/8/8/8/8/R7 w - - 0 1"
 
 
+def serve(word, game, simulations, lines):
+    player = _judging.resolve(word, "the player")
+    serving.serve(player, _judging.Arena(game, [player]).game, simulations, 0, lines)
+
+
 def served(game, script, player="mcts", simulations=8):
     with contextlib.redirect_stdout(output := io.StringIO()):
-        serving.serve(player, game, simulations, 0, script.split("|"))
+        serve(player, game, simulations, script.split("|"))
     return output.getvalue()
 
 
@@ -104,7 +109,7 @@ def test_gtp_plans_its_time(clock, most, monkeypatch, capsys):
     monkeypatch.setattr(time, "monotonic", time.process_time)  # Others may be using the cores.
     began = []
     script = (began.append(time.monotonic()) or x for x in (clock, "genmove b", "quit"))
-    serving.serve("mcts", "go(board_size=7)", None, 0, script)
+    serve("mcts", "go(board_size=7)", None, script)
     assert most / 10 < began[2] - began[1] < most
     assert re.match(r"value [-+]\d\.\d\d after \d+: [A-G]\d", capsys.readouterr().err)
 
@@ -160,7 +165,7 @@ def test_uci_answers_during_a_search(capsys):
                 time.sleep(0.01)
                 seen.append(capsys.readouterr().out)
 
-    serving.serve("mcts", "chess", None, 0, script())
+    serve("mcts", "chess", None, script())
     assert chess.Board().parse_uci("".join(seen).split()[-1])
 
 

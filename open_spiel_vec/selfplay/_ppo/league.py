@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from open_spiel_vec import Batch, BatchEnv, _players
+from open_spiel_vec import Batch, BatchEnv, _judging, _players
 from open_spiel_vec._networks.base import Network
 from open_spiel_vec._players import Decisions, some_of
 from open_spiel_vec._runs import checkpoint, folder
@@ -79,7 +79,7 @@ class League:
         """Notes the episodes that have just ended, and seats those that begin."""
         if self.scores:
             ended = batch.terminated & (self.rivals != _ITSELF)  # One that was cut is no draw.
-            theirs = -_players.margins(batch.episode_returns[ended], self.seats[ended])
+            theirs = -_judging.margins(batch.episode_returns[ended], self.seats[ended])
             self._results.append(np.stack([self.rivals[ended], theirs]))
         if not self._folder and (gone := list(self._loaded[_FROZEN].resigned)):
             lost, spec = np.isin(batch.env_ids, gone) & batch.terminated, self._env.spec
@@ -100,7 +100,7 @@ class League:
         if not self.scores:
             return
         rivals, margins = np.hstack(self._setup.ranks.gather(np.hstack(self._results)))
-        self._results, points = [], _players.scores(margins, np.abs(margins).max(initial=0))
+        self._results, points = [], _judging.scores(margins, np.abs(margins).max(initial=0))
         for rival in set(rivals.astype(int).tolist()):
             own = points[rivals == rival]
             weight = len(own) / (len(own) + _EPISODES_REMEMBERED)

@@ -35,10 +35,10 @@ class _Format(Protocol):
 def _format(suffix: str) -> _Format:
     if suffix == ".sgf":
         with needs_extra("sgf"):
-            from open_spiel_vec._players.outside import sgf
+            from open_spiel_vec._outside import sgf
         return sgf
     with needs_extra("chess"):
-        from open_spiel_vec._players.outside import pgn
+        from open_spiel_vec._outside import pgn
     return pgn
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 import chess
 import pyspiel
 
-from open_spiel_vec._players.outside import pgn, uci
-from open_spiel_vec._players.serving import thinking
-from open_spiel_vec._players.serving.thinking import Thinker, Thought
+from open_spiel_vec._outside import pgn, uci
+from open_spiel_vec._outside.serving import thinking
+from open_spiel_vec._outside.serving.thinking import Thinker, Thought
 
 _NUMBERS = ("wtime", "btime", "winc", "binc", "movestogo", "movetime", "nodes", "depth", "mate")
 _SIMULATIONS_PER_DEPTH = 100

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import pyspiel
 
-from open_spiel_vec._players.outside.stones import COLOURS, Board, Stone
-from open_spiel_vec._players.serving import thinking
-from open_spiel_vec._players.serving.thinking import Thinker
+from open_spiel_vec._outside.serving import thinking
+from open_spiel_vec._outside.serving.thinking import Thinker
+from open_spiel_vec._outside.stones import COLOURS, Board, Stone
 
 _LARGEST = {True: 19, False: 26}  # Of go, and of hex.
 _COLOURS = {"b": 0, "black": 0, "w": 1, "white": 1}

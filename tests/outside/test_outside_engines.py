@@ -184,7 +184,7 @@ def test_each_rank_has_its_own_engine(log, tmp_path):
 
 def test_moves_have_the_names_that_python_chess_gives_them():
     chess = pytest.importorskip("chess")
-    from open_spiel_vec._players.outside import uci
+    from open_spiel_vec._outside import uci
 
     rng = np.random.default_rng(0)
     for fen, is_960 in (

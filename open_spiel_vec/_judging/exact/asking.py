@@ -3,7 +3,7 @@
 import numpy as np
 
 from open_spiel_vec import UsageError
-from open_spiel_vec._players.exact.walks import Walk, progress
+from open_spiel_vec._judging.exact.walks import Walk, progress
 from open_spiel_vec._players.kinds import Player, RunPlayer, Sampler, StatePolicy
 from open_spiel_vec._players.turns import Decisions
 from open_spiel_vec.search._replay import replayer

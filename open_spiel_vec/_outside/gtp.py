@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pyspiel
 
-from open_spiel_vec._players.outside.process import Process
-from open_spiel_vec._players.outside.stones import COLOURS, Board
+from open_spiel_vec._outside.process import Process
+from open_spiel_vec._outside.stones import COLOURS, Board
 
 _CLEAN_UP = "kgs-genmove_cleanup"
 

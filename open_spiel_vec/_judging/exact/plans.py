@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import pyspiel
 
-from open_spiel_vec._players.exact.walks import CompiledWalk, OpenSpielWalk, Walk, progress
+from open_spiel_vec._judging.exact.walks import CompiledWalk, OpenSpielWalk, Walk, progress
 from open_spiel_vec._spiel import traits
 from open_spiel_vec._system import machine, native
 from open_spiel_vec.search._replay import lister

@@ -3,10 +3,10 @@
 import pyspiel
 
 from open_spiel_vec import UsageError
+from open_spiel_vec._judging.matches import MOST_EPISODE_STEPS, Arena, SeatResult
+from open_spiel_vec._judging.resolving import PlayerArgument, resolve, with_manner
+from open_spiel_vec._outside.files import File
 from open_spiel_vec._players.kinds import Player
-from open_spiel_vec._players.matches import MOST_EPISODE_STEPS, Arena, SeatResult
-from open_spiel_vec._players.outside.files import File
-from open_spiel_vec._players.resolving import PlayerArgument, resolve, with_manner
 from open_spiel_vec._spiel import traits
 from open_spiel_vec._system import arguments
 

@@ -12,9 +12,9 @@ import numpy as np
 import pyspiel
 
 from open_spiel_vec import BatchEnv, UsageError
+from open_spiel_vec._outside.process import Process
+from open_spiel_vec._outside.uci import LIMITS, UciClient
 from open_spiel_vec._players.kinds import Player, seed_from
-from open_spiel_vec._players.outside.process import Process
-from open_spiel_vec._players.outside.uci import LIMITS, UciClient
 from open_spiel_vec._players.turns import Decisions
 from open_spiel_vec._system import arguments, machine
 from open_spiel_vec._system.extras import needs_extra
@@ -130,7 +130,7 @@ class Outside(Player):
                     self._clients.append(UciClient(self._processes[-1], game, engine.options))
                     continue
                 with needs_extra("sgf"):
-                    from open_spiel_vec._players.outside import gtp
+                    from open_spiel_vec._outside import gtp
                 self._processes.append(Process(gtp.with_our_rules(engine.command), engine.timeout))
                 self._clients.append(gtp.GtpClient(self._processes[-1], game))
         except BaseException:

@@ -9,8 +9,8 @@ import chess
 import chess.pgn
 import pyspiel
 
-from open_spiel_vec._players.outside import uci
-from open_spiel_vec._players.outside.files import Record
+from open_spiel_vec._outside import uci
+from open_spiel_vec._outside.files import Record
 
 _TOKEN = re.compile(
     r"""\{[^}]*\} | ;.* | ^%.* | \$\d+ | \d+\s*\.+ | [(){\ufeff]

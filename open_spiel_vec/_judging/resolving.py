@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from open_spiel.python.policy import Policy
 
 from open_spiel_vec import UsageError
+from open_spiel_vec._outside import engines
 from open_spiel_vec._players import kinds
 from open_spiel_vec._players.kinds import Player, RunPlayer
 from open_spiel_vec._players.mcts import Mcts
-from open_spiel_vec._players.outside import engines
 from open_spiel_vec._players.turns import Decisions
 from open_spiel_vec._runs import folder
 from open_spiel_vec._runs.errors import CheckpointError

@@ -7,8 +7,8 @@ from pathlib import Path
 import pyspiel
 from sgfmill import sgf_grammar, sgf_properties
 
-from open_spiel_vec._players.outside.files import Record
-from open_spiel_vec._players.outside.stones import COLOURS, Board, Stone
+from open_spiel_vec._outside.files import Record
+from open_spiel_vec._outside.stones import COLOURS, Board, Stone
 
 _Node = dict[str, list[bytes]]
 

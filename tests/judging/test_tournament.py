@@ -9,7 +9,7 @@ from open_spiel.python import policy
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
-from open_spiel_vec._players import estimates
+from open_spiel_vec._judging import estimates
 
 
 class LastActionPolicy(policy.FirstActionPolicy):

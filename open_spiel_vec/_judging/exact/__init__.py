@@ -4,10 +4,10 @@ import pyspiel
 from open_spiel.python.policy import Policy
 
 from open_spiel_vec import UnsupportedGameError, UsageError
-from open_spiel_vec._players.exact import asking, plans
-from open_spiel_vec._players.exact.walks import Response, Walk
+from open_spiel_vec._judging.exact import asking, plans
+from open_spiel_vec._judging.exact.walks import Response, Walk
+from open_spiel_vec._judging.resolving import PlayerArgument, resolve_for_weights
 from open_spiel_vec._players.kinds import Player
-from open_spiel_vec._players.resolving import PlayerArgument, resolve_for_weights
 from open_spiel_vec._spiel import games
 
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from open_spiel_vec._runs.folder import write_atomically
 
 if TYPE_CHECKING:
-    from open_spiel_vec._players.round_robin import Tournament
+    from open_spiel_vec._judging.round_robin import Tournament
 
 
 def _draw_strength(axes: Axes, result: "Tournament", steps: Mapping[str, int] | None) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 import pyspiel
 
 import open_spiel_vec as osv
-from open_spiel_vec._players import estimates
-from open_spiel_vec._players.estimates import Estimate, Sample
+from open_spiel_vec._judging import estimates
+from open_spiel_vec._judging.estimates import Estimate, Sample
+from open_spiel_vec._outside import engines, files
 from open_spiel_vec._players.kinds import Player, RunPlayer
-from open_spiel_vec._players.outside import engines, files
 from open_spiel_vec._players.turns import decisions, some_of
 from open_spiel_vec._spiel import games, traits
 from open_spiel_vec._system import arguments

@@ -7,9 +7,9 @@ from helpers import needs_build
 from open_spiel.python import policy
 
 import open_spiel_vec as osv
-from open_spiel_vec import _players, selfplay
-from open_spiel_vec._players import estimates
-from open_spiel_vec._players.estimates import Sample
+from open_spiel_vec import _judging, selfplay
+from open_spiel_vec._judging import estimates
+from open_spiel_vec._judging.estimates import Sample
 
 
 def first(views, masks):
@@ -34,7 +34,7 @@ def test_mcts_earns_no_more_than_a_fair_player_can_against_nash():
     ("name", "deals"), [("kuhn_poker", [[1, 0], [1, 2]]), ("leduc_poker", [[2, 0], [2, 5]])]
 )
 def test_mcts_plays_alike_whatever_the_other_seat_holds(name, deals):
-    game, player, chosen = pyspiel.load_game(name), _players.resolve("mcts", simulations=9), []
+    game, player, chosen = pyspiel.load_game(name), _judging.resolve("mcts", simulations=9), []
     for own, other in deals:
         with osv.make(game, 40) as env:
             player.sit(env, game)

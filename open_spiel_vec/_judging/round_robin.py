@@ -9,11 +9,11 @@ import numpy as np
 import pyspiel
 
 from open_spiel_vec import UsageError
-from open_spiel_vec._players import estimates, matches
-from open_spiel_vec._players.estimates import Estimate, Sample
-from open_spiel_vec._players.matches import Episodes
-from open_spiel_vec._players.outside.files import File
-from open_spiel_vec._players.resolving import PlayerArgument, resolve
+from open_spiel_vec._judging import estimates, matches
+from open_spiel_vec._judging.estimates import Estimate, Sample
+from open_spiel_vec._judging.matches import Episodes
+from open_spiel_vec._judging.resolving import PlayerArgument, resolve
+from open_spiel_vec._outside.files import File
 from open_spiel_vec._spiel import traits
 from open_spiel_vec._system import arguments
 from open_spiel_vec._system.extras import needs_extra
@@ -50,7 +50,7 @@ class Tournament:
             exploitability: That of the players in `steps`, which is drawn as another.
         """
         with needs_extra("train"):
-            from open_spiel_vec._players import picture
+            from open_spiel_vec._judging import picture
         picture.save(self, path, steps, exploitability)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import pyspiel
 
 from open_spiel_vec import UsageError
-from open_spiel_vec._players.outside.process import Process
+from open_spiel_vec._outside.process import Process
 
 LIMITS = ("nodes", "depth", "movetime")
 _DEFAULT_LIMIT = "movetime 100"

@@ -7,8 +7,8 @@ import pytest
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
-from open_spiel_vec._players.outside import uci
-from open_spiel_vec._players.outside.files import read_openings
+from open_spiel_vec._outside import uci
+from open_spiel_vec._outside.files import read_openings
 from open_spiel_vec.cli import main
 
 chess = pytest.importorskip("chess")

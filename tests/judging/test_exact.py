@@ -10,8 +10,8 @@ import pytest
 from open_spiel.python import policy
 from open_spiel.python.algorithms import best_response, expected_game_score
 
-from open_spiel_vec import UnsupportedGameError, UsageError, _players, selfplay
-from open_spiel_vec._players.exact import asking, plans
+from open_spiel_vec import UnsupportedGameError, UsageError, _judging, selfplay
+from open_spiel_vec._judging.exact import asking, plans
 from open_spiel_vec._system import machine, native
 
 compiled = pytest.mark.skipif(not native.bridge(), reason="needs the compiled modules")
@@ -185,7 +185,7 @@ def test_the_summed_walk_agrees_with_openspiel_on_small_boards(version, board):
         AsPolicy(game),
         game.new_initial_state(),
     )
-    response = walk.respond(asking.policy_of(_players.resolve(ByTensor()), walk))
+    response = walk.respond(asking.policy_of(_judging.resolve(ByTensor()), walk))
     own = expected_game_score.policy_value(first, [judged] * 2)
     assert response.self_play_returns == pytest.approx(own, abs=1e-9)
     for seat in (0, 1):
@@ -193,7 +193,7 @@ def test_the_summed_walk_agrees_with_openspiel_on_small_boards(version, board):
             Blind(first)
         )
         assert response.returns[seat] == pytest.approx(best, abs=1e-9)
-    assert_attains(game, judged, _players.exact.BestResponse(game, response))
+    assert_attains(game, judged, _judging.exact.BestResponse(game, response))
 
 
 @pytest.mark.parametrize(
@@ -276,7 +276,7 @@ def test_ctrl_c_ends_a_walk(monkeypatch, name):
 def test_long_work_shows_a_bar(monkeypatch, capsys):
     selfplay.exploitability("random", game="kuhn_poker")
     assert not capsys.readouterr().err
-    monkeypatch.setattr(_players.exact.walks, "_PATIENCE", 0)
+    monkeypatch.setattr(_judging.exact.walks, "_PATIENCE", 0)
     selfplay.exploitability("random", game="kuhn_poker")
     assert "asking the player:   0%" in capsys.readouterr().err
 

@@ -1,1 +1,0 @@
-"""Other programs: their engines, their protocols and their game files."""
