@@ -12,6 +12,8 @@ from open_spiel_vec._spiel.catalog import known_games
 
 Symmetry = tuple[np.ndarray, np.ndarray]
 """Entry i of a turned tensor comes from `cells[i]`, and of a turned mask from `actions[i]`."""
+Sides = tuple[tuple[int, ...], ...]
+"""The seats of each side. Every seat is in one, and both levels ascend."""
 
 
 class CompiledRules(NamedTuple):
@@ -37,6 +39,8 @@ class OwnGame(pyspiel.Game):
     digest: str
     """Changes with the rules, but not with their comments, layout or file."""
     symmetries: list[Symmetry]
+    sides: Sides
+    """Empty if the author gave none."""
     loader: Callable[..., "OwnGame"]
     """What `pyspiel.register_game` takes, in a form that needs none of the author's files."""
 
@@ -49,13 +53,18 @@ class OwnGame(pyspiel.Game):
         raise NotImplementedError
 
 
-def digest_of(game: Game) -> str:
-    """Of a user's own rules, also inside a wrapper. It is empty for any other game."""
+def found_in(game: Game) -> list[OwnGame]:
+    """The game itself if it is a user's own, or else those of them that it wraps."""
     if isinstance(game, OwnGame):
-        return game.digest
+        return [game]
     _, *inner = loading.levels(loading.parameters(game))
     unknown = [level for level in inner if level["name"] not in known_games.RECORDS]
     loaded = map(
         loading.from_parameters, unknown if unknown and loading.can_load_again(game) else ()
     )
-    return " ".join(each.digest for each in loaded if isinstance(each, OwnGame))
+    return [each for each in loaded if isinstance(each, OwnGame)]
+
+
+def digest_of(game: Game) -> str:
+    """Of a user's own rules, also inside a wrapper. It is empty for any other game."""
+    return " ".join(each.digest for each in found_in(game))

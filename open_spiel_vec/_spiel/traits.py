@@ -2,7 +2,8 @@
 
 import pyspiel
 
-from open_spiel_vec._spiel import games, loading, own_game
+from open_spiel_vec._spiel import facts, games, loading, own_game
+from open_spiel_vec._spiel.own_game import Sides
 
 MOST_STATES = 100_000
 _MOST_MOVES = 40
@@ -17,10 +18,28 @@ def needs_bluffing(game: pyspiel.Game) -> bool:
     return games.has_secrets(game) or not is_turn_based(game)
 
 
+@loading.once_a_game
+def _partners(game: pyspiel.Game) -> Sides:
+    """Empty if the rules name none. A wrapper keeps the seats of the game inside it."""
+    if game.num_players() == 4 and any(each.has_partners for each in facts.of(game).records):
+        return (0, 2), (1, 3)
+    return next((each.sides for each in own_game.found_in(game)), ())
+
+
 def is_cooperative(game: pyspiel.Game) -> bool:
     """Whether there is nobody to beat, in a team or alone."""
-    kind = game.get_type()
-    return bool(game.num_players() == 1 or kind.utility == pyspiel.GameType.Utility.IDENTICAL)
+    is_shared = game.get_type().utility == pyspiel.GameType.Utility.IDENTICAL
+    return bool(game.num_players() == 1 or is_shared or len(_partners(game)) == 1)
+
+
+def sides(game: pyspiel.Game) -> Sides:
+    """The seats that play together against others for the whole game.
+
+    Each seat is alone where there are no such partners, and where there is nobody to beat.
+    """
+    if is_cooperative(game) or not _partners(game):
+        return tuple((seat,) for seat in range(game.num_players()))
+    return _partners(game)
 
 
 def pays_at_end(game: pyspiel.Game) -> bool:

@@ -82,7 +82,7 @@ class Game(OwnGame):
     def __init__(self, definition: Definition) -> None:
         self.definition, self.digest = definition, definition.digest()
         self.is_binary, self.symmetries = definition.binary, definition.symmetries
-        self.loader = Loader(definition)
+        self.sides, self.loader = definition.sides, Loader(definition)
         if self.digest not in _pays_early:
             _pays_early[self.digest] = _is_seen_to_pay_early(definition)
         info = pyspiel.GameInfo(

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from open_spiel_vec._spiel.catalog import known_games
-from open_spiel_vec._spiel.own_game import Symmetry
+from open_spiel_vec._spiel.own_game import Sides, Symmetry
 from open_spiel_vec._system.arguments import flag, integer, number
 from open_spiel_vec.errors import UsageError
 from open_spiel_vec.rules import _as_pyspiel, _code, _position
@@ -75,6 +75,22 @@ def _symmetries(given: object, cells: int, actions: int) -> list[Symmetry]:
     ]
 
 
+def _sides(given: object, players: int) -> Sides:
+    sides = list(given) if isinstance(given, Iterable) else [given]
+    listed = [
+        sorted(integer("each seat of sides", seat, 0) for seat in side)
+        for side in sides
+        if isinstance(side, Iterable)
+    ]
+    seats = sorted(seat for side in listed for seat in side)
+    if sides and (sum(map(bool, listed)) < len(sides) or seats != list(range(players))):
+        raise UsageError(
+            f"sides must be groups that hold each seat from 0 to {players - 1} once, as "
+            f"[(0, 2), (1, 3)] does for four players; not {given!r}"
+        )
+    return tuple(sorted(map(tuple, listed)))
+
+
 def _position_of(cls: type) -> np.dtype:
     position = getattr(cls, "position", None)
     if not isinstance(position, np.dtype) or not position.names or not position.itemsize:
@@ -125,6 +141,7 @@ def game(
     hidden_information: bool = False,
     binary: bool = False,
     symmetries: Iterable[tuple[ArrayLike, ArrayLike]] = (),
+    sides: Iterable[Iterable[int]] = (),
 ) -> Callable[[_Class], _Class]:
     """Registers a class of rules as a pyspiel game, which pools then run as compiled code.
 
@@ -144,6 +161,8 @@ def game(
         binary: Whether the tensor holds only 0 and 1, so that packed rows take a bit for each.
         symmetries: Pairs of permutations (cells, actions). Entry i of a turned tensor comes from
             entry `cells[i]` of the flat tensor, and likewise for the actions.
+        sides: The seats that are partners for the whole game, such as `[(0, 2), (1, 3)]`. One side
+            of all the seats makes the game cooperative.
 
     Raises:
         UsageError: An argument is wrong, or the class lacks something.
@@ -170,6 +189,7 @@ def game(
             hidden_information=flag("hidden_information", hidden_information),
             binary=flag("binary", binary),
             symmetries=_symmetries(symmetries, cells, actions),
+            sides=_sides(sides, players),
             position=_position_of(cls),
             methods=_methods_of(cls, outcomes > 0, joint),
         )

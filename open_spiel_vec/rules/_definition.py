@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from open_spiel_vec._spiel.own_game import Symmetry
+from open_spiel_vec._spiel.own_game import Sides, Symmetry
 from open_spiel_vec.rules import _code, _position
 
 RULES = ("reset", "turn", "apply", "apply_joint", "chance", "returns", "observe")
@@ -32,6 +32,7 @@ class Definition:
     symmetries: list[Symmetry]
     position: np.dtype
     methods: dict[str, FunctionType]
+    sides: Sides = ()
 
     @property
     def legal_shape(self) -> tuple[int, ...]:

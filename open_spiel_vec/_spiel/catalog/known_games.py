@@ -78,6 +78,8 @@ class Record(NamedTuple):
     """The Game fixes something about each ending when that is first reached."""
     has_secrets: bool = False
     """Its states hold something that no player is shown, though it claims perfect information."""
+    has_partners: bool = False
+    """With four seats, those that face each other are partners for the whole game."""
     may_spin: bool = False
     """Some parameters make it loop for ever in C++, where Ctrl-C cannot reach."""
     one_size: bool = False
@@ -126,7 +128,7 @@ RECORDS = {
     "blackjack": _threaded(bits),
     "blotto": _threaded(bits, bits, why_fatal=limits.blotto),
     "breakthrough": _threaded(bits),
-    "bridge": _cpp(bits, bits),
+    "bridge": _cpp(bits, bits, has_partners=True),
     "bridge_uncontested_bidding": _cpp(information_state=bits, seed=_rng_seed),
     "cached_tree": _cpp(wraps=True, why_cannot_wrap=_unless_turn_based),
     "capture_the_flag": _threaded(bits),
@@ -146,7 +148,7 @@ RECORDS = {
     "coordinated_mp": _threaded(),
     "crazy_eights": _threaded(bits),
     "crazyhouse": _threaded(layouts.crazyhouse, starts_from_text=True),
-    "cribbage": _threaded(),
+    "cribbage": _threaded(has_partners=True),
     "crossword": _cpp(),
     "cursor_go": _threaded(layouts.cursor_go),
     "dark_chess": _threaded(layouts.dark_chess, hidden_defaults=spellings.first_board),
@@ -157,7 +159,7 @@ RECORDS = {
     "dou_dizhu": _threaded(bits),
     "efg_game": _threaded(information_state=bits, from_data=True, observer="none"),
     "einstein_wurfelt_nicht": _threaded(bits),
-    "euchre": _threaded(information_state=bits),
+    "euchre": _threaded(information_state=bits, has_partners=True),
     "first_sealed_auction": _threaded(bits, bits, why_fatal=limits.at_least(players=1)),
     "gin_rummy": _threaded(bits),
     "go": _threaded(layouts.go, bounds=_zero_to_one, hidden_defaults=spellings.moves_per_point(2)),
@@ -234,7 +236,9 @@ RECORDS = {
     "python_mfg_dynamic_routing": _python(bits),
     "python_mfg_periodic_aversion": _python(bits),
     "python_mfg_predator_prey": _python(bits),
-    "python_team_dominoes": _python(layouts.small_integers, layouts.small_integers),
+    "python_team_dominoes": _python(
+        layouts.small_integers, layouts.small_integers, has_partners=True
+    ),
     "python_tic_tac_toe": _python(bits),
     "quoridor": _threaded(layouts.quoridor, hidden_defaults=spellings.walls),
     "rbc": _threaded(bits, hidden_defaults=spellings.first_board),
@@ -250,13 +254,13 @@ RECORDS = {
     "snake": _threaded(bits),
     "social_deduction": _threaded(),
     "solitaire": _threaded(bits),
-    "spades": _threaded(bits),
+    "spades": _threaded(bits, has_partners=True),
     "start_at": _threaded(wraps=True),
     "stones_and_gems": _cpp(layouts.stones_and_gems, seed=_rng_seed),
     "tarok": _cpp(seed=_rng_seed),
     "tic_tac_toe": _threaded(bits, bounds=_zero_to_one, starts_from_text=True),
     "tiny_bridge_2p": _threaded(bits, bits),
-    "tiny_bridge_4p": _threaded(bits, bits),
+    "tiny_bridge_4p": _threaded(bits, bits, has_partners=True),
     "tiny_hanabi": _threaded(bits, bits, plain_form=spellings.lists_of_numbers("payoff")),
     "trade_comm": _threaded(bits, bits, why_fatal=limits.at_least(num_items=0)),
     "turn_based_simultaneous_game": _threaded(wraps=True),
