@@ -51,13 +51,19 @@ def save(folder: Path, run: Run, groups: Groups) -> None:
     write_atomically(folder / CHECKPOINT, safetensors.torch.save(tensors, metadata))
 
 
+def _read(path: Path) -> tuple[dict[str, str], dict[str, torch.Tensor]]:
+    """`safe_open` opens the file twice, and a run that is training may replace it in between."""
+    data = path.read_bytes()
+    tensors = safetensors.torch.load(data)
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    return header["__metadata__"], dict(sorted(tensors.items()))
+
+
 def load(folder: Path) -> tuple[Run, Groups]:
     require_run(folder)
     path = folder / CHECKPOINT
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            metadata, names = file.metadata(), file.keys()
-            tensors = {name: file.get_tensor(name).clone() for name in names}
+        metadata, tensors = _read(path)
         if (version := int(metadata["format_version"])) > FORMAT_VERSION:
             raise CheckpointError(
                 f"{path} has format version {version}, but this release reads up to "

@@ -41,6 +41,25 @@ def _whole(cell: str) -> str:
     return str(int(float(cell)))
 
 
+def _rises(cells: Sequence[str]) -> bool:
+    if not all(map(sheet.is_number, cells)):
+        return False
+    return all(before < after for before, after in itertools.pairwise(map(float, cells)))
+
+
+def _without_summaries(rows: list[sheet.Row], steps: int) -> list[sheet.Row]:
+    """A row of means or counts looks like an update, but stands below the last one.
+
+    In a sheet that was sorted, though, real updates stand there, so most must stand above it.
+    """
+    column = [row[0] for row in rows]
+    ends = (
+        at + 1 for at, cell in enumerate(column) if sheet.is_number(cell) and float(cell) == steps
+    )
+    end = next(ends, 0)
+    return rows[:end] if 2 * end > len(rows) and _rises(column[:end]) else rows
+
+
 def _read(data: bytes, steps: int, logged: Sequence[str]) -> tuple[sheet.Row, list[sheet.Row]]:
     text = data.decode("utf-8-sig", _ERRORS)
     if not text.strip():
@@ -48,6 +67,7 @@ def _read(data: bytes, steps: int, logged: Sequence[str]) -> tuple[sheet.Row, li
     header, rows = sheet.read(text, [*_COLUMNS, *logged], {"format_version": "1"})
     # The others were cut short by a kill, or are the user's own: gaps, remarks and totals.
     rows = [row for row in rows if row[0][:1].isdigit() and row[_VERSION_AT].strip()]
+    rows = _without_summaries(rows, steps)
     for row in rows:
         row[0], row[_VERSION_AT] = _whole(row[0]), _whole(row[_VERSION_AT])
     rows = [row for row in rows if int(row[0]) <= steps]
@@ -76,10 +96,16 @@ class Metrics:
             write_atomically(next(path for path in copies if not path.exists()), found)
         write_atomically(self._path, whole)
 
-    @staticmethod
-    def _is_ours(found: bytes, whole: bytes) -> bool:
-        """Whether rewriting drops nothing but rows of numbers from the end."""
-        return found.startswith(whole) and not found[len(whole) :].strip(b"0123456789+-.,e\n")
+    def _is_ours(self, found: bytes, whole: bytes) -> bool:
+        """Whether rewriting drops nothing but whole updates from the end, as `add` wrote them."""
+        lost = list(csv.reader(found[len(whole) :].decode(errors=_ERRORS).splitlines()))
+        return (
+            found == whole + _as_csv(lost)
+            and all(len(row) == len(self._header) for row in lost)
+            and all(row[_VERSION_AT] == str(FORMAT_VERSION) for row in lost)
+            and not any(cell for row in lost for cell in row[len(_COLUMNS) + len(self._logged) :])
+            and _rises([row[0] for row in self._rows[-1:] + lost])
+        )
 
     def add(self, values: Mapping[str, float | str]) -> None:
         values = {**values, "format_version": FORMAT_VERSION}

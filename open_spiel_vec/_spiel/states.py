@@ -22,6 +22,13 @@ def _is_legal_jointly(state: State, joint: list[int]) -> bool:
     )
 
 
+def _can_happen(state: State, move: int) -> bool:
+    """Chance is dealt from its outcomes, which some games do not all list as legal."""
+    if move in state.legal_actions():
+        return True
+    return state.is_chance_node() and dict(state.chance_outcomes()).get(move, 0) > 0
+
+
 def play_on(state: State, moves: Sequence[int], *, checked: bool = False) -> State:
     """Applies `moves`, which lists a joint move player by player."""
     at = 0
@@ -35,7 +42,7 @@ def play_on(state: State, moves: Sequence[int], *, checked: bool = False) -> Sta
             state.apply_actions(joint)
             at += len(joint)
         else:
-            if checked and moves[at] not in state.legal_actions():
+            if checked and not _can_happen(state, moves[at]):
                 raise ValueError(f"move {moves[at]} is illegal")
             state.apply_action(moves[at])
             at += 1
@@ -124,6 +131,8 @@ def _candidates(state: State, game: Game) -> Iterator[tuple[str | bytes, int | N
                 yield root, seed
     else:
         yield root, None
+        if root:  # Chess960 names as its start the board that chance has dealt.
+            yield "", None
     with contextlib.suppress(Exception):
         yield pickle.dumps(state), None
 

@@ -83,3 +83,35 @@ def test_a_runs_further_columns_come_back_from_a_spreadsheet_too(tmp_path):
     path.write_text(clean.replace(",", ";").replace(".", ","))
     Metrics(tmp_path, 2, logged)
     assert path.read_text() == clean
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "5120,1,2,3,4,5,6,7,8,9,10,4\n",
+        "5120,1,2\n",
+        "5120,,,,,,,,,,,\n",
+        ",1.5,2,3,4,5,6,7,8,9,10,4\n",
+        "5120,1,2,3,4,5,6,7,8,9,10,1",
+        "1280.5,1,2,3,4,5,6,7,8,9,10,1\n",
+        "1280,1,2,3,4,5,6,7,8,9,10,1\n",
+        "2048,1,2,3,4,5,6,7,8,9,10,1\n",
+        "4,4,4,4,4,4,4,4,4,4,4,4\n",
+    ],
+    ids=["sums", "short", "one", "blank", "unended", "means", "whole means", "maxima", "counts"],
+)
+def test_a_last_row_of_totals_is_no_update_and_is_kept_in_a_copy(row, tmp_path):
+    (tmp_path / "metrics.csv").write_bytes((CLEAN + row).encode())
+    Metrics(tmp_path, 2048, [])
+    assert (tmp_path / "metrics.csv").read_text() == CLEAN
+    assert (tmp_path / "metrics.edited-1.csv").read_text() == CLEAN + row
+
+
+def test_updates_past_the_checkpoint_go_without_a_copy_and_sorted_ones_stay(tmp_path):
+    header, *rows = CLEAN.splitlines(keepends=True)
+    (path := tmp_path / "metrics.csv").write_bytes(CLEAN.encode())
+    Metrics(tmp_path, 1024, [])
+    assert path.read_text() == "".join([header, *rows[:2]])
+    path.write_bytes((downwards := "".join([header, *rows[::-1]])).encode())
+    Metrics(tmp_path, 2048, [])
+    assert path.read_text() == downwards and not list(tmp_path.glob("*edited*"))

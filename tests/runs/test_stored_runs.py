@@ -1,14 +1,16 @@
 """Runs of every format version, damage to them, and writes that fail."""
 
 import errno
+import itertools
 import json
 import os
 import pickle
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
-from helpers import ROOT, needs_build
+from helpers import ROOT, needs_build, needs_linux, script_command
 from training import TINY, logged_steps, rows_of, stored, torch
 
 from open_spiel_vec import selfplay
@@ -88,3 +90,30 @@ def test_a_failed_write_names_its_file_and_leaves_no_part(tmp_path, monkeypatch)
     with pytest.raises(OSError, match=r"No space.*checkpoint\.safetensors"):
         selfplay.train("kuhn_poker", tmp_path, steps=128, on_update=fill_the_disk, **TINY)
     assert not list(tmp_path.glob("*.partial")) and selfplay.load_policy(tmp_path).steps == 0
+
+
+@needs_linux
+def test_a_run_loads_whole_while_its_checkpoint_is_replaced(tmp_path):
+    originals = [ROOT / "tests/data" / name for name in ("run-v3", "run-v2-table")]
+    shutil.copy(originals[0] / "checkpoint.safetensors", tmp_path)
+    program = """
+        import itertools, os, shutil, sys
+        for folder in itertools.cycle(sys.argv[1:]):
+            shutil.copy(folder + "/checkpoint.safetensors", "new")
+            os.replace("new", "checkpoint.safetensors")
+    """
+    wanted, seen = [checkpoint.load(folder)[0] for folder in originals], []
+    with subprocess.Popen([*script_command(tmp_path, program), *originals], cwd=tmp_path) as writer:
+        try:
+            while sum(a != b for a, b in itertools.pairwise(seen)) < 30 and writer.poll() is None:
+                seen.append(wanted.index(checkpoint.load(tmp_path)[0]))
+            assert writer.poll() is None
+        finally:
+            writer.kill()
+
+
+def test_a_run_resumes_where_chance_deals_what_is_not_listed_as_legal(tmp_path):
+    selfplay.train("hearts(pass_cards=false)", tmp_path, steps=64, **TINY)
+    steps = logged_steps(tmp_path)[-1]
+    selfplay.train("hearts(pass_cards=false)", tmp_path, steps=steps + 1, resume=True)
+    assert logged_steps(tmp_path)[-1] > steps
