@@ -48,5 +48,5 @@ def quick(monkeypatch):
     """The curves, the matches and the last fit take most of a tiny run's time."""
     pytest.importorskip("torch")
     monkeypatch.setattr("open_spiel_vec._runs.metrics.Metrics.plot", lambda *_: None)
-    monkeypatch.setattr("open_spiel_vec.selfplay._train.Loop._evaluate", lambda *_, **__: None)
+    monkeypatch.setattr("open_spiel_vec.selfplay._run.loop.Loop._evaluate", lambda *_, **__: None)
     monkeypatch.setattr("open_spiel_vec.selfplay._ppo.average._FITTING_STEPS", 20)

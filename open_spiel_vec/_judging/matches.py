@@ -123,6 +123,8 @@ class Arena:
         self._source = source
         self._limit = arguments.integer("max_episode_steps", max_episode_steps, 1)
         for player in players:  # Any refusal comes before the first match.
+            if game is not None:
+                player.accept(self.game)
             with self.pool(1, None, [player]) as env:
                 self.bounds = env.spec.min_utility, env.spec.max_utility
         self.openings = [] if openings is None else files.read_openings(openings, self.game)

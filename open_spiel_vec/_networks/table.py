@@ -1,5 +1,7 @@
 """A "network" for a game so small that each position can have outputs of its own."""
 
+from typing import Any
+
 import numpy as np
 import pyspiel
 import torch
@@ -16,6 +18,12 @@ _VALUE_GAIN = 0.1  # Values move in smaller steps than logits.
 def _keys(views: Tensor, seats: Tensor, factors: Tensor) -> Tensor:
     """A 64-bit hash. Integers keep it the same on every device, and in any order of summing."""
     return ((views * 2**12).long() * factors).sum(dim=1) + seats
+
+
+def _rows(listed: Tensor, keys: Tensor) -> Tensor:
+    """Where each key is listed, or else the row after the last."""
+    rows = torch.searchsorted(listed, keys).clamp(max=len(listed) - 1)
+    return rows.where(listed[rows] == keys, len(listed))
 
 
 class Table(Network):
@@ -42,10 +50,21 @@ class Table(Network):
         self.register_buffer("keys", keys)
         self.outputs = nn.Parameter(torch.zeros(len(keys) + 1, spec.num_players + spec.num_actions))
 
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
+        """A variant of the game lists other positions. Those that both have keep their rows."""
+        own = {name: x.cpu() for name, x in self.state_dict(prefix=prefix).items()}
+        state |= {name: state[name].cpu() for name in own.keys() & state.keys()}
+        keys, outputs, firsts = (f"{prefix}{name}" for name in ("keys", "outputs", "firsts"))
+        is_alike = all(x in state and state[x].shape[1:] == own[x].shape[1:] for x in own)
+        is_alike = is_alike and state[f"{prefix}factors"].equal(own[f"{prefix}factors"])
+        if is_alike and not all(state[x].equal(own[x]) for x in own.keys() & {keys, firsts}):
+            rows = _rows(state[keys], own[keys])
+            rows = torch.cat([rows, torch.tensor([len(state[keys])])])
+            state |= own | {outputs: state[outputs][state[firsts][rows] if firsts in own else rows]}
+        super()._load_from_state_dict(state, prefix, *others)
+
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
-        keys = _keys(info_state, players, self.factors)
-        rows = torch.searchsorted(self.keys, keys).clamp(max=len(self.keys) - 1)
-        outputs = self._look_up(rows.where(self.keys[rows] == keys, len(self.keys)))
+        outputs = self._look_up(_rows(self.keys, _keys(info_state, players, self.factors)))
         logits, values = split_head(outputs * self.gain, self.num_actions, players)
         return logits, values * _VALUE_GAIN
 

@@ -55,6 +55,9 @@ class Player:
         if self.game and game and not games.are_same(self.game, game):
             raise CheckpointError(f"{self.name} is of another game: {self.game}, not {game}")
 
+    def accept(self, game: pyspiel.Game) -> None:
+        """The user has named this game, so a run may play it in place of its own."""
+
     def sit(self, env: BatchEnv, game: pyspiel.Game | None) -> None:
         """From now on it plays in this pool. Custom envs may have no game."""
         self.require_game(game)
@@ -183,6 +186,10 @@ class RunPlayer(Sampler):
         # The one rule for greed: a run samples only where a rival could exploit a fixed choice.
         is_safe = traits.is_cooperative(self.game) or not traits.needs_bluffing(self.game)
         self.greedy = is_safe if policy.greedy is None else policy.greedy
+
+    def accept(self, game: pyspiel.Game) -> None:
+        if not games.are_same(self.game, game) and (variant := self.policy.for_variant(game)):
+            self.policy, self.game = variant, game
 
     def weights(self, turn: Decisions) -> np.ndarray:
         ours, views = self.policy.spec, turn.info_state

@@ -16,7 +16,7 @@ from open_spiel_vec._runs.errors import CheckpointError, DivergenceError
 from open_spiel_vec._runs.folder import CHECKPOINT, require_run, write_atomically
 from open_spiel_vec._runs.record import Run
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 Groups = dict[str, dict[str, torch.Tensor]]
 """A checkpoint's tensors, by the two parts of their names."""
 

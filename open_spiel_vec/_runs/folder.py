@@ -1,14 +1,19 @@
 """Where a run keeps its files, and how they are written."""
 
 import contextlib
+import dataclasses
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from open_spiel_vec._runs.errors import CheckpointError
+from open_spiel_vec._runs.record import Run
 
 CHECKPOINT = "checkpoint.safetensors"
 METRICS = "metrics.csv"
+SETTINGS = "settings.json"
+_PROGRESS = ("seconds", "counters", "columns")
 
 
 def holds_run(folder: Path) -> bool:
@@ -74,3 +79,9 @@ def write_atomically(path: Path, data: bytes) -> None:
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def write_settings(folder: Path, run: Run) -> None:
+    """For people to read. The checkpoint holds the same, and only that is read back."""
+    facts = {name: x for name, x in dataclasses.asdict(run).items() if name not in _PROGRESS}
+    write_atomically(folder / SETTINGS, f"{json.dumps(facts, indent=2)}\n".encode())

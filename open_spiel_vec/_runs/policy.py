@@ -1,5 +1,6 @@
 """A trained network as an OpenSpiel policy."""
 
+import operator
 import os
 from pathlib import Path
 
@@ -57,6 +58,22 @@ class RunPolicy(policy.Policy):
         weight = MATCH_VALUE_WEIGHT
         return search_options(self.game, self.spec, self.network, self.run.discount, weight)
 
+    def for_variant(self, game: pyspiel.Game) -> "RunPolicy | None":
+        """The same weights in another game. None unless it has the same sizes."""
+        if not getattr(game.get_type(), f"provides_{self.observation_type}_tensor"):
+            return None
+        with make(game, observation_type=self.observation_type) as probe:
+            spec = probe.spec
+        sizes = operator.attrgetter("info_state_shape", "num_actions", "num_players")
+        if sizes(spec) != sizes(self.spec):
+            return None
+        network = building.build(type(self.network), spec, game, self.run.network_options, 0)
+        network.load_state_dict(self.network.state_dict())
+        device = next(self.network.parameters()).device
+        variant = RunPolicy(self.run, game, spec, network.to(device))
+        variant.greedy = self.greedy
+        return variant
+
     def view(self, state: pyspiel.State, player: int) -> np.ndarray:
         return np.array(getattr(state, f"{self.observation_type}_tensor")(player), np.float32)
 
@@ -93,6 +110,23 @@ def class_of(run: Run, folder: Path, given: object) -> type[Network]:
         raise CheckpointError(f"cannot open the run in {folder}: {error}") from None
 
 
+def weights_in(folder: Path) -> tuple[Run, dict[str, torch.Tensor]]:
+    """Those with which the run plays."""
+    run, groups = checkpoint.load(folder)
+    return run, groups.get("policy", {})
+
+
+def load_weights(
+    network: Network, weights: dict[str, torch.Tensor], folder: Path, game: str
+) -> None:
+    try:
+        network.load_state_dict(weights)
+    except RuntimeError as error:
+        raise CheckpointError(
+            f"the run in {folder} does not fit {type(network).__name__} on {game}: {error}"
+        ) from error
+
+
 def load_policy(
     folder: str | os.PathLike[str],
     *,
@@ -117,15 +151,10 @@ def load_policy(
         UsageError: An argument is wrong, or the device cannot be used.
     """
     folder, device = Path(folder), building.usable_device(device)
-    run, groups = checkpoint.load(folder)
+    run, weights = weights_in(folder)
     kind, (game, spec) = class_of(run, folder, network), game_of(run, folder)
     built = building.build(kind, spec, game, run.network_options, 0)
-    try:
-        built.load_state_dict(groups.get("policy", {}))
-    except RuntimeError as error:
-        raise CheckpointError(
-            f"the run in {folder} does not fit {kind.__name__} on {run.game}: {error}"
-        ) from error
+    load_weights(built, weights, folder, run.game)
     loaded = RunPolicy(run, game, spec, built.to(device))
     loaded.greedy = None if greedy is None else arguments.flag("greedy", greedy)
     return loaded

@@ -33,6 +33,8 @@ class Run:
     tensorboard: bool = False
     columns: list[str] = dataclasses.field(default_factory=list)
     """Those that it has added to metrics.csv."""
+    init: str | None = None
+    """The folder whose weights it began with."""
 
     @property
     def steps(self) -> int:

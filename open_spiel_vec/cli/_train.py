@@ -42,6 +42,7 @@ def define(parser: argparse.ArgumentParser) -> None:
     add("--minutes", type=float, help="Stop after this much training time.")
     add("--seed", type=whole, help="Seeds the weights, the deals and all choices: 0 by default.")
     add_switch(parser, "resume", "Carry on the run in --out.", False)
+    add("--init", metavar="RUN", help="Start from the network and weights of that run.")
     add("--opponent", help="self by default; or past, or any player that `eval` takes.")
     add("--keep_every", type=whole, help="The steps between the earlier selves that are saved.")
     add_switch(parser, "tensorboard", "Also write the metrics as event files.", None)

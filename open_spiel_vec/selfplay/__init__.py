@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from open_spiel_vec._networks.base import Network
     from open_spiel_vec._runs.policy import load_evaluator, load_policy
     from open_spiel_vec.selfplay._alphazero import AlphaZero
-    from open_spiel_vec.selfplay._entry import train
     from open_spiel_vec.selfplay._ppo import PPO
-    from open_spiel_vec.selfplay._request import Update
+    from open_spiel_vec.selfplay._run.entry import train
+    from open_spiel_vec.selfplay._run.request import Update
 
 __all__ = [
     "PPO",
@@ -43,10 +43,10 @@ _NEEDING_TORCH = {
     "AlphaZero": "selfplay._alphazero",
     "Network": "_networks.base",
     "PPO": "selfplay._ppo",
-    "Update": "selfplay._request",
+    "Update": "selfplay._run.request",
     "load_evaluator": "_runs.policy",
     "load_policy": "_runs.policy",
-    "train": "selfplay._entry",
+    "train": "selfplay._run.entry",
 }
 
 

@@ -3,8 +3,8 @@
 from open_spiel_vec._system import subclasses
 from open_spiel_vec.selfplay import _presets, _settings
 from open_spiel_vec.selfplay._algorithm import Algorithm
-from open_spiel_vec.selfplay._planning import ALGORITHMS
-from open_spiel_vec.selfplay._stopping import BROKEN_PIPE, SIGNALS
+from open_spiel_vec.selfplay._run.planning import ALGORITHMS
+from open_spiel_vec.selfplay._run.stopping import BROKEN_PIPE, SIGNALS
 
 __all__ = ["BROKEN_PIPE", "PRESETS", "SIGNALS", "settings"]
 

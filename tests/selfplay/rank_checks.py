@@ -23,15 +23,15 @@ from training import (
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
 from open_spiel_vec._runs.metrics import Metrics
-from open_spiel_vec.selfplay import _train
 from open_spiel_vec.selfplay._ppo import average
 from open_spiel_vec.selfplay._ranks import group
+from open_spiel_vec.selfplay._run import loop
 
 HOME, GAME = Path(sys.argv[1]), "mnk(m=2,n=3,k=2)"
 Metrics.plot, average._FITTING_STEPS = lambda *_: None, 10
 dist.init_process_group("gloo")
-RANK, loops, begin = dist.get_rank(), [], _train.Loop.run
-_train.Loop.run = lambda loop, report: loops.append(loop) or begin(loop, report)
+RANK, loops, begin = dist.get_rank(), [], loop.Loop.run
+loop.Loop.run = lambda loop, report: loops.append(loop) or begin(loop, report)
 
 
 def everyones(value):

@@ -11,8 +11,8 @@ from training import GENERAL_NETWORKS, SEARCHING, SMALL, Noisy, rows_of, stored,
 from open_spiel_vec import search, selfplay
 from open_spiel_vec._networks.evaluator import Evaluator
 from open_spiel_vec.cli import main
-from open_spiel_vec.selfplay import _planning, _session
 from open_spiel_vec.selfplay._ppo import actor, positions
+from open_spiel_vec.selfplay._run import planning, session
 
 pytestmark = [needs_build, pytest.mark.usefixtures("quick")]
 GAME, META = "mnk(m=2,n=3,k=2)", torch.device("meta")
@@ -31,7 +31,7 @@ def learners(monkeypatch, tmp_path):
             network, plan.settings, setup
         )
 
-    monkeypatch.setattr(_session, "run", lambda request, ranks, _: _planning.new(request, ranks))
+    monkeypatch.setattr(session, "run", lambda request, ranks, _: planning.new(request, ranks))
     return build
 
 

@@ -13,7 +13,7 @@ from open_spiel_vec import search, selfplay
 from open_spiel_vec._networks import go
 from open_spiel_vec._system import native
 from open_spiel_vec.cli import main
-from open_spiel_vec.selfplay import _planning, _session
+from open_spiel_vec.selfplay._run import planning, session
 
 pytestmark = [needs_build, pytest.mark.usefixtures("quick")]
 GAME = "go(board_size=4,komi=0.5)"
@@ -21,7 +21,7 @@ GAME = "go(board_size=4,komi=0.5)"
 
 @pytest.fixture
 def plan_for(monkeypatch, tmp_path):
-    monkeypatch.setattr(_session, "run", lambda request, ranks, _: _planning.new(request, ranks))
+    monkeypatch.setattr(session, "run", lambda request, ranks, _: planning.new(request, ranks))
     return lambda **options: selfplay.train(GAME, tmp_path, **TINY | options)
 
 

@@ -13,7 +13,7 @@ import open_spiel_vec as osv
 from open_spiel_vec import selfplay
 from open_spiel_vec._runs import checkpoint
 from open_spiel_vec.cli import main
-from open_spiel_vec.selfplay import _planning, _session
+from open_spiel_vec.selfplay._run import planning, session
 
 pytestmark = pytest.mark.usefixtures("quick")
 
@@ -125,7 +125,7 @@ def planned(monkeypatch, tmp_path):
     def plan(game, **options):
         return selfplay.train(game, tmp_path, **options).setup.run
 
-    monkeypatch.setattr(_session, "run", lambda request, ranks, _: _planning.new(request, ranks))
+    monkeypatch.setattr(session, "run", lambda request, ranks, _: planning.new(request, ranks))
     return plan
 
 

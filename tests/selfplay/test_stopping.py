@@ -12,7 +12,7 @@ from training import TINY, logged_steps
 
 from open_spiel_vec import selfplay
 from open_spiel_vec.cli import main
-from open_spiel_vec.selfplay import _stopping
+from open_spiel_vec.selfplay._run import stopping
 
 pytestmark = [needs_linux, pytest.mark.usefixtures("quick")]
 
@@ -95,7 +95,7 @@ def test_a_long_update_is_cut_short_after_a_signal(tmp_path, monkeypatch):
             signal.raise_signal(signal.SIGINT)  # A second one would not wait for the save.
             return super().loss(minibatch)
 
-    monkeypatch.setattr(_stopping, "PATIENCE_SECONDS", 0.0)
+    monkeypatch.setattr(stopping, "PATIENCE_SECONDS", 0.0)
     with pytest.raises(KeyboardInterrupt):
         selfplay.train("nim", tmp_path, algorithm=Interrupted, epochs=10**9, **TINY)
     assert selfplay.load_policy(tmp_path).steps == 64

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -47,11 +48,16 @@ class Request:
     rank_timeout: float
     show_progress: bool
     settings: dict[str, object]
+    init: str | os.PathLike[str] | None = None
     starts_if_absent: bool = False
     """A launcher repeats one command after a failure, so `resume` must serve the first start."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.game, str) and not (self.game is None and self.resume):
+        if not isinstance(self.init, str | os.PathLike | None):
+            raise UsageError(f"init must name a run's folder, unlike {self.init!r}")
+        if self.init is not None:
+            self.init = str(Path(self.init).resolve())
+        if not isinstance(self.game, str) and (self.game or not (self.resume or self.init)):
             raise UsageError(
                 f"a new run needs a game string, which its checkpoint can name, not {self.game!r}"
             )

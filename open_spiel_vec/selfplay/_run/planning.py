@@ -24,7 +24,7 @@ from open_spiel_vec.selfplay._algorithm import Algorithm, Setup, require_memory
 from open_spiel_vec.selfplay._alphazero import AlphaZero
 from open_spiel_vec.selfplay._ppo import PPO
 from open_spiel_vec.selfplay._ranks import Ranks
-from open_spiel_vec.selfplay._request import Request
+from open_spiel_vec.selfplay._run.request import Request
 
 ALGORITHMS: dict[str, type[Algorithm]] = {"ppo": PPO, "alphazero": AlphaZero}
 _DEFAULT_STEPS = 1_000_000
@@ -120,6 +120,38 @@ def _plan(
 
 
 def new(request: Request, ranks: Ranks) -> Plan:
+    if request.init is None:
+        return _from_scratch(request, ranks)
+    source = Path(request.init)
+    old, weights = ranks.from_first(lambda: policy.weights_in(source))
+    plan = _from_scratch(_with_network_of(old, source, request), ranks)
+    policy.load_weights(plan.network, weights, source, plan.setup.run.game)
+    return plan
+
+
+def _with_network_of(old: Run, source: Path, request: Request) -> Request:
+    """The request, with the earlier run's network and view. It may not ask for others."""
+    is_named = isinstance(request.network, str)
+    kind = policy.class_of(old, source, None if is_named else request.network)
+    shared = {"observation_type": old.observation_type}
+    kept = {x: old.settings.get(x) for x in _NETWORK_SETTINGS} | old.network_options | shared
+    kept["network"] = old.network
+    asked = request.settings | (request.network_options or {})
+    for name, value in (asked | {"network": request.network if is_named else None}).items():
+        if value is not None and kept.get(name, value) != value:
+            raise osv.UsageError(
+                f"the run in {source} has {name}={kept[name]}, and init cannot change that"
+            )
+    return dataclasses.replace(
+        request,
+        game=request.game or old.game,
+        network=kind,
+        network_options=(request.network_options or {}) | old.network_options,
+        settings=request.settings | shared,
+    )
+
+
+def _from_scratch(request: Request, ranks: Ranks) -> Plan:
     assert request.game is not None
     algorithm = find_algorithm("ppo" if request.algorithm is None else request.algorithm)
     reserved = {*vars(request), "out", "ranks"} - {"network"}
@@ -137,7 +169,8 @@ def new(request: Request, ranks: Ranks) -> Plan:
     kind = building.find(values["network"] if request.network is None else request.network)
     if kind not in building.BUILT_IN.values():  # A preset's sizes are for our own networks.
         values |= {name: given.get(name) for name in _NETWORK_SETTINGS if name in values}
-    options = _network_options(kind, values) | (request.network_options or {})
+    options = {} if request.init else _network_options(kind, values)
+    options |= request.network_options or {}
     values |= {
         name: options[name] for name in _NETWORK_SETTINGS if name in options and name in values
     }
@@ -157,6 +190,7 @@ def new(request: Request, ranks: Ranks) -> Plan:
         rules=traits.rules_digest(game),
         target_steps=_DEFAULT_STEPS,
         opponent=opponent,
+        init=request.init and str(request.init),
     )
     return _plan(request, run, algorithm, kind, ranks)
 
@@ -189,6 +223,7 @@ def resumed(request: Request, run: Run, ranks: Ranks) -> Plan:
         require("network", run.network, None if network == run.settings["network"] else network)
     kind = policy.class_of(run, folder, None if isinstance(network, str) else network)
     require("seed", run.seed, request.seed)
+    require("init", run.init, request.init)
     require("preset", run.preset, request.preset)
     for name, value in (request.network_options or {}).items():
         require(name, run.network_options.get(name), value)
@@ -217,7 +252,8 @@ def described(plan: Plan) -> str:
     return (
         f"Training {run.game} by {run.algorithm} for {' or '.join(limits) or 'ever'}, with seed "
         f"{run.seed}, opponent {run.opponent or 'from Python'} and preset {run.preset}.\n"
-        f"Network: {run.network}({_as_words(options, ', ')}), with {weights:,} weights."
+        f"Network: {run.network}({_as_words(options, ', ')}), with {weights:,} weights"
+        f"{f' from {run.init}' if run.init else ''}."
         f"{''.join(f' It takes no {name}.' for name in unused)}\n"
         f"Settings: {_as_words(shown, ' ')}"
     )

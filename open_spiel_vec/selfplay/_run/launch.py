@@ -25,8 +25,8 @@ from open_spiel_vec._system import machine, spawning, subclasses
 from open_spiel_vec.selfplay._algorithm import Algorithm
 from open_spiel_vec.selfplay._ranks import Ranks, group
 from open_spiel_vec.selfplay._ranks.watch import Verdict
-from open_spiel_vec.selfplay._request import Request
-from open_spiel_vec.selfplay._stopping import Stop
+from open_spiel_vec.selfplay._run.request import Request
+from open_spiel_vec.selfplay._run.stopping import Stop
 
 _LOOPBACK = "127.0.0.1"
 _TICK_SECONDS = 0.1

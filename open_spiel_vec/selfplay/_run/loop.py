@@ -17,10 +17,10 @@ from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec._runs.errors import DivergenceError
 from open_spiel_vec._runs.policy import RunPolicy
 from open_spiel_vec._spiel import traits
-from open_spiel_vec.selfplay import _stopping
 from open_spiel_vec.selfplay._algorithm import Actor
-from open_spiel_vec.selfplay._report import Report
-from open_spiel_vec.selfplay._request import Request, Update
+from open_spiel_vec.selfplay._run import stopping
+from open_spiel_vec.selfplay._run.report import Report
+from open_spiel_vec.selfplay._run.request import Request, Update
 
 _CHECKPOINT_SECONDS = 15
 _SAVING_SHARE = 0.02  # A checkpoint with a large replay memory is written less often.
@@ -51,7 +51,7 @@ def split(groups: Groups, ranks: int) -> list[Groups]:
 class Loop:
     """Every rank runs it. They decide only by what they have agreed on, so they stay in step."""
 
-    def __init__(self, actor: Actor, request: Request, stop: _stopping.Stop) -> None:
+    def __init__(self, actor: Actor, request: Request, stop: stopping.Stop) -> None:
         self._actor, self._learner, self._stop = actor, actor.learner, stop
         self._run, self._ranks = actor.setup.run, actor.setup.ranks
         self._folder, self._on_update = request.folder, request.on_update
@@ -83,7 +83,7 @@ class Loop:
                     self.save()
             if run.progress < 1:  # As if it had not been stopped, so before the last work.
                 self._keep_self()
-            patience = _stopping.PATIENCE_SECONDS if self._stop.signal else math.inf
+            patience = stopping.PATIENCE_SECONDS if self._stop.signal else math.inf
             self._actor.finish(min(self._side_seconds, patience))
             self._keep_self()
             self.save()

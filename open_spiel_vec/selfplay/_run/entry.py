@@ -9,11 +9,12 @@ from open_spiel_vec import UsageError
 from open_spiel_vec._judging import PlayerArgument
 from open_spiel_vec._networks.base import Network
 from open_spiel_vec._system import arguments
-from open_spiel_vec.selfplay import _ranks, _session
+from open_spiel_vec.selfplay import _ranks
 from open_spiel_vec.selfplay._algorithm import Algorithm
-from open_spiel_vec.selfplay._ranks import group, launch
-from open_spiel_vec.selfplay._request import Request, Update
-from open_spiel_vec.selfplay._stopping import Stop
+from open_spiel_vec.selfplay._ranks import group
+from open_spiel_vec.selfplay._run import launch, session
+from open_spiel_vec.selfplay._run.request import Request, Update
+from open_spiel_vec.selfplay._run.stopping import Stop
 
 
 def train(
@@ -28,6 +29,7 @@ def train(
     minutes: float | None = None,
     seed: int | None = None,
     resume: bool = False,
+    init: str | os.PathLike[str] | None = None,
     opponent: PlayerArgument = None,
     keep_every: int | None = None,
     on_update: Callable[[Update], object] | None = None,
@@ -41,7 +43,7 @@ def train(
     """Trains one network for all seats.
 
     Args:
-        game: A game string. A resumed run needs none.
+        game: A game string. A resumed run needs none, and `init` gives its own by default.
         out: The folder for the checkpoint and the metrics.
         algorithm: "ppo" by default, "alphazero", or a subclass of `PPO` or `AlphaZero`.
         network: A built-in network's name, or a subclass of `Network`.
@@ -52,6 +54,8 @@ def train(
         minutes: Stop after this much training time, counted likewise.
         seed: 0 by default.
         resume: Carry on the run in `out`. Of its settings, only `learning_rate` may change.
+        init: Another run, whose network and weights this new run starts from. The seed, settings
+            and algorithm may differ, and so may the game if those weights fit it.
         opponent: "self" by default. "past" mixes in earlier selves, and any kind of player that
             docs/players.md lists is frozen in the other seats. A resumed run may change it.
         keep_every: The steps between the earlier selves that it saves, in `out`/past.
@@ -70,7 +74,8 @@ def train(
     Raises:
         UsageError: An argument is wrong, or would not fit in memory.
         UnsupportedGameError: `make` refuses the game, or the search does.
-        CheckpointError: `out` is in use, holds a run without `resume`, or cannot be resumed.
+        CheckpointError: `out` is in use, holds a run without `resume`, or cannot be resumed;
+            or `init` holds no run that fits the game.
         DivergenceError: The network blew up. The last good checkpoint is kept.
         WorkerError: A rank raised, died or froze. The last checkpoint is kept.
         KeyboardInterrupt: After Ctrl-C, once the run is saved. SIGTERM and SIGHUP likewise take
@@ -81,7 +86,7 @@ def train(
     request = Request(
         *(game, Path(out), algorithm, network, network_options, preset, steps, minutes, seed),
         *(resume, opponent, keep_every, on_update, tensorboard, device, rank_timeout),
-        *(show_progress, settings),
+        *(show_progress, settings, init),
     )
     count, stop = None if ranks is None else arguments.integer("ranks", ranks, 1), Stop()
     request.starts_if_absent = group.may_be_restarted()
@@ -93,10 +98,10 @@ def train(
         with contextlib.ExitStack() as outer, group.joined(device, request.rank_timeout) as joined:
             # When a rank dies, the launcher signals the others. That must not hide their error.
             outer.enter_context(stop.noting_signals(second_interrupt_aborts=False))
-            trained = _session.run(request, joined, stop)
+            trained = session.run(request, joined, stop)
     elif count and count > 1:
-        trained = launch.run(_session.run, request, count, stop)
+        trained = launch.run(session.run, request, count, stop)
     else:
-        trained = _session.run(request, _ranks.Ranks(device), stop)
+        trained = session.run(request, _ranks.Ranks(device), stop)
     stop.deliver()
     return trained

@@ -9,13 +9,14 @@ from open_spiel_vec._runs import checkpoint, folder
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec._runs.errors import CheckpointError, DivergenceError
 from open_spiel_vec._system import machine
-from open_spiel_vec.selfplay import _planning, _train
 from open_spiel_vec.selfplay._algorithm import Actor
-from open_spiel_vec.selfplay._planning import Plan
 from open_spiel_vec.selfplay._ranks import Ranks
-from open_spiel_vec.selfplay._report import Report, Terminal
-from open_spiel_vec.selfplay._request import Request
-from open_spiel_vec.selfplay._stopping import Stop
+from open_spiel_vec.selfplay._run import planning
+from open_spiel_vec.selfplay._run.loop import Loop, split
+from open_spiel_vec.selfplay._run.planning import Plan
+from open_spiel_vec.selfplay._run.report import Report, Terminal
+from open_spiel_vec.selfplay._run.request import Request
+from open_spiel_vec.selfplay._run.stopping import Stop
 
 
 def _require_same(ranks: Ranks, facts: dict[str, object]) -> None:
@@ -47,11 +48,11 @@ def _open(request: Request, ranks: Ranks, stack: contextlib.ExitStack) -> tuple[
             folder.require_run(home)
             stack.enter_context(folder.locked(home))
         run, stored = ranks.from_first(lambda: checkpoint.load(home))
-        opponent, plan = run.opponent, _planning.resumed(request, run, ranks)
+        opponent, plan = run.opponent, planning.resumed(request, run, ranks)
         if run.opponent != opponent:  # Its episodes had other players.
             stored = {name: x for name, x in stored.items() if not name.startswith("envs")}
     else:  # Before the lock, so that a mistake leaves no folder behind.
-        plan = _planning.new(request, ranks)
+        plan = planning.new(request, ranks)
     _require_same(ranks, _facts(plan))
     if ranks.is_first and not resumes:
         stack.enter_context(folder.locked(home))
@@ -70,7 +71,7 @@ def _start(plan: Plan, stored: Groups, request: Request, stack: contextlib.ExitS
     try:
         if stored:
             learner.restore(stored)
-            actor.restore(_train.split(stored, plan.setup.run.ranks))
+            actor.restore(split(stored, plan.setup.run.ranks))
     except UnsupportedGameError:
         raise
     except (LookupError, RuntimeError, TypeError, ValueError) as error:
@@ -106,12 +107,13 @@ def run(request: Request, ranks: Ranks, stop: Stop) -> int:
                     f"to extend it.\n"
                 )
             return 0
-        loop, report = _train.Loop(_start(plan, stored, request, stack), request, stop), None
+        loop, report = Loop(_start(plan, stored, request, stack), request, stop), None
         stack.enter_context(stop.noting_signals(second_interrupt_aborts=ranks.count == 1))
         loop.save()
         if terminal:
-            terminal.write(f"{_planning.described(plan)}{_advice(plan)}\n")
+            terminal.write(f"{planning.described(plan)}{_advice(plan)}\n")
         if ranks.is_first:
+            folder.write_settings(request.folder, run)
             report = Report(plan.setup, request.folder, terminal)
             stack.callback(report.close)
         try:

@@ -13,8 +13,8 @@ from tqdm import tqdm
 from open_spiel_vec import UsageError
 from open_spiel_vec._runs.metrics import Metrics
 from open_spiel_vec._spiel import traits
-from open_spiel_vec.selfplay import _stopping
 from open_spiel_vec.selfplay._algorithm import Setup
+from open_spiel_vec.selfplay._run import stopping
 
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
 _LONGEST_LABEL = 16
@@ -32,7 +32,7 @@ class Terminal:
             sys.stderr.flush()
         except OSError as error:
             if isinstance(error, BrokenPipeError):
-                self._on_broken_pipe(_stopping.BROKEN_PIPE)
+                self._on_broken_pipe(stopping.BROKEN_PIPE)
             with open(os.devnull, "w") as nowhere, contextlib.suppress(OSError):
                 os.dup2(nowhere.fileno(), sys.stderr.fileno())
 

@@ -1,0 +1,1 @@
+"""A call of `train`: its request, its plan, and each rank's session, loop and report."""
