@@ -1,6 +1,7 @@
 """Private. Other programs: their engines, their protocols and their game files."""
 
 from open_spiel_vec._outside.engines import is_engine, share_cores
-from open_spiel_vec._outside.files import Ending
+from open_spiel_vec._outside.files import game_of, read_games
+from open_spiel_vec._outside.records import Ending, Fault, Recorded
 
-__all__ = ["Ending", "is_engine", "share_cores"]
+__all__ = ["Ending", "Fault", "Recorded", "game_of", "is_engine", "read_games", "share_cores"]

@@ -1,39 +1,42 @@
-"""Game files: the games that a match saves, and the openings that it starts from."""
+"""Game files: recorded games, openings, and the games that a match saves."""
 
-import json
+import codecs
+import functools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import pyspiel
 
 from open_spiel_vec import UsageError
+from open_spiel_vec._outside import jsonl
+from open_spiel_vec._outside.records import Ending, Entry, Fault, Record, Recorded
 from open_spiel_vec._runs import folder
+from open_spiel_vec._spiel import games
 from open_spiel_vec._system.extras import needs_extra
+from open_spiel_vec.errors import warn
+
+__all__ = ["Archive", "Ending", "File", "Record", "game_of", "read_games", "read_openings"]
 
 File: TypeAlias = str | os.PathLike[str]
-Ending = Literal["rules", "resignation", "cut"]
 _SUFFIXES = {"chess": [".pgn", ".epd", ".fen"], "go": [".sgf"], "hex": [".sgf"]}
 
 
-class Record(NamedTuple):
-    state: pyspiel.State
-    """The last."""
-    players: Sequence[str]
-    returns: Sequence[float]
-    ending: Ending
-
-
 class _Format(Protocol):
-    def read(self, path: Path, game: pyspiel.Game) -> Iterator[pyspiel.State]:
-        """Raises ValueError for one that cannot be used."""
+    def split(self, path: Path) -> Iterator[tuple[int, Any]]:
+        """Each game's first line, and what `parse` needs of it."""
+
+    def parse(self, text: Any) -> Entry:
+        """Raises ValueError."""
 
     def write(self, record: Record) -> str: ...
 
 
-def _format(suffix: str) -> _Format:
-    if suffix == ".sgf":
+def _format(path: Path) -> _Format:
+    if path.suffix.lower() == ".jsonl":
+        return jsonl
+    if path.suffix.lower() == ".sgf":
         with needs_extra("sgf"):
             from open_spiel_vec._outside import sgf
         return sgf
@@ -42,47 +45,93 @@ def _format(suffix: str) -> _Format:
     return pgn
 
 
-def _checked(name: str, file: File, game: pyspiel.Game, suffixes: list[str]) -> Path:
+def _checked(name: str, file: File, game: pyspiel.Game | None, suffixes: list[str]) -> Path:
     if not isinstance(file, str | os.PathLike) or Path(file).suffix.lower() not in suffixes:
-        raise UsageError(f"for {game}, {name} must name a {' or '.join(suffixes)} file, not {file}")
+        subject = f"for {game}, {name}" if game else name
+        raise UsageError(f"{subject} must name a {' or '.join(suffixes)} file, not {file}")
     return Path(file).expanduser()
+
+
+def _of_whole_games(name: str, file: File, game: pyspiel.Game | None) -> Path:
+    own = _SUFFIXES.get(game.get_type().short_name, [])[:1] if game else [".pgn", ".sgf"]
+    return _checked(name, file, game, [*own, ".jsonl"])
+
+
+def _entries(path: Path) -> Iterator[tuple[str, Entry | ValueError]]:
+    kind, number = _format(path), 0
+    unit = "position" if path.suffix.lower() in (".epd", ".fen") else "game"
+    try:
+        with path.open("rb") as file:
+            if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+                raise UsageError(f"{path} is in UTF-16. Save it as UTF-8")
+        for number, (line, text) in enumerate(kind.split(path), 1):
+            try:
+                entry: Entry | ValueError = kind.parse(text)
+            except ValueError as error:
+                entry = error
+            yield f"{unit} {number} of {path} (line {line})", entry
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if not number:
+        raise UsageError(f"{path} holds no {unit}")
+
+
+def _read(path: Path, game: pyspiel.Game | None) -> Iterator[Recorded | Fault]:
+    load = functools.lru_cache(games.load)
+    for place, entry in _entries(path):
+        try:
+            if isinstance(entry, ValueError):
+                raise entry
+            yield entry.replay(game or load(entry.game))._replace(place=place)
+        except (ValueError, pyspiel.SpielError) as error:
+            yield Fault(place, str(error))
+
+
+def read_games(file: File, game: pyspiel.Game | None = None) -> Iterator[Recorded | Fault]:
+    """One at a time, and on past a bad one. Without `game`, each is of the game that it names."""
+    return _read(_of_whole_games("a path of recorded games", file, game), game)
+
+
+def game_of(file: File) -> str:
+    """The game string of the first game that can be parsed."""
+    named, fault = "", ""
+    for place, entry in _entries(_of_whole_games("a path of recorded games", file, None)):
+        if isinstance(entry, ValueError):
+            fault = fault or f"{place}: {entry}"
+            continue
+        named = named or entry.game
+        # SGF shows that hex has the swap only where somebody used it.
+        swapping = named.replace("swap=false", "swap=true")
+        if entry.game == swapping:
+            return swapping
+    if not named:
+        raise UsageError(f"no game of {file} can be read. In {fault}")
+    return named
 
 
 def read_openings(file: File, game: pyspiel.Game) -> list[pyspiel.State]:
     if not (suffixes := _SUFFIXES.get(game.get_type().short_name)):
         raise UsageError(f"there are files of openings for chess, go and hex, but not for {game}")
-    path, states = _checked("openings", file, game, suffixes), []
-    unit = "game" if path.suffix.lower() in (".pgn", ".sgf") else "position"
-    try:
-        for state in _format(path.suffix.lower()).read(path, game):
-            if state.is_terminal():
-                raise ValueError("it is already over, and an opening must leave a move to play")
-            states.append(state)
-    except OSError as error:
-        raise UsageError(f"cannot read the openings in {path}: {error.strerror}") from None
-    except ValueError as error:
-        raise UsageError(f"cannot start from {unit} {len(states) + 1} of {path}: {error}") from None
+    path, states, finished = _checked("openings", file, game, suffixes), [], 0
+    for each in _read(path, game):
+        if isinstance(each, Fault):
+            raise UsageError(f"cannot start from {each.place}: {each.cause}")
+        finished += each.last.is_terminal()
+        states += [] if each.last.is_terminal() else [each.last]
     if not states:
-        raise UsageError(f"{path} holds no {unit}")
+        raise UsageError(f"every game of {path} is over, and an opening must leave a move to play")
+    if finished:
+        total = finished + len(states)
+        warn(f"skipped {finished} of the {total} openings in {path}, where the game is over")
     return states
-
-
-def _as_json(record: Record) -> str:
-    state, game = record.state, record.state.get_game()
-    start = {"fen": state.start_fen()} if game.get_type().short_name == "chess" else {}
-    moves = [x.action for x in state.full_history() if x.player >= 0] if start else state.history()
-    facts = {"version": 1, "game": str(game), "players": record.players, "returns": record.returns}
-    return json.dumps(facts | {"ending": record.ending, **start, "actions": moves}) + "\n"
 
 
 class Archive:
     """A file that games are added to. What it holds already stays."""
 
     def __init__(self, file: File, game: pyspiel.Game) -> None:
-        own = _SUFFIXES.get(game.get_type().short_name, [])[:1]
-        self._path = _checked("save", file, game, [*own, ".jsonl"])
-        suffix = self._path.suffix.lower()
-        self._write: Callable[[Record], str] = _format(suffix).write if suffix in own else _as_json
+        self._path = _of_whole_games("save", file, game)
+        self._write = _format(self._path).write
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self.add([])  # So that a file that cannot be written costs no match.
 

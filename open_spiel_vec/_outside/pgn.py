@@ -1,24 +1,28 @@
 """PGN, EPD and FEN. It imports python-chess, which is under the GPL."""
 
 import datetime
+import io
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NoReturn
 
 import chess
 import chess.pgn
 import pyspiel
 
 from open_spiel_vec._outside import uci
-from open_spiel_vec._outside.files import Record
+from open_spiel_vec._outside.records import Entry, Record, Recorded
 
-_TOKEN = re.compile(
-    r"""\{[^}]*\} | ;.* | ^%.* | \$\d+ | \d+\s*\.+ | [(){\ufeff]
-    | \[\s*(?P<tag>\w+)\s*"(?P<value>.*?)"\s*\] | (?P<word>[^\s(){;$]+)""",
-    re.MULTILINE | re.VERBOSE,
-)
-_RESULTS = ("1-0", "0-1", "1/2-1/2", "½-½", "*")
-_SIGN = re.compile(r"(?!--)[-+=/!?.…±∓∞⩲⩱]+|e\.p\.|N")  # Of an annotator.
+_RETURNS = {"1-0": [-1.0, 1.0], "0-1": [1.0, -1.0], "1/2-1/2": [0.0, 0.0]}  # Black is seat 0.
+_TAG = re.compile(r'\s*\[\s*(\w[\w+#=:-]*)\s*(?:"(.*?)(?<!\\)"\s*\]|(.*))')
+_COMMENT = re.compile(r"\{[^}]*\}|;.*|^%.*", re.MULTILINE)
+_FIRST_MOVE = re.compile(r"\s*1(\s*\.\s*|\s+)[A-Za-h]")
+_PLAY = re.compile(r"[a-h][1-8]|O-O|\b0-0")
+_RESULT = re.compile(r"\*|1-0|0-1|1/2-1/2")
+_WORD = re.compile(r"(?:[^\W\d_]|[♔-♟]|0-0|--)(?:[=-]?\w)*")  # What a person takes for a move.
+_REMARK = re.compile(r"e\.p\.|(?<![\w=])(T?N|ep)\b")
 
 
 def as_state(board: chess.Board, game: pyspiel.Game) -> pyspiel.State:
@@ -26,8 +30,11 @@ def as_state(board: chess.Board, game: pyspiel.Game) -> pyspiel.State:
     if board.uci_variant != "chess" or (board.chess960 and not uci.is_960(game)):
         raise ValueError(f"it is of another variant than {game}")
     board = board.copy(stack=False)
-    board.chess960 = uci.is_960(game)
+    board.chess960 = True
     board.castling_rights = board.clean_castling_rights()
+    board.chess960 = uci.is_960(game)
+    if board.castling_rights != board.clean_castling_rights():
+        raise ValueError(f"its castling rights are those of Chess960, another variant than {game}")
     board.ep_square = board.ep_square if board.has_pseudo_legal_en_passant() else None
     if status := board.status():
         faults = ", ".join(str(each.name).lower().replace("_", " ") for each in status)
@@ -51,53 +58,140 @@ def board_of(text: str) -> chess.Board:
     return board
 
 
-def _games(text: str) -> Iterator[tuple[dict[str, str], list[str]]]:
-    """Each one's tags and main line. python-chess's reader would skip what it does not know, and
-    so take the German Sf3 for the pawn's f3. It also goes by blank lines, which people misplace."""
+def _games(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """python-chess would end a game at any blank line, and only there, but people misplace those.
+    So a game ends where the next one's tags or moves begin, and its blank lines are left out."""
     tags: dict[str, str] = {}
     moves: list[str] = []
-    depth = 0
-    for token in _TOKEN.finditer(text):
-        word, is_result = token[0], token["word"] in _RESULTS
-        depth += (word == "(") - (word == ")")
-        if word == "{" or depth < 0 or (depth and token["tag"]):
-            raise ValueError(f"a bracket near its move {len(moves) // 2 + 1} has no partner")
-        if depth:
-            continue
-        is_next = token["tag"] in tags or (moves and (token["tag"] or word == "1."))
-        if is_next or (is_result and (tags or moves)):
-            yield tags, moves
-            tags, moves = {}, []
-        if token["tag"]:
-            tags[token["tag"]] = token["value"]
-        elif token["word"] and not is_result and not _SIGN.fullmatch(word):
-            moves.append(word.rstrip("!?").removesuffix("e.p."))
-    if depth:
-        raise ValueError(f"a bracket near its move {len(moves) // 2 + 1} has no partner")
-    if tags or moves:
-        yield tags, moves
+    first, depth, is_comment, has_moves, was_blank = 1, 0, False, False, False
+
+    def text() -> str:
+        return "".join([*(f'[{name} "{x}"]\n' for name, x in tags.items()), "\n", *moves])
+
+    for number, line in enumerate(lines, 1):
+        name = tag[1] if (tag := _TAG.match(line := line.lstrip("\ufeff"))) else ""
+        is_comment &= name != "Event"  # Or else one lost brace would swallow other games.
+        is_repeat = name in tags and (name == "FEN" or (name == "Event" and was_blank))
+        is_start = name or (not depth and _FIRST_MOVE.match(line))
+        if not is_comment and (is_repeat or (has_moves and is_start)):
+            yield first, text()
+            tags, moves, depth, has_moves = {}, [], 0, False
+        first, was_blank = first if tags or has_moves else number, line.isspace()
+        while not is_comment and (tag := _TAG.match(line)):
+            tags[tag[1]] = tag[2] or (tag[3] or "").strip('"] ')
+            line, moves, depth = line[tag.end() :], [], 0  # Text above the tags is no game.
+        bare, brace, _ = _COMMENT.sub(" ", "{" * is_comment + line).partition("{")
+        depth += bare.count("(") - bare.count(")")
+        has_moves |= bool(_PLAY.search(bare) or (tags and _RESULT.search(bare)))
+        is_comment = bool(brace)
+        moves += [line.replace("½", "1/2")] if line.strip() else []
+    if tags or has_moves or is_comment:
+        yield first, text()
 
 
-def _after(tags: dict[str, str], moves: list[str], game: pyspiel.Game) -> pyspiel.State:
-    state = as_state(board := chess.pgn.Headers(tags).board(), game)
-    board.chess960 = uci.is_960(game)
-    for san in moves:
-        place = f"move {board.fullmove_number}{'.' if board.turn else '...'} {san}"
-        try:
-            state.apply_action(uci.legal_moves(state)[board.uci(board.push_san(san))])
-        except (KeyError, ValueError):
-            raise ValueError(f"{place} is illegal, ambiguous or not in English notation") from None
-        if state.is_terminal():
-            raise ValueError(f"it ends at {place}, and an opening must leave a move to play")
-    return state
+def split(path: Path) -> Iterator[tuple[int, str | list[str]]]:
+    """A game is a text, and a position is a list of words."""
+    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+        if path.suffix.lower() == ".pgn":
+            yield from _games(lines)
+            return
+        for number, line in enumerate(lines, 1):
+            if (words := line.lstrip("\ufeff").split()) and not words[0].startswith("#"):
+                yield number, words
 
 
-def read(path: Path, game: pyspiel.Game) -> Iterator[pyspiel.State]:
-    text = path.read_text("utf-8-sig", errors="replace")  # Names and comments are not used.
-    if path.suffix.lower() == ".pgn":
-        return (_after(tags, moves, game) for tags, moves in _games(text))
-    lines = (line for line in text.splitlines() if line.strip() and not line.startswith("#"))
-    return (as_state(board_of(line), game) for line in lines)
+def _words(moves: str) -> list[str]:
+    """Those of the main line. python-chess skips what it does not know, and so would take the
+    German Sf3 for the pawn's f3. What it reads has to agree with these."""
+    depth, kept = 0, []
+    for part in re.split(r"([(){])", _COMMENT.sub(" ", moves)):
+        depth += (part == "(") - (part == ")")
+        if part == "{" or depth < 0:
+            break
+        kept += [] if depth else [part]
+    line, *rest = _RESULT.split(" ".join(kept), maxsplit=1)
+    words = _WORD.findall(_REMARK.sub(" ", line))
+    if depth or part == "{":
+        raise ValueError(f"a bracket near its move {len(words) // 2 + 1} has no partner")
+    if _PLAY.search("".join(rest)):
+        raise ValueError("it has moves after its result")
+    return words
+
+
+class _MainLine(chess.pgn.BaseVisitor["_MainLine"]):
+    def __init__(self, words: list[str]) -> None:
+        self.headers, self.moves = chess.pgn.Headers({}), list[chess.Move]()
+        self._words, self._is_playing = words, False
+
+    def begin_headers(self) -> chess.pgn.Headers:
+        return self.headers
+
+    def visit_header(self, tagname: str, tagvalue: str) -> None:
+        self.headers[tagname] = tagvalue
+
+    def visit_board(self, board: chess.Board) -> None:
+        self._board, self._is_playing = board, True
+
+    def begin_variation(self) -> chess.pgn.SkipType:
+        return chess.pgn.SKIP
+
+    def begin_parse_san(self, board: chess.Board, san: str) -> chess.pgn.SkipType | None:
+        if len(self.moves) == len(self._words):
+            return chess.pgn.SKIP
+        if san != self._words[len(self.moves)]:
+            self._refuse()
+        return None
+
+    def visit_move(self, board: chess.Board, move: chess.Move) -> None:
+        if not move:
+            self._refuse()
+        self.moves.append(move)
+
+    def visit_result(self, result: str) -> None:
+        if self.headers.get("Result") not in _RETURNS:
+            self.headers["Result"] = result
+
+    def handle_error(self, error: Exception) -> None:
+        if self._is_playing:
+            self._refuse()
+        raise error
+
+    def _refuse(self) -> NoReturn:
+        number = f"{self._board.fullmove_number}{'.' if self._board.turn else '...'}"
+        word = self._words[len(self.moves)]
+        raise ValueError(f"move {number} {word} is illegal, ambiguous or not in English notation")
+
+    def result(self) -> "_MainLine":
+        if len(self.moves) < len(self._words):
+            self._refuse()
+        return self
+
+
+def parse(text: str | list[str]) -> Entry:
+    if isinstance(text, list):
+        return _entry(board_of(" ".join(text)), [], {})
+    words = _words(f"\n{text}".partition("\n\n")[2])
+    line = chess.pgn.read_game(io.StringIO(text), Visitor=lambda: _MainLine(words))
+    assert line
+    return _entry(line.headers.board(), line.moves, line.headers)
+
+
+def _entry(board: chess.Board, moves: list[chess.Move], tags: Mapping[str, str]) -> Entry:
+    def replay(game: pyspiel.Game) -> Recorded:
+        state, actions = (start := as_state(board, game)).clone(), []
+        board.chess960 = uci.is_960(game)
+        for move in itertools.takewhile(lambda _: not state.is_terminal(), moves):
+            actions.append(state.parse_move_to_action(board.uci(move)))
+            if actions[-1] not in state.legal_actions():
+                raise ValueError(f"OpenSpiel does not allow {board.uci(move)} in {state}")
+            state.apply_action(actions[-1])
+            board.push(move)
+        names = [tags.get(colour, "").strip("?") for colour in ("Black", "White")]
+        result = tags.get("Result", "*")
+        returns = _RETURNS.get(result, state.returns() if state.is_terminal() else None)
+        return Recorded(start, actions, state, names, returns and list(returns), result)
+
+    return Entry("chess(chess960=true)" if board.chess960 else "chess", replay)
 
 
 def write(record: Record) -> str:

@@ -30,6 +30,7 @@ AFTER_BOOK = [
     "r1bqkb1r/pppp1ppp/2n2n2/1B2p3/4P3/5N2/PPPP1PPP/RNBQ1RK1 b kq - 5 4",
     "R3k3/8/8/8/8/8/8/4K3 b - - 0 40",
 ]
+SHUFFLED = "bqnbnrkr/pppppppp/8/8/8/8/PPPPPPPP/BQNBNRKR"
 
 
 def openings(tmp_path, name, text, game):
@@ -54,6 +55,17 @@ def test_pgn_and_epd_as_people_have_them(tmp_path):
     epd = f'{AFTER_BOOK[0]}\n\n# A remark\n4k3/8/8/8/8/8/8/R3K3 w KQ - bm Ra8+; id "1"; hmvc 7;\n'
     fens = [AFTER_BOOK[0], "4k3/8/8/8/8/8/8/R3K3 w Q - 7 1"]
     assert list(map(str, openings(tmp_path, "a.epd", epd, "chess"))) == fens
+
+
+def test_chess960_positions_keep_their_castling_rights(tmp_path):
+    (state,) = openings(tmp_path, "a.epd", f"{SHUFFLED} w KQkq -", "chess(chess960=true)")
+    assert chess.Board(str(state), chess960=True).castling_xfen() == "KQkq"
+
+
+def test_finished_games_are_skipped_and_counted(tmp_path):
+    text = "1. f3 e5 2. g4 Qh4# 0-1\n\n1. e4 *\n\n1. e4 f6 2. d4 g5 3. Qh5# 1-0"
+    with pytest.warns(RuntimeWarning, match="skipped 2 of the 3"):
+        assert list(map(uci.moves_of, openings(tmp_path, "a.pgn", text, "chess"))) == [["e2e4"]]
 
 
 def test_sgf_as_people_have_it(tmp_path):
@@ -81,17 +93,22 @@ def test_sgf_as_people_have_it(tmp_path):
         ("a.pgn", "1. e4 *\n\n1. d4 d5 2. c4 Ke6 *", "chess", r"game 2 .* move 2\.\.\. Ke6"),
         ("a.pgn", "1. e4 e5 2. Sf3 Sc6 *", "chess", r"game 1 .* move 2\. Sf3"),
         ("a.pgn", "1. e4 e5 2. Ng9 *", "chess", r"game 1 .* move 2\. Ng9"),
-        ("a.pgn", "1. f3 e5 2. g4 Qh4# 0-1", "chess", r"game 1 .* ends at move 2\.\.\. Qh4"),
+        ("a.pgn", "1. f3 e5 2. g4 Qh4# 0-1", "chess", "every game .* is over"),
         ("a.pgn", "1. e4 -- *", "chess", r"move 1\.\.\. -- is illegal"),
         ("a.pgn", '[Variant "Atomic"]\n\n1. e4 *', "chess", "another variant"),
         ("a.pgn", "1. e4 *\n1. e4 (1. d4 e5 *", "chess", "game 2 .* no partner"),
         ("a.pgn", "1. e4 {Good e5 *", "chess", "game 1 .* no partner"),
-        ("a.pgn", "Dear Sir", "chess", "game 1"),
+        ("a.pgn", "Dear Sir", "chess", "holds no game"),
         ("a.pgn", "", "chess", "holds no game"),
+        ("a.pgn", "1. e4 e5 * 1. d4 d5 *", "chess", "moves after its result"),
+        ("a.pgn", "1. e4 e5 2. ♘f3 *", "chess", r"move 2\. ♘f3"),
+        ("a.pgn", "[FEN “8/8/8/8/8/8/8/k1K4R w - -”]\n\n*", "chess", "game 1"),
+        ("a.epd", f"{SHUFFLED} w KQkq -", "chess", "position 1 .* Chess960"),
+        ("a.fen", f"{SHUFFLED} w HFhf - 0 1", "chess", "position 1 .* Chess960"),
         ("a.epd", "8/8/8/8/8/8/8/R3K3 w - -", "chess", "position 1 .* king"),
         ("a.sgf", "(;SZ[5])(;SZ[5];B[aa];W[aa])", GO, r"game 2 .* move 2, W\[aa\], it is illegal"),
         ("a.sgf", "(;SZ[5];B[ff])", GO, r"move 1, B\[ff\], the board has no point"),
-        ("a.sgf", "(;SZ[5];B[];W[])", GO, "move 2, .* the game ends"),
+        ("a.sgf", "(;SZ[5];B[];W[])", GO, "every game .* is over"),
         ("a.sgf", "(;SZ[5])(;SZ[5];B[aa]", GO, "game 2"),
         ("a.sgf", "(;B[aa])", GO, r"SZ\[19\]"),
         ("a.sgf", "(;SZ[5];B[aa];AW[bb])", GO, "after move 1"),
