@@ -11,13 +11,12 @@ import pyspiel
 
 from open_spiel_vec import UsageError
 from open_spiel_vec._outside import jsonl
-from open_spiel_vec._outside.records import Ending, Entry, Fault, Record, Recorded
+from open_spiel_vec._outside.records import Ending as Ending
+from open_spiel_vec._outside.records import Entry, Fault, Record, Recorded
 from open_spiel_vec._runs import folder
 from open_spiel_vec._spiel import games
 from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.errors import warn
-
-__all__ = ["Archive", "Ending", "File", "Record", "game_of", "read_games", "read_openings"]
 
 File: TypeAlias = str | os.PathLike[str]
 _SUFFIXES = {"chess": [".pgn", ".epd", ".fen"], "go": [".sgf"], "hex": [".sgf"]}
@@ -57,7 +56,7 @@ def _of_whole_games(name: str, file: File, game: pyspiel.Game | None) -> Path:
     return _checked(name, file, game, [*own, ".jsonl"])
 
 
-def _entries(path: Path) -> Iterator[tuple[str, Entry | ValueError]]:
+def _entries(path: Path, skip: int = 0) -> Iterator[tuple[str, Entry | ValueError]]:
     kind, number = _format(path), 0
     unit = "position" if path.suffix.lower() in (".epd", ".fen") else "game"
     try:
@@ -65,6 +64,8 @@ def _entries(path: Path) -> Iterator[tuple[str, Entry | ValueError]]:
             if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
                 raise UsageError(f"{path} is in UTF-16. Save it as UTF-8")
         for number, (line, text) in enumerate(kind.split(path), 1):
+            if number <= skip:
+                continue
             try:
                 entry: Entry | ValueError = kind.parse(text)
             except ValueError as error:
@@ -76,9 +77,9 @@ def _entries(path: Path) -> Iterator[tuple[str, Entry | ValueError]]:
         raise UsageError(f"{path} holds no {unit}")
 
 
-def _read(path: Path, game: pyspiel.Game | None) -> Iterator[Recorded | Fault]:
+def _read(path: Path, game: pyspiel.Game | None, skip: int = 0) -> Iterator[Recorded | Fault]:
     load = functools.lru_cache(games.load)
-    for place, entry in _entries(path):
+    for place, entry in _entries(path, skip):
         try:
             if isinstance(entry, ValueError):
                 raise entry
@@ -87,9 +88,11 @@ def _read(path: Path, game: pyspiel.Game | None) -> Iterator[Recorded | Fault]:
             yield Fault(place, str(error))
 
 
-def read_games(file: File, game: pyspiel.Game | None = None) -> Iterator[Recorded | Fault]:
+def read_games(
+    file: File, game: pyspiel.Game | None = None, skip: int = 0
+) -> Iterator[Recorded | Fault]:
     """One at a time, and on past a bad one. Without `game`, each is of the game that it names."""
-    return _read(_of_whole_games("a path of recorded games", file, game), game)
+    return _read(_of_whole_games("a path of recorded games", file, game), game, skip)
 
 
 def game_of(file: File) -> str:
@@ -124,6 +127,10 @@ def read_openings(file: File, game: pyspiel.Game) -> list[pyspiel.State]:
         total = finished + len(states)
         warn(f"skipped {finished} of the {total} openings in {path}, where the game is over")
     return states
+
+
+def as_text(record: Record, suffix: str) -> str:
+    return _format(Path(f"game{suffix}")).write(record)
 
 
 class Archive:

@@ -154,6 +154,7 @@ def test_a_bad_game_has_its_place_and_spoils_no_other(suffix, text, cause, tmp_p
     assert isinstance(fault, Fault) and cause in fault.cause
     assert fault.place == f"game 2 of {tmp_path / 'a'}{suffix} (line 3)"
     assert first.actions == last.actions and last.place.endswith("(line 4)")
+    assert [x.place for x in read_games(tmp_path / f"a{suffix}", skip=2)] == [last.place]
 
 
 @pytest.mark.parametrize("suffix", GOOD)
