@@ -6,7 +6,7 @@ import pytest
 
 from open_spiel_vec._spiel.registry import Registrations
 
-pytest.register_assert_rewrite("oracle", "exactness", "beside_sync")
+pytest.register_assert_rewrite("oracle", "exactness", "beside_sync", "redealing")
 # A background job starts with SIGINT ignored, and so would every process that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # OpenSpiel's Windows wheel is built without these.

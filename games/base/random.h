@@ -23,6 +23,7 @@ struct Random {
     return z ^ (z >> 31);
   }
   constexpr double Uniform() { return static_cast<double>(Next() >> 11) * 0x1p-53; }
+  constexpr int Below(int count) { return static_cast<int>(Uniform() * count); }
 
   // For the standard library's distributions.
   using result_type = uint64_t;

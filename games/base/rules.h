@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
+#include "base/random.h"
 #include "base/tensor.h"
 
 namespace osv {
@@ -62,9 +64,24 @@ concept LoadsRoots = requires(R position, const Root& root) {
 template <class R>
 concept HasFixedPlayers = requires { R::kPlayers; };
 
-// The search refuses such a game, so none of its code need be compiled for it.
+// Unless it can redeal, the search refuses such a game, and none of its code is compiled for it.
 template <class R>
 concept HasSecrets = R::kHasSecrets;
+
+// It rewrites the moves that led from `Reset` to it into others that its mover, `player`, cannot
+// tell from them. The new moves depend only on what that seat knows, and on `random`.
+template <class R>
+concept RedealsHistory =
+    requires(const R seen, std::vector<typename R::Move>& history, Random& random) {
+      seen.Redeal(int{}, history, random);
+    };
+
+// The same for Rules that change the position itself, and cannot say which moves lead to it.
+template <class R>
+concept RedealsInPlace = requires(R position, Random& random) { position.Redeal(int{}, random); };
+
+template <class R>
+concept Redeals = RedealsHistory<R> || RedealsInPlace<R>;
 
 // A large position can say what `Apply(action)` will touch. The action may be any integer.
 template <class R>

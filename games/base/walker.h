@@ -38,12 +38,18 @@ class Walker {
   virtual void Observe(int player, float* out) const = 0;
   // Plays on at random from the decision that was just read, and adds the rewards to `returns`.
   virtual void PlayOut(const Playout& how, Random& random, Reading& reading, float* returns) = 0;
+  // Goes to a world that the root's mover, `player`, cannot tell from the root.
+  virtual void Redeal(int player, Random& random) = 0;
+  // After `Redeal`: goes back to the game's start, and returns the moves that lead to that world.
+  // If the Rules cannot say, it returns none and stays.
+  virtual std::vector<int> Rewind() = 0;
 };
 
 template <Rules R>
 class WalkerOf final : public Walker {
  public:
-  explicit WalkerOf(const R& root) : root_(root), position_(root) {}
+  explicit WalkerOf(const R& root, std::span<const typename R::Move> history = {})
+      : root_(root), position_(root), history_(history) {}
 
   void Follow(bool from_root, std::span<const int> moves) override {
     if (from_root) position_ = root_;
@@ -91,6 +97,25 @@ class WalkerOf final : public Walker {
     });
   }
 
+  void Redeal([[maybe_unused]] int player, [[maybe_unused]] Random& random) override {
+    if constexpr (RedealsHistory<R>) {
+      redealt_.assign(history_.begin(), history_.end());
+      root_.Redeal(player, redealt_, random);
+      position_.Reset();
+      for (int move : redealt_) position_.Apply(move);
+    } else if constexpr (RedealsInPlace<R>) {
+      position_ = root_;
+      position_.Redeal(player, random);
+    } else {
+      throw std::runtime_error("these rules cannot deal anew what a seat does not know");
+    }
+  }
+
+  std::vector<int> Rewind() override {
+    if constexpr (RedealsHistory<R>) position_.Reset();
+    return {redealt_.begin(), redealt_.end()};
+  }
+
  private:
   int Turn(Reading& reading) const {
     Zero(reading.legal.data(), reading.legal.size());
@@ -111,6 +136,8 @@ class WalkerOf final : public Walker {
 
   const R& root_;
   R position_;
+  std::span<const typename R::Move> history_;  // The moves that led to the root.
+  std::vector<typename R::Move> redealt_;
 };
 
 }  // namespace osv

@@ -56,6 +56,7 @@ class Saved {
   virtual const Dice& GetDice(size_t index) const = 0;
   // Null if nobody is to move there. It must not outlive these copies.
   virtual std::unique_ptr<Walker> MakeWalker(size_t index) const = 0;
+  virtual bool CanRedeal() const = 0;
 };
 
 struct EnvFailure : std::runtime_error {

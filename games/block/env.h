@@ -110,13 +110,14 @@ struct SavedEnvs final : Saved {
     return envs.at(index).AsEpisode({&returns[index * players], players});
   }
   std::unique_ptr<Walker> MakeWalker([[maybe_unused]] size_t index) const override {
-    if constexpr (HasSecrets<R>) {
+    if constexpr (HasSecrets<R> && !Redeals<R>) {
       throw std::invalid_argument("a search would see what this game hides");
     } else {
       const Env<R>& env = envs.at(index);
-      return env.player < 0 ? nullptr : std::make_unique<WalkerOf<R>>(env.position);
+      return env.player < 0 ? nullptr : std::make_unique<WalkerOf<R>>(env.position, env.history);
     }
   }
+  bool CanRedeal() const override { return Redeals<R>; }
 
   // The positions may point into these.
   std::vector<std::shared_ptr<const typename R::Config>> configs;

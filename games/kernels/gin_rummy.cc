@@ -290,6 +290,33 @@ void GinRummy::Observe(int player, Writer& out) const {
   out.Plane(laid_melds_, 2 * kNumMelds);
 }
 
+void GinRummy::Redeal(int player, std::vector<Move>& history, Random& random) const {
+  GinRummy past(Config{});
+  const Cards& hand = past.hands_[!player];
+  std::vector<Move*> hidden;      // The rival's draws, less one for each card that it has shown.
+  Cards upcards = 0, melded = 0;  // What it holds for all to see, and has let go since a knock.
+  for (Move& move : history) {
+    const bool is_drawn = past.phase_ == Phase::kDeal || past.phase_ == Phase::kStockCard;
+    const Cards before = hand;
+    past.Apply(move);
+    if (is_drawn && hand != before) hidden.push_back(&move);
+    if (!is_drawn) upcards |= hand & ~before;
+    if (past.knocker_ >= 0) melded |= before & ~hand;
+    ForEachBit(before & ~hand & ~upcards, [&](int card) {
+      std::swap(hidden[random.Below(std::ssize(hidden))], hidden.back());
+      *hidden.back() = card;
+      hidden.pop_back();
+    });
+    upcards &= hand;
+  }
+  Cards dealt;
+  do {
+    Cards unseen = stock_ | (hand & ~upcards);
+    dealt = upcards;
+    for (Move* draw : hidden) dealt |= Bit(*draw = DrawBit(unseen, random));
+  } while (knocker_ == !player && !(TotalPoints(dealt) <= kKnockLimit && CanKnock(dealt | melded)));
+}
+
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<GinRummy>("gin_rummy");
 
 }  // namespace osv::gin_rummy

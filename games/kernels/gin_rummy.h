@@ -28,6 +28,7 @@ class GinRummy {
   void Rewards(bool over, double* out) const;
   template <class Writer>
   void Observe(int player, Writer& out) const;
+  void Redeal(int player, std::vector<Move>& history, Random& random) const;
 
  private:
   enum Action { kTakeUpcard = kNumCards, kDrawStock, kPass, kKnock, kFirstMeld };

@@ -200,6 +200,40 @@ void Hanabi::Observe(int player, Writer& out) const {
   }
 }
 
+void Hanabi::Redeal(int player, std::vector<Move>& history, Random& random) const {
+  const Config& config = *config_;
+  std::vector<Move*> draws;  // Of the cards in its hand.
+  Hanabi past(config);
+  for (Move& move : history) {
+    if (past.IsDealing()) {
+      if (past.drawer_ == player) draws.push_back(&move);
+    } else if (past.mover_ == player && move < 2 * config.hand_size) {
+      draws.erase(draws.begin() + move % config.hand_size);
+    }
+    past.Apply(move);
+  }
+  auto unseen = copies_left_;
+  for (const Move* card : draws) ++unseen[*card];
+  // Each unseen copy gets a bit. A slot draws one that its hints allow, until no two draw the same.
+  std::array<Move, 64> card_of;
+  std::array<uint64_t, kMaxHand> allowed = {};
+  for (int card = 0, copy = 0; card < config.cards; copy += unseen[card++]) {
+    std::fill_n(card_of.begin() + copy, unseen[card], card);
+    for (size_t slot = 0; slot < draws.size(); ++slot) {
+      if (hands_[player][slot].knowledge >> card & 1) allowed[slot] |= LowBits(unseen[card]) << copy;
+    }
+  }
+  for (uint64_t drawn = 0; std::popcount(drawn) < std::ssize(draws);) {
+    drawn = 0;
+    for (size_t slot = 0; slot < draws.size(); ++slot) {
+      uint64_t copies = allowed[slot];
+      const int copy = DrawBit(copies, random);
+      drawn |= Bit(copy);
+      *draws[slot] = card_of[copy];
+    }
+  }
+}
+
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<Hanabi>("hanabi");
 
 }  // namespace osv::hanabi

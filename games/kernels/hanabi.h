@@ -43,6 +43,7 @@ class Hanabi {
   void Rewards(bool, double* out) const { std::fill_n(out, config_->players, reward_); }
   template <class Writer>
   void Observe(int player, Writer& out) const;
+  void Redeal(int player, std::vector<Move>& history, Random& random) const;
 
  private:
   enum Kind { kPlay, kDiscard, kColorHint, kRankHint, kKinds };

@@ -72,6 +72,13 @@ inline void MarkBits(uint64_t* legal, unsigned first, Uint128 bits) {
   for (bits >>= 64 - first % 64; bits != 0; bits >>= 64) *++word |= static_cast<uint64_t>(bits);
 }
 
+// One of the ones of `bits`, each as likely as the next. It is cleared there.
+inline int DrawBit(uint64_t& bits, Random& random) {
+  const int bit = NthBit(Portable{}, bits, random.Below(std::popcount(bits)));
+  bits ^= uint64_t{1} << bit;
+  return bit;
+}
+
 // Chance outcomes that are equally likely, from a bit set.
 template <class Visit>
 void Evenly(uint64_t outcomes, Visit visit) {

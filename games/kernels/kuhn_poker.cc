@@ -55,6 +55,11 @@ void KuhnPoker::Observe(int player, Writer& out) const {
   out.Small(1 + !!(betting_ & Betting(0, kBet)));
 }
 
+void KuhnPoker::Redeal(int player, std::vector<Move>& history, Random& random) const {
+  uint64_t unseen = deck_ | 1 << Card(!player);
+  history[!player] = DrawBit(unseen, random);
+}
+
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<KuhnPoker>("kuhn_poker");
 
 }  // namespace osv::kuhn_poker

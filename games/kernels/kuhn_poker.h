@@ -28,6 +28,7 @@ class KuhnPoker {
   void Rewards(bool, double* out) const { ZeroSum(outcome_, out); }
   template <class Writer>
   void Observe(int player, Writer& out) const;
+  void Redeal(int player, std::vector<Move>& history, Random& random) const;
 
  private:
   int Card(int player) const { return cards_ >> (2 - 2 * player) & 3; }

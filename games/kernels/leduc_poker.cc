@@ -58,6 +58,11 @@ void LeducPoker::Observe(int player, Writer& out) const {
   for (int stake : stakes_) out.Small(stake);
 }
 
+void LeducPoker::Redeal(int player, std::vector<Move>& history, Random& random) const {
+  uint64_t unseen = deck_ | 1 << cards_[!player];
+  history[!player] = DrawBit(unseen, random);
+}
+
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<LeducPoker>("leduc_poker");
 
 }  // namespace osv::leduc_poker

@@ -28,6 +28,7 @@ class LeducPoker {
   void Rewards(bool, double* out) const { ZeroSum(outcome_, out); }
   template <class Writer>
   void Observe(int player, Writer& out) const;
+  void Redeal(int player, std::vector<Move>& history, Random& random) const;
 
  private:
   bool IsDealing() const { return dealt_ < 2 + round_; }

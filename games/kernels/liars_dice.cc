@@ -53,6 +53,12 @@ void LiarsDice::Observe(int player, Writer& out) const {
   out.Bits(shown_, NumActions());
 }
 
+void LiarsDice::Redeal(int player, std::vector<Move>& history, Random& random) const {
+  for (Move& die : std::span(history).subspan(!player * config_->dice, config_->dice)) {
+    die = random.Below(config_->sides);
+  }
+}
+
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<LiarsDice>("liars_dice");
 
 }  // namespace osv::liars_dice

@@ -35,6 +35,7 @@ class LiarsDice {
   void Rewards(bool, double* out) const { ZeroSum(outcome_, out); }
   template <class Writer>
   void Observe(int player, Writer& out) const;
+  void Redeal(int player, std::vector<Move>& history, Random& random) const;
 
  private:
   bool IsRolling() const { return rolled_ < 2 * config_->dice; }

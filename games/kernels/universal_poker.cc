@@ -317,6 +317,18 @@ void UniversalPoker::Observe(int player, Writer& out) const {
   for (int p = 0; p < config_->players; ++p) out.Float(static_cast<float>(table_.spent[p]));
 }
 
+void UniversalPoker::Redeal(int player, std::vector<Move>& history, Random& random) const {
+  const int each = config_->hole_cards;
+  const auto for_hidden_cards = [&](auto visit) {
+    for (int i = 0; i < config_->players * each; ++i) {
+      if (i / each != player) visit(history[i]);
+    }
+  };
+  uint64_t unseen = table_.deck;
+  for_hidden_cards([&](Move card) { unseen |= uint64_t{1} << card; });
+  for_hidden_cards([&](Move& card) { card = DrawBit(unseen, random); });
+}
+
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<UniversalPoker>("universal_poker");
 
 }  // namespace osv::universal_poker

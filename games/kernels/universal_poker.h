@@ -46,6 +46,7 @@ class UniversalPoker {
   void Rewards(bool over, double* out) const;
   template <class Writer>
   void Observe(int player, Writer& out) const;
+  void Redeal(int player, std::vector<Move>& history, Random& random) const;
 
  private:
   bool IsDealing() const;

@@ -140,6 +140,8 @@ void BindBlock(py::module_& module) {
   py::class_<Saved>(module, "Saved", py::module_local())
       .def("__len__", &Saved::size)
       .def("episode", &Saved::GetEpisode)
+      .def("can_redeal", &Saved::CanRedeal)
+      .def("walker", &Saved::MakeWalker, py::keep_alive<0, 1>())
       .def("stream",
            [](const Saved& saved, size_t index) { return ToStream(saved.GetDice(index)); });
   py::class_<Block, std::shared_ptr<Block>>(module, "Block", py::module_local())

@@ -162,6 +162,16 @@ class Trees {
 
 void osv::BindSearch(py::module_& module) {
   using search::Trees;
+  py::class_<Walker>(module, "Walker", py::module_local())
+      .def("redeal",
+           [](Walker& walker, int player, uint64_t seed) {
+             Random random{seed};
+             walker.Redeal(player, random);
+           })
+      .def("rewind", &Walker::Rewind)
+      .def("observe", [](const Walker& walker, int player, Array<float> out) {
+        walker.Observe(player, out.mutable_data());
+      });
   py::class_<Trees>(module, "Trees", py::module_local())
       .def(py::init<const py::dict&, size_t, int>())
       .def("begin", &Trees::Begin)
