@@ -71,7 +71,7 @@ find_package(Threads REQUIRED)
 # The two modules share C++ objects, so each records the headers that lay those out.
 find_sources(shared_headers GLOB games/base/*.h games/block/*.h games/solve/*.h)
 foreach(header IN LISTS shared_headers)
-  file(SHA256 "${header}" digest)
+  file(SHA256 "${PROJECT_SOURCE_DIR}/${header}" digest)
   string(SHA256 build_id "${build_id}${digest}")
 endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
