@@ -1,5 +1,7 @@
 """What the layers above the public API may ask about a game: their one way into `_spiel`."""
 
+import re
+
 import pyspiel
 
 from open_spiel_vec._core.protocols import Game
@@ -27,6 +29,26 @@ def has_secrets(game: Game) -> bool:
     """Whether its states hold something that a player may not see."""
     admits = game.get_type().information != pyspiel.GameType.Information.PERFECT_INFORMATION
     return admits or any(record.has_secrets for record in facts.of(game).records)
+
+
+def seat_text(state: pyspiel.State, seat: int | None) -> str:
+    """What that seat may be shown. With no seat, the whole state."""
+    game = state.get_game()
+    if seat is None or not has_secrets(game):
+        return str(getattr(state, "debug_string", state.__str__)())  # Chess draws its board there.
+    kind = game.get_type()
+    # The string that goes with its tensor. The other one names the word in python_hangman.
+    recalls = kind.provides_information_state_tensor
+    if recalls and kind.provides_information_state_string and not own_game.found_in(game):
+        text = state.information_state_string(seat)
+    elif kind.provides_observation_string:
+        text = state.observation_string(seat)
+    else:
+        return str((state.information_state_tensor if recalls else state.observation_tensor)(seat))
+    for record in facts.of(game).records:
+        if record.telltale_line:
+            text = re.sub(f"(?m)^{record.telltale_line}\n", "", text)
+    return str(text)
 
 
 def declared_symmetries(game: Game) -> list[own_game.Symmetry]:

@@ -78,6 +78,8 @@ class Record(NamedTuple):
     """The Game fixes something about each ending when that is first reached."""
     has_secrets: bool = False
     """Its states hold something that no player is shown, though it claims perfect information."""
+    telltale_line: str = ""
+    """The pattern of a line in a seat's text that gives away what its tensor hides."""
     has_partners: bool = False
     """With four seats, those that face each other are partners for the whole game."""
     may_spin: bool = False
@@ -152,7 +154,7 @@ RECORDS = {
     "crossword": _cpp(),
     "cursor_go": _threaded(layouts.cursor_go),
     "dark_chess": _threaded(layouts.dark_chess, hidden_defaults=spellings.first_board),
-    "dark_hex": _hex(bits, bits),
+    "dark_hex": _hex(bits, bits, telltale_line=r"\d+"),  # Both players' tries.
     "dark_hex_ir": _hex(bits, bits),
     "deep_sea": _threaded(bits),
     "dots_and_boxes": _threaded(bits),
@@ -243,7 +245,7 @@ RECORDS = {
     "quoridor": _threaded(layouts.quoridor, hidden_defaults=spellings.walls),
     "rbc": _threaded(bits, hidden_defaults=spellings.first_board),
     "repeated_game": _threaded(bits, bits),
-    "repeated_leduc_poker": _threaded(layouts.small_stakes, bits),
+    "repeated_leduc_poker": _threaded(layouts.small_stakes, bits, telltale_line="Cards .*"),
     "repeated_poker": _threaded(may_spin=True),
     "restricted_nash_response": _threaded(wraps=True),
     "sheriff": _threaded(
