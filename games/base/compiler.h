@@ -22,6 +22,7 @@
 #define OSV_COLD gnu::cold, gnu::noinline
 #define OSV_INLINE_CALLS gnu::flatten
 #define OSV_AVX2 gnu::target("avx2,bmi,bmi2,popcnt")
+#define OSV_AVX512 gnu::target("avx2,bmi,bmi2,popcnt,avx512f,avx512bw,avx512vl,avx512vnni")
 
 namespace osv {
 
@@ -42,6 +43,10 @@ inline bool HasAvx2() {
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
          __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
 }
+inline bool HasAvx512() {
+  return HasAvx2() && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
+         __builtin_cpu_supports("avx512vnni");
+}
 #endif
 
 }  // namespace osv
@@ -55,6 +60,7 @@ inline bool HasAvx2() {
 #define OSV_COLD msvc::noinline
 #define OSV_INLINE_CALLS msvc::flatten
 #define OSV_AVX2
+#define OSV_AVX512
 
 namespace osv {
 
@@ -101,6 +107,13 @@ inline bool HasAvx2() {
   return (basic[2] & kPopcntAndXgetbv) == kPopcntAndXgetbv &&
          (_xgetbv(0) & kSystemSavesYmm) == kSystemSavesYmm &&
          (extended[1] & kBmiAvx2AndBmi2) == kBmiAvx2AndBmi2;
+}
+inline bool HasAvx512() {
+  constexpr unsigned kBwAndVl = 3u << 30, kVnni = 1 << 11, kSystemSavesZmm = 0xe6;
+  int extended[4];
+  __cpuidex(extended, 7, 0);
+  return HasAvx2() && (_xgetbv(0) & kSystemSavesZmm) == kSystemSavesZmm &&
+         (extended[1] & kBwAndVl) == kBwAndVl && extended[2] & kVnni;
 }
 #endif
 

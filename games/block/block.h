@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/line.h"
 #include "base/walker.h"
 #include "block/columns.h"
 
@@ -56,6 +57,7 @@ class Saved {
   virtual const Dice& GetDice(size_t index) const = 0;
   // Null if nobody is to move there. It must not outlive these copies.
   virtual std::unique_ptr<Walker> MakeWalker(size_t index) const = 0;
+  virtual std::unique_ptr<Line> MakeLine(size_t index) const = 0;  // Likewise.
   virtual bool CanRedeal() const = 0;
 };
 

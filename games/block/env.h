@@ -117,6 +117,14 @@ struct SavedEnvs final : Saved {
       return env.player < 0 ? nullptr : std::make_unique<WalkerOf<R>>(env.position, env.history);
     }
   }
+  std::unique_ptr<Line> MakeLine([[maybe_unused]] size_t index) const override {
+    if constexpr (HasSecrets<R>) {
+      throw std::invalid_argument("a search would see what this game hides");
+    } else {
+      const Env<R>& env = envs.at(index);
+      return env.player < 0 ? nullptr : std::make_unique<LineOf<R>>(env.position);
+    }
+  }
   bool CanRedeal() const override { return Redeals<R>; }
 
   // The positions may point into these.
