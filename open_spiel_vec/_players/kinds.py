@@ -1,7 +1,7 @@
 """The kinds of player, each of which answers for a batch of decisions."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyspiel
@@ -25,6 +25,19 @@ def _draw(weights: np.ndarray, fractions: np.ndarray) -> np.ndarray:
 
 def seed_from(fraction: float) -> int:
     return int(fraction * 2**31)
+
+
+class Opinion(NamedTuple):
+    """What a player makes of some decisions, for a person to see."""
+
+    weights: np.ndarray
+    """[N, A], in proportion to how much it likes each action."""
+    values: np.ndarray | None = None
+    """[N], the return that it expects for each mover from here on."""
+
+    @staticmethod
+    def of_search(result: search.SearchResult, turn: Decisions) -> "Opinion":
+        return Opinion(result.policy, result.values[np.arange(len(result)), turn.players])
 
 
 class Player:
@@ -69,6 +82,12 @@ class Player:
     def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
         """An action for each unpacked entry. All its luck comes from one fraction for each."""
         return _draw(turn.legal_mask, fractions)
+
+    def opinion(self, turn: Decisions, fractions: np.ndarray) -> Opinion:
+        """It is asked in place of `act`, and rests on no more than `act` may know."""
+        if self.is_random:
+            return Opinion(turn.legal_mask)
+        return Opinion(self.act(turn, fractions)[:, None] == np.arange(turn.legal_mask.shape[1]))
 
     def close(self) -> None:
         """Ends any processes. It may sit down again later."""
@@ -129,6 +148,9 @@ class Sampler(Player):
     def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
         weights = self.weights(turn)
         return weights.argmax(axis=1) if self.greedy else _draw(weights, fractions)
+
+    def opinion(self, turn: Decisions, fractions: np.ndarray) -> Opinion:
+        return Opinion(self.weights(turn))
 
 
 class Probabilities(Sampler):
@@ -191,16 +213,27 @@ class RunPlayer(Sampler):
         if not games.are_same(self.game, game) and (variant := self.policy.for_variant(game)):
             self.policy, self.game = variant, game
 
-    def weights(self, turn: Decisions) -> np.ndarray:
+    def _views(self, turn: Decisions) -> np.ndarray:
         ours, views = self.policy.spec, turn.info_state
         theirs = self._env.spec.observation_type, views.shape[1]
         if (ours.observation_type, ours.info_state_size) != theirs:
             views = np.stack([self.policy.view(*seat) for seat in self.seats(turn)])
-        return self.policy.weigh(views, turn.players, turn.legal_mask)
+        return views
+
+    def weights(self, turn: Decisions) -> np.ndarray:
+        return self.policy.weigh(self._views(turn), turn.players, turn.legal_mask)
 
     def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
         if not self.simulations:
             return super().act(turn, fractions)
+        return self._search(turn, fractions).actions
+
+    def opinion(self, turn: Decisions, fractions: np.ndarray) -> Opinion:
+        if self.simulations:
+            return Opinion.of_search(self._search(turn, fractions), turn)
+        return Opinion(*self.policy.judge(self._views(turn), turn.players, turn.legal_mask))
+
+    def _search(self, turn: Decisions, fractions: np.ndarray) -> search.SearchResult:
         searcher = search.Searcher(
             self._env,
             self.policy.evaluator(),
@@ -209,4 +242,4 @@ class RunPlayer(Sampler):
             seed=seed_from(fractions[0]),
             **self.policy.search_options(),
         )
-        return searcher.run(turn.env_ids).actions
+        return searcher.run(turn.env_ids)

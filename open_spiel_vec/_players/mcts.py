@@ -8,7 +8,7 @@ import pyspiel
 from open_spiel.python.algorithms import ismcts
 
 from open_spiel_vec import BatchEnv, UnsupportedGameError, UsageError, search
-from open_spiel_vec._players.kinds import Player, seed_from
+from open_spiel_vec._players.kinds import Opinion, Player, seed_from
 from open_spiel_vec._players.turns import Decisions
 from open_spiel_vec._spiel import games, traits
 
@@ -120,3 +120,8 @@ class Mcts(Player):
             return self._searcher(seed_from(fractions[0])).run(turn.env_ids).actions
         seats = zip(self.seats(turn), map(seed_from, fractions), strict=True)
         return np.array([_openspiels_move(x, seed, self._simulations) for (x, _), seed in seats])
+
+    def opinion(self, turn: Decisions, fractions: np.ndarray) -> Opinion:
+        if not self._is_ours:
+            return super().opinion(turn, fractions)
+        return Opinion.of_search(self._searcher(seed_from(fractions[0])).run(turn.env_ids), turn)

@@ -11,7 +11,7 @@ from open_spiel.python import policy
 
 from open_spiel_vec import Spec, UsageError, make
 from open_spiel_vec._networks import building
-from open_spiel_vec._networks.base import Network, log_policy
+from open_spiel_vec._networks.base import Network, log_policy, of_movers, reward_scale
 from open_spiel_vec._networks.evaluator import (
     MATCH_VALUE_WEIGHT,
     Evaluator,
@@ -44,12 +44,20 @@ class RunPolicy(policy.Policy):
         self.observation_type = spec.observation_type
         self.greedy: bool | None = None
 
-    @torch.no_grad()
     def weigh(self, views: np.ndarray, seats: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """The probabilities [B, A] for a batch of decisions, whether it is greedy or not."""
+        return self.judge(views, seats, masks)[0]
+
+    @torch.no_grad()
+    def judge(
+        self, views: np.ndarray, seats: np.ndarray, masks: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Those probabilities, and the return [B] that each mover expects."""
         device = next(self.network.parameters()).device
-        logits, _ = self.network(*(torch.from_numpy(x).to(device) for x in (views, seats)))
-        return log_policy(logits.cpu().double(), torch.from_numpy(masks)).exp().numpy()
+        logits, values = self.network(*(torch.from_numpy(x).to(device) for x in (views, seats)))
+        shares = log_policy(logits.cpu().double(), torch.from_numpy(masks)).exp()
+        own = of_movers(values.cpu().double(), torch.from_numpy(seats).long())
+        return shares.numpy(), own.numpy() * reward_scale(self.spec)
 
     def evaluator(self) -> Evaluator:
         return Evaluator(self.game, self.spec, self.network, self.run.values_every_seat)
