@@ -5,6 +5,7 @@ move it gives ANSWER, or else dies or hangs.
 """
 
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -24,6 +25,19 @@ def gnugo():
 
 def scripted(log, answer):
     return [sys.executable, "-IS", __file__, str(log), answer]
+
+
+def before_a_repetition(game, count):
+    """Games of go in which Black is to move, and the move that OpenSpiel would call a draw."""
+    rng = random.Random(0)
+    while count:
+        state = game.new_initial_state()
+        while not state.is_terminal():
+            before, action = state, rng.choice(state.legal_actions())
+            state = state.child(action)
+        if before.current_player() == 0 and state.returns() == [0, 0]:
+            count -= 1
+            yield before, action
 
 
 def pids_in(log):

@@ -78,9 +78,9 @@ def choose(
     for player in dict.fromkeys(seated):
         own = np.array([each is player for each in seated])[turn.players]
         own &= True if is_over is None else ~is_over[turn.rows]
-        if own.any() and not player.is_random:
-            its = some_of(turn, own)
-            chosen = player.act(its, rng.random(len(its.rows)))
+        if own.any() and ((referee := engines.referee(player, seated)) or not player.is_random):
+            its, fractions = some_of(turn, own), rng.random(own.sum())
+            chosen = referee.ask(player, its, fractions) if referee else player.act(its, fractions)
             actions[(its.rows, its.players)[: actions.ndim]] = chosen
     return actions
 

@@ -101,6 +101,7 @@ class Outside(Player):
     """Each process serves many envs, so it is told the whole game before each move."""
 
     needs_game = True
+    forbids_repeats = False
 
     def __init__(self, engine: Engine) -> None:
         self._engine, self.most_processes = engine, machine.usable_cores()
@@ -117,7 +118,7 @@ class Outside(Player):
                 f"{self.name} can play {' or '.join(known)}, not {game or 'these envs'}"
             )
         self.close()
-        self.resigned = frozenset()
+        self.resigned, self.forbids_repeats = frozenset(), game.get_type().short_name == "go"
         self._start(1)
 
     def _start(self, count: int) -> None:
@@ -165,10 +166,34 @@ class Outside(Player):
                 actions[row] = move
         return actions
 
+    def allowed(self, turn: Decisions) -> np.ndarray:
+        """A rival's legal masks in go, where engines know no draw by repeating a position."""
+        from open_spiel_vec._outside import gtp
+
+        board, masks = gtp.Board(self._game), turn.legal_mask.copy()
+        for mask, (state, _) in zip(masks, self.seats(turn), strict=True):
+            mask[list(gtp.repeating(board, state))] = False
+        return masks
+
+    def ask(self, rival: Player, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
+        masks = self.allowed(turn)
+        actions = np.array(rival.act(turn._replace(legal_mask=masks), fractions))
+        # A bot reads no mask. It passes instead, and has to be told the game anew.
+        repeats = (actions[:, None] == np.arange(masks.shape[1])) & turn.legal_mask & ~masks
+        rival.begin(turn.env_ids[rows := repeats.any(axis=1)])
+        actions[rows] = masks.shape[1] - 1
+        return actions
+
     def close(self) -> None:
         self._clients = []
         while self._processes:
             self._processes.pop().close()
+
+
+def referee(player: Player, seated: Iterable[Player]) -> Outside | None:
+    """The engine through which that player of ours has to be asked for its moves."""
+    engines = (x for x in seated if isinstance(x, Outside) and x.forbids_repeats)
+    return None if isinstance(player, Outside) else next(engines, None)
 
 
 def share_cores(players: Iterable[Player], ranks: int = 1) -> None:

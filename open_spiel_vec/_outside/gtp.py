@@ -1,5 +1,6 @@
 """Our side of a talk with an engine for go or hex."""
 
+import itertools
 from pathlib import Path
 
 import pyspiel
@@ -8,12 +9,22 @@ from open_spiel_vec._outside.process import Process
 from open_spiel_vec._outside.stones import COLOURS, Board
 
 _CLEAN_UP = "kgs-genmove_cleanup"
+_GNU_GO_RULES = ["--chinese-rules", "--positional-superko"]
 
 
 def with_our_rules(command: list[str]) -> list[str]:
-    """GNU Go has no command for the scoring rule, only a flag."""
+    """GNU Go has no command for the rules, only flags."""
     is_gnu_go = Path(command[0]).stem == "gnugo"
-    return [command[0], *["--chinese-rules"] * is_gnu_go, *command[1:]]
+    return [command[0], *_GNU_GO_RULES * is_gnu_go, *command[1:]]
+
+
+def repeating(board: Board, state: pyspiel.State) -> set[int]:
+    """The moves that would bring back an earlier board of this game of go."""
+    if not any(state.child(action).is_terminal() for action in state.legal_actions()[:-1]):
+        return set()
+    start = board.game.new_initial_state()
+    states = itertools.accumulate(state.history(), pyspiel.State.child, initial=start)
+    return board.repeating(state, {frozenset(board.stones(each)) for each in states})
 
 
 class GtpClient:

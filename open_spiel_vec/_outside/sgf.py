@@ -172,7 +172,8 @@ def _result(board: Board, record: Record) -> str:
     winner = COLOURS[record.returns[1] > 0]
     if record.ending == "resignation":
         return f"{winner}+R"
-    return f"{winner}+{abs(board.margin(record.state)):g}" if board.is_go else f"{winner}+"
+    margin = f"{abs(board.margin(board.stones(record.state))):g}" if board.is_go else ""
+    return f"{winner}+{margin}"
 
 
 def write(record: Record) -> str:

@@ -1,7 +1,7 @@
 """Go and hex in the words of GTP. A colour is a seat: Black is 0, and White 1."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import pyspiel
@@ -36,9 +36,22 @@ class Board:
         planes = np.reshape(state.observation_tensor(0), (-1, self.last))[:2]
         return [(colour, action) for colour, action in np.argwhere(planes).tolist()]
 
-    def margin(self, state: pyspiel.State) -> float:
-        """Black's lead on a go board, as OpenSpiel counts it."""
-        board, stones = boards.Board(self.rows), self.stones(state)
+    def repeating(self, state: pyspiel.State, seen: Collection[frozenset[Stone]]) -> set[int]:
+        """The moves of go that would bring one of those boards back. OpenSpiel calls that a draw,
+        and other programs call it illegal."""
+        now, legal = frozenset(self.stones(state)), state.legal_actions()
+        moves = {x for each in seen if len(added := each - now) == 1 for _, x in added}
+        return {x for x in moves if x in legal and frozenset(self.stones(state.child(x))) in seen}
+
+    def mirrored(self, stones: Iterable[Stone]) -> list[Stone]:
+        """The same position of hex, for the other colour. Raises ValueError."""
+        if self.rows != self.columns:
+            raise ValueError("only a square board can be mirrored")
+        return [(1 - colour, x % self.rows * self.rows + x // self.rows) for colour, x in stones]
+
+    def margin(self, stones: Collection[Stone]) -> float:
+        """Black's lead in go by area, with all those stones alive."""
+        board = boards.Board(self.rows)
         points = ([divmod(x, self.rows) for c, x in stones if c == colour] for colour in (0, 1))
         board.apply_setup(*points, [])
         return float(board.area_score() - self.komi - len(self.handicap))

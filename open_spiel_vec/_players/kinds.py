@@ -40,6 +40,13 @@ class Opinion(NamedTuple):
         return Opinion(result.policy, result.values[np.arange(len(result)), turn.players])
 
 
+def best_within(result: search.SearchResult, masks: np.ndarray) -> np.ndarray:
+    """A search's moves, or the next best where the masks allow less than the game does."""
+    merits = np.where(masks, result.visits + result.policy, -1)
+    is_allowed = masks[np.arange(len(masks)), result.actions]
+    return np.where(is_allowed, result.actions, merits.argmax(axis=1))
+
+
 class Player:
     """Plays at random. Every other kind derives from it."""
 
@@ -226,7 +233,7 @@ class RunPlayer(Sampler):
     def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
         if not self.simulations:
             return super().act(turn, fractions)
-        return self._search(turn, fractions).actions
+        return best_within(self._search(turn, fractions), turn.legal_mask)
 
     def opinion(self, turn: Decisions, fractions: np.ndarray) -> Opinion:
         if self.simulations:

@@ -8,7 +8,7 @@ import pyspiel
 from open_spiel.python.algorithms import ismcts
 
 from open_spiel_vec import BatchEnv, UnsupportedGameError, UsageError, search
-from open_spiel_vec._players.kinds import Opinion, Player, seed_from
+from open_spiel_vec._players.kinds import Opinion, Player, best_within, seed_from
 from open_spiel_vec._players.turns import Decisions
 from open_spiel_vec._spiel import games, traits
 
@@ -117,7 +117,8 @@ class Mcts(Player):
 
     def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
         if self._is_ours:
-            return self._searcher(seed_from(fractions[0])).run(turn.env_ids).actions
+            result = self._searcher(seed_from(fractions[0])).run(turn.env_ids)
+            return best_within(result, turn.legal_mask)
         seats = zip(self.seats(turn), map(seed_from, fractions), strict=True)
         return np.array([_openspiels_move(x, seed, self._simulations) for (x, _), seed in seats])
 

@@ -7,11 +7,12 @@ import numpy as np
 import psutil
 import pyspiel
 import pytest
-from engines_outside import gnugo, pids_in, real, scripted
+from engines_outside import before_a_repetition, gnugo, pids_in, real, scripted
 from helpers import is_gone, needs_linux, wait_until
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
+from open_spiel_vec._outside import files
 from open_spiel_vec._system import machine
 from open_spiel_vec.cli import main
 
@@ -52,6 +53,23 @@ def test_gnu_go_captures_every_dead_stone_and_repeats_with_the_seed(tmp_path):
     game = "go(board_size=5,komi=20.5)"
     black, _ = selfplay.evaluate(selfplay.gtp(gnugo()), passer, game=game, openings=path)
     assert black.win.mean == 1
+
+
+@pytest.mark.parametrize("kind", ["mcts", "random", "bot"])
+def test_our_side_repeats_no_position_against_an_engine(kind, log, tmp_path):
+    game = pyspiel.load_game("go(board_size=3,komi=20.5,max_game_length=60)")  # Only a draw saves.
+    starts = [x for x, _ in before_a_repetition(game, 8)]
+    book = tmp_path / "a.sgf"
+    files.Archive(book, game).add(files.Record(x, "ab", [0, 0], "cut") for x in starts)
+
+    def bot(seat):
+        return pyspiel.MCTSBot(game, pyspiel.RandomRolloutEvaluator(1, 0), 2, 50, 9, True, 0, False)
+
+    options = {"game": game, "openings": book, "episodes": 16}
+    player = bot if kind == "bot" else kind
+    assert selfplay.evaluate(player, "random", **options)[0].draw.mean > 0
+    black, _ = selfplay.evaluate(player, selfplay.gtp(scripted(log, "pass")), **options)
+    assert black.loss.mean == 1
 
 
 @pytest.mark.parametrize("game", ["chess", "chess(chess960=true)"])

@@ -11,18 +11,20 @@ from typing import NamedTuple
 
 import pyspiel
 
-from open_spiel_vec._outside.serving import thinking
+from open_spiel_vec._outside.serving import dead_stones, thinking
 from open_spiel_vec._outside.serving.thinking import Thinker
 from open_spiel_vec._outside.stones import COLOURS, Board, Stone
 
+_OVER = int(pyspiel.PlayerId.TERMINAL)
 _LARGEST = {True: 19, False: 26}  # Of go, and of hex.
 _COLOURS = {"b": 0, "black": 0, "w": 1, "white": 1}
 
 
 class _Position(NamedTuple):
     moves: list[Stone]
+    stones: list[Stone]
     state: pyspiel.State | None
-    """None while a hex board has stones that no alternating play would leave."""
+    """None once the colours have not taken turns in hex."""
 
 
 def _colour(word: str) -> int:
@@ -31,9 +33,9 @@ def _colour(word: str) -> int:
     return _COLOURS[word.lower()]
 
 
-def _number(word: str) -> float:
+def _number(word: str, limit: float = 1e9) -> float:
     with contextlib.suppress(ValueError):
-        if abs(number := float(word)) < 1e9:
+        if abs(number := float(word)) < limit:
             return number
     raise ValueError(f"syntax error: {word} is no number")
 
@@ -53,7 +55,7 @@ def _star_points(size: int, count: float) -> list[int]:
 
 class GtpServer:
     def __init__(self, thinker: Thinker, game: pyspiel.Game) -> None:
-        self._thinker, self._board = thinker, Board(game)
+        self._thinker, self._board, self._handicap = thinker, Board(game), 0
         self._clocks: list[tuple[float, int]]  # Seconds, and the moves that they have to last for.
         self._time_settings("0", "1", "0")
         self._resize(self._board.columns, self._board.rows)
@@ -72,7 +74,8 @@ class GtpServer:
             "undo": self._undo,
             "time_settings": self._time_settings,
             "time_left": self._time_left,
-            "showboard": lambda: "\n" + re.sub("\n+", "\n", str(self._state()).rstrip()),
+            "set_random_seed": lambda seed: thinker.reseed(abs(int(_number(seed, 2**63)))),
+            "showboard": self._showboard,
             "final_score": self._final_score,
         }
         if self._board.is_go:
@@ -128,44 +131,58 @@ class GtpServer:
         self._resize(int(sides[0]), int(sides[1]))
 
     def _clear_board(self) -> None:
-        self._positions = [_Position([], self._board.game.new_initial_state())]
-        self._handicap = 0
+        self._count(self._board.komi - self._handicap, 0, [])
         self._clocks = [self._main_time] * 2
 
     def _komi(self, points: str) -> None:
-        if _number(points) != self._board.komi:
-            self._load(komi=f"{_number(points):f}")
-            moves = self._positions[-1].moves
-            self._positions = [_Position([], self._board.game.new_initial_state())]
-            for move in moves:
-                self._move(*move)
+        self._count(_number(points), self._handicap, self._positions[-1].moves)
 
-    def _state(self, mover: int | None = None) -> pyspiel.State:
-        """A copy. With `mover` it is that colour's turn, though OpenSpiel's game of go be over."""
-        board, (moves, state) = self._board, self._positions[-1]
+    def _count(self, komi: float, handicap: int, moves: list[Stone]) -> None:
+        """White gets a point for each handicap stone, which the search has to know."""
+        if abs(komi + handicap - self._board.komi) > 1e-4:
+            self._load(komi=f"{komi + handicap:f}")
+        self._handicap = handicap
+        self._positions = [_Position([], [], self._board.game.new_initial_state())]
+        for move in moves:
+            self._move(*move)
+
+    def _state(self, mover: int | None = None) -> tuple[pyspiel.State, bool]:
+        """A copy, and whether it is mirrored: that makes hex in which White began a legal game.
+
+        With `mover` it is that colour's turn, though OpenSpiel's game of go be over.
+        """
+        board, (_, stones, state) = self._board, self._positions[-1]
         if state and (mover in (None, state.current_player())):
-            return state.clone()
+            return state.clone(), False
         if board.is_go:
-            return board.set_up(board.stones(state), mover or 0)
+            return board.set_up(stones, mover or 0), False
         if state and state.is_terminal():
-            return state.clone()
-        if not any(action == board.last for _, action in moves):
+            return state.clone(), False
+        for is_mirrored in (False, True):
             with contextlib.suppress(ValueError):
-                return board.set_up(moves, len(moves) % 2 if mover is None else mover)
+                seen = board.mirrored(stones) if is_mirrored else stones
+                state = board.set_up(seen, next_one := len(stones) % 2)
+                if state.is_terminal() or mover in (None, next_one ^ is_mirrored):
+                    return state, is_mirrored
         raise ValueError("no game of hex in which the colours take turns has this position")
 
     def _move(self, colour: int, action: int) -> None:
-        board, (moves, state) = self._board, self._positions[-1]
+        board, (moves, stones, state) = self._board, self._positions[-1]
         is_in_turn = state and state.current_player() == colour
         if board.is_go and action == board.last and not is_in_turn:
             pass  # Whoever moves next is given the turn anyway.
-        elif board.is_go or is_in_turn or (state and state.is_terminal()):
-            board.play(state := self._state(colour), colour, action)
-        elif action in (board.last, *(taken for _, taken in moves)):
+        elif board.is_go:
+            board.play(state := self._state(colour)[0], colour, action)
+            stones = board.stones(state)
+        elif action == board.last and [x for x, _ in moves] == [1 - colour]:  # Also with no swap.
+            stones = board.mirrored(stones)
+            state = state.child(action) if state and action in state.legal_actions() else None
+        elif action in (board.last, *(x for _, x in stones)) or (state and state.is_terminal()):
             raise ValueError("it is illegal")
         else:
-            state = None
-        self._positions.append(_Position([*moves, (colour, action)], state))
+            stones = [*stones, (colour, action)]
+            state = state.child(action) if state and is_in_turn else None
+        self._positions.append(_Position([*moves, (colour, action)], stones, state))
 
     def _action(self, vertex: str) -> int:
         if vertex.lower() not in self._board.actions:
@@ -173,6 +190,8 @@ class GtpServer:
         return self._board.actions[vertex.lower()]
 
     def _play(self, colour: str, vertex: str) -> None:
+        if not self._board.is_go and vertex.lower() in ("swap-sides", "resign"):
+            return self._positions.append(self._positions[-1])  # It can be undone, as any move.
         move = _colour(colour), self._action(vertex)
         try:
             self._move(*move)
@@ -185,20 +204,27 @@ class GtpServer:
         self._positions.pop()
 
     def _reg_genmove(self, colour: str) -> str:
-        board, state = self._board, self._state(mover := _colour(colour))
+        board, (state, is_mirrored) = self._board, self._state(mover := _colour(colour))
         if state.is_terminal():
-            return "pass" if state.returns()[mover] > 0 else "resign"
-        allowed, now = state.legal_actions(), self._positions[-1].state
-        if board.is_go and now and now.current_player() == 1 - mover:
-            allowed = allowed[:-1]  # The other colour has not really passed, so no pass would win.
+            return "pass" if state.returns()[mover ^ is_mirrored] > 0 else "resign"
+        now = self._positions[-1].state
+        # Out of turn the other colour has not really passed, so no pass would win. Nor is it time
+        # to swap.
+        barred = set() if now and now.current_player() in (mover, _OVER) else {board.last}
+        if board.is_go:
+            barred |= board.repeating(state, {frozenset(x.stones) for x in self._positions})
+        if not (allowed := [x for x in state.legal_actions() if x not in barred]):
+            return "pass"
         left, stones = self._clocks[mover]
         seconds = None if left == math.inf else thinking.allowance(left, stones)
         if self._period[1] and not stones:  # Main time is followed by overtime.
             seconds = max(seconds or 0, thinking.allowance(*self._period))
         *_, thought = self._thinker.think(state, seconds, allowed=allowed)
-        line = " ".join(board.names[action] for action in thought.line)
+        moves = [(mover, action) for action in thought.line]
+        names = [board.names[x] for _, x in (board.mirrored(moves) if is_mirrored else moves)]
+        line = " ".join(names)
         print(f"value {thought.value:+.2f} after {thought.simulations}: {line}", file=sys.stderr)
-        return str(board.names[thought.line[0]])
+        return str(names[0])
 
     def _genmove(self, colour: str) -> str:
         began, name, mover = time.monotonic(), self._reg_genmove(colour), _colour(colour)
@@ -231,21 +257,31 @@ class GtpServer:
             raise ValueError("board not empty")
         if points & {None, board.last} or not 2 <= len(points) == len(vertices) < board.last:
             raise ValueError("bad vertex list")
-        for vertex in vertices:
-            self._move(0, self._action(vertex))
-        self._handicap = len(vertices)
+        self._count(board.komi, len(vertices), [(0, self._action(x)) for x in vertices])
 
-    def _final_score(self) -> str:
-        board, state = self._board, self._state()
+    def _showboard(self) -> str:
+        board, (_, stones, state) = self._board, self._positions[-1]
         if board.is_go:
-            margin = board.margin(state)
-            return f"{COLOURS[margin < 0]}+{abs(margin):g}" if margin else "0"
-        if not state.is_terminal():
-            raise ValueError("cannot score")
-        return f"{COLOURS[state.returns()[1] > 0]}+"
+            return "\n" + re.sub("\n+", "\n", str(state).rstrip())
+        marks = {action: "xo"[colour] for colour, action in stones}
+        rows = (range(y * board.columns, (y + 1) * board.columns) for y in range(board.rows))
+        lines = (" " * y + " ".join(marks.get(x, ".") for x in row) for y, row in enumerate(rows))
+        return "\n" + "\n".join(lines)
 
-    def _final_status_list(self, status: str) -> str:
+    def _with_status(self, status: str) -> list[Stone]:
         if status not in ("alive", "dead", "seki"):
             raise ValueError(f"syntax error: {status} is no status")
-        stones = self._board.stones(self._state()) if status == "alive" else []
-        return " ".join(self._board.names[action] for _, action in stones)
+        dead = dead_stones.among(stones := self._positions[-1].stones, self._board.rows)
+        return {"dead": dead, "alive": [x for x in stones if x not in dead]}.get(status, [])
+
+    def _final_score(self) -> str:
+        if self._board.is_go:
+            margin = self._board.margin(self._with_status("alive"))
+            return f"{COLOURS[margin < 0]}+{abs(margin):g}" if margin else "0"
+        state, is_mirrored = self._state()
+        if not state.is_terminal():
+            raise ValueError("cannot score")
+        return f"{COLOURS[(state.returns()[1] > 0) ^ is_mirrored]}+"
+
+    def _final_status_list(self, status: str) -> str:
+        return " ".join(self._board.names[action] for _, action in self._with_status(status))

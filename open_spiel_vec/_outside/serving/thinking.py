@@ -6,11 +6,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import pyspiel
 
 from open_spiel_vec import BatchEnv, UnsupportedGameError, make, search
+from open_spiel_vec._players.kinds import best_within
 from open_spiel_vec._spiel import games
-from open_spiel_vec._system import arguments
+from open_spiel_vec._system import arguments, machine
 
 if TYPE_CHECKING:
     from open_spiel_vec._runs.policy import RunPolicy
@@ -19,7 +21,9 @@ NAME = "open_spiel_vec"
 USUAL_SIMULATIONS = 400
 _FEWEST, _MOST, _GROWTH = 2, 2**18, 4
 _MOVES_AHEAD = 30
-_LAG_SECONDS = 0.03  # For the answer to reach the controller.
+LAG_SECONDS = 0.03  # For the answer to reach the controller.
+_SIMULATIONS_PER_MEGABYTE = 2048  # In chess.
+_NOISE = 0.25  # It decides only between moves that are nearly as good, so that games differ.
 
 
 def version() -> str:
@@ -31,9 +35,9 @@ def altered(game: pyspiel.Game, **changes: object) -> pyspiel.Game:
     return games.load(f"{game.get_type().short_name}({','.join(values)})")
 
 
-def allowance(left: float, moves: int = 0, increment: float = 0) -> float:
+def allowance(left: float, moves: int = 0, increment: float = 0, lag: float = LAG_SECONDS) -> float:
     """The seconds for this move, if `left` has to last for so many, or else for the game."""
-    return min(left / (moves or _MOVES_AHEAD) + increment, 0.8 * left) - _LAG_SECONDS
+    return min(left / (moves or _MOVES_AHEAD) + increment, 0.8 * left) - lag
 
 
 class Thought(NamedTuple):
@@ -49,7 +53,8 @@ def _thought(result: search.SearchResult, allowed: Sequence[int], simulations: i
     assert result.lines and result.action_values is not None and result.is_proven is not None
     line, values, is_proven = result.lines[0], result.action_values[0], bool(result.is_proven[0])
     if allowed and line[0] not in allowed:
-        line, is_proven = [max(allowed, key=result.policy[0].__getitem__)], False
+        mask = np.isin(np.arange(len(values)), allowed)
+        line, is_proven = best_within(result, mask[None]).tolist(), False
     value = float(values[line[0]])
     return Thought(line, 0 if math.isnan(value) else value, is_proven, simulations)
 
@@ -64,7 +69,21 @@ class Thinker:
         self._most = simulations
         if simulations is not None:
             arguments.integer("simulations", simulations, _FEWEST)
-        self._seed = None if seed is None else arguments.integer("seed", seed, 0)
+        self.reseed(None if seed is None else arguments.integer("seed", seed, 0))
+        self._largest = _MOST
+
+    def reseed(self, seed: int | None) -> None:
+        self._rng, self._seed = np.random.default_rng(seed), 0
+
+    def limit_memory(self, megabytes: int) -> None:
+        self._largest = min(megabytes * _SIMULATIONS_PER_MEGABYTE, _MOST)
+
+    def limit_threads(self, count: int) -> None:
+        """The tree takes one, and only a network uses more."""
+        if self.policy:
+            import torch
+
+            torch.set_num_threads(min(count, machine.usable_cores()))
 
     def prepare(self, game: pyspiel.Game) -> None:
         """A first search is slow, and must not be charged to a clock."""
@@ -78,7 +97,7 @@ class Thinker:
             self._env,
             self.policy.evaluator() if self.policy else None,
             simulations=simulations,
-            noise=False,
+            gumbel_scale=_NOISE * bool(self.policy),  # Playouts differ anyway.
             seed=self._seed,
             leaves_per_call=min(16, max(1, simulations // 16)),
             **(self.policy.search_options() if self.policy else {}),
@@ -95,7 +114,8 @@ class Thinker:
         """One or more, from ever larger searches: Gumbel must know its budget beforehand."""
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         usual = self._most or (USUAL_SIMULATIONS if seconds is None else _MOST)
-        most = min(simulations, _MOST) if simulations else usual
+        most = min(simulations or usual, self._largest)
+        self._seed = int(self._rng.integers(2**63))
         self._env.reset(states=[state])
 
         def is_late() -> bool:

@@ -15,6 +15,14 @@ from open_spiel_vec._outside.serving.thinking import Thinker, Thought
 
 _NUMBERS = ("wtime", "btime", "winc", "binc", "movestogo", "movetime", "nodes", "depth", "mate")
 _SIMULATIONS_PER_DEPTH = 100
+# The default, the least and the most.
+_SPINS = {
+    "Threads": (1, 1, 1024),
+    "Hash": (128, 1, 2**25),
+    "Move Overhead": (round(1000 * thinking.LAG_SECONDS), 0, 60_000),
+}
+# Clients such as lichess-bot set these unasked, and fail if an engine does not declare them.
+_IGNORED = {"SyzygyPath": "string default <empty>", "UCI_ShowWDL": "check default false"}
 
 
 def _say(*lines: str) -> None:
@@ -44,11 +52,11 @@ def _limits(words: list[str]) -> dict[str, int]:
     return {name: max(0, min(number, 10**12)) for name, number in numbers.items()}
 
 
-def _seconds(limits: dict[str, int], side: str) -> float | None:
+def _seconds(limits: dict[str, int], side: str, lag: float) -> float | None:
     seconds = [limits["movetime"] / 1000] if "movetime" in limits else []
     if f"{side}time" in limits:
         left, increment = (limits.get(side + name, 0) / 1000 for name in ("time", "inc"))
-        seconds.append(thinking.allowance(left, limits.get("movestogo", 0), increment))
+        seconds.append(thinking.allowance(left, limits.get("movestogo", 0), increment, lag))
     return min(seconds, default=None)
 
 
@@ -56,7 +64,8 @@ class UciServer:
     def __init__(self, thinker: Thinker, game: pyspiel.Game) -> None:
         self._thinker, self._stop = thinker, threading.Event()
         self._search: threading.Thread | None = None
-        self._is_endless = False
+        self._is_endless, self._lag = False, thinking.LAG_SECONDS
+        self._thinker.limit_threads(_SPINS["Threads"][0])
         self._load(game)
 
     def _load(self, game: pyspiel.Game) -> None:
@@ -92,6 +101,11 @@ class UciServer:
                     f"id name {thinking.NAME} {thinking.version()}",
                     f"id author the authors of {thinking.NAME}",
                     f"option name UCI_Chess960 type check default {is_960}",
+                    *(
+                        f"option name {name} type spin default {usual} min {least} max {most}"
+                        for name, (usual, least, most) in _SPINS.items()
+                    ),
+                    *(f"option name {name} type {kind}" for name, kind in _IGNORED.items()),
                     "uciok",
                 )
             case "isready", _:
@@ -99,6 +113,8 @@ class UciServer:
             case "setoption", ["name", "uci_chess960", "value", "true" | "false" as value]:
                 self._finish()
                 self._load(thinking.altered(self._game, chess960=value))
+            case "setoption", ["name", *rest]:
+                self._set(*" ".join(rest).partition(" value")[::2])
             case "position", _:
                 self._position(words)
             case "go", _:
@@ -111,7 +127,23 @@ class UciServer:
             case _:
                 raise ValueError(f"unknown command `{' '.join([command, *words])}`")
 
+    def _set(self, name: str, value: str) -> None:
+        if name in map(str.lower, _IGNORED):
+            return
+        if (name := name.title()) not in _SPINS:
+            raise ValueError(f"there is no option {name} that takes `{value.strip()}`")
+        _, least, most = _SPINS[name]
+        if not (value.strip().isdecimal() and least <= (number := int(value)) <= most):
+            raise ValueError(f"{name} must be a whole number from {least} to {most}")
+        if name == "Threads":
+            self._thinker.limit_threads(number)
+        elif name == "Hash":
+            self._thinker.limit_memory(number)
+        else:
+            self._lag = number / 1000
+
     def _position(self, words: list[str]) -> None:
+        self._asked: tuple[chess.Board, pyspiel.State] | None = None  # Unless this one is sound.
         at = words.index("moves") if "moves" in words else len(words)
         if words[:at] != ["startpos"] and words[:1] != ["fen"]:
             raise ValueError("a position is `startpos` or `fen FEN`, and then any `moves`")
@@ -125,7 +157,7 @@ class UciServer:
                 state.apply_action(uci.legal_moves(state)[board.uci(move)])
             board.push(move)
             state = self._alive(state, board)
-        self._board, self._state = board, state
+        self._asked = board, state
 
     def _alive(self, state: pyspiel.State, board: chess.Board) -> pyspiel.State:
         """OpenSpiel ends a game at a draw that a controller may leave unclaimed."""
@@ -135,14 +167,17 @@ class UciServer:
         return pgn.as_state(board, self._game)
 
     def _go(self, words: list[str]) -> None:
+        if not self._asked:
+            return _say("info string error: the last position was refused", "bestmove (none)")
         self._is_endless = "infinite" in words or "ponder" in words
         self._stop.clear()
-        self._search = threading.Thread(target=self._answer, args=(self._board, self._state, words))
+        self._search = threading.Thread(target=self._answer, args=(*self._asked, words))
         self._search.start()
 
     def _answer(self, board: chess.Board, state: pyspiel.State, words: list[str]) -> None:
         began, limits = time.monotonic(), _limits(words)
-        seconds = math.inf if self._is_endless else _seconds(limits, "w" if board.turn else "b")
+        side = "w" if board.turn else "b"
+        seconds = math.inf if self._is_endless else _seconds(limits, side, self._lag)
         simulations = limits.get("nodes") or limits.get("depth", 0) * _SIMULATIONS_PER_DEPTH
         legal = uci.legal_moves(state)
         allowed = [legal[word] for word in words if word in legal]  # Those after `searchmoves`.
