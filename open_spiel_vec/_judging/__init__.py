@@ -5,14 +5,12 @@ from open_spiel_vec._judging.exact import Judge, best_response, exploitability
 from open_spiel_vec._judging.matches import (
     MOST_EPISODE_STEPS,
     Arena,
-    SeatResult,
     choose,
-    margins,
     record,
     resignations,
-    scores,
 )
 from open_spiel_vec._judging.resolving import PlayerArgument, resolve, with_manner
+from open_spiel_vec._judging.results import Match, Results, SeatResult, margins, of_sides, scores
 from open_spiel_vec._judging.round_robin import Tournament, tournament
 
 __all__ = [
@@ -20,7 +18,9 @@ __all__ = [
     "Arena",
     "Contest",
     "Judge",
+    "Match",
     "PlayerArgument",
+    "Results",
     "SeatResult",
     "Tournament",
     "best_response",
@@ -28,6 +28,7 @@ __all__ = [
     "evaluate",
     "exploitability",
     "margins",
+    "of_sides",
     "record",
     "resignations",
     "resolve",

@@ -3,8 +3,9 @@
 import pyspiel
 
 from open_spiel_vec import UsageError
-from open_spiel_vec._judging.matches import MOST_EPISODE_STEPS, Arena, SeatResult
+from open_spiel_vec._judging.matches import MOST_EPISODE_STEPS, Arena
 from open_spiel_vec._judging.resolving import PlayerArgument, resolve, with_manner
+from open_spiel_vec._judging.results import Match, Results
 from open_spiel_vec._outside.files import File
 from open_spiel_vec._players.kinds import Player
 from open_spiel_vec._spiel import traits
@@ -38,10 +39,11 @@ class Contest:
         self._episodes = self.arena.episodes(episodes, 1000)
         self._is_self_play = opponent is None and traits.is_cooperative(self.arena.game)
 
-    def results(self, player: Player) -> list[SeatResult]:
+    def play(self, player: Player) -> Match:
+        """Another player is only a yardstick, so its games are not saved."""
         others = player if self._is_self_play else self.opponent
-        by_seat = self.arena.play(player, others, self._episodes, self._seed)
-        return [self.arena.summarize(seat, each) for seat, each in enumerate(by_seat)]
+        is_saved = player is self.player
+        return self.arena.play(player, others, self._episodes, self._seed, is_saved=is_saved)
 
 
 def evaluate(
@@ -57,14 +59,16 @@ def evaluate(
     max_episode_steps: int = MOST_EPISODE_STEPS,
     openings: File | None = None,
     save: File | None = None,
-) -> list[SeatResult]:
-    """Puts a player in each seat in turn, on the same deals, with an opponent in all the others.
+) -> Results:
+    """Puts a player on each side in turn, on the same deals, with an opponent on all the others.
+
+    A side is one seat, or the seats that are partners for the whole game.
 
     Args:
         player: A run's folder, or any other kind that docs/players.md lists.
         opponent: Likewise. By default it is "random", or in a cooperative game the player itself.
-        game: Needed when neither names one.
-        episodes: How many are played in each seat: by default 1000, or one for each opening.
+        game: Needed when neither names one. A run also plays a variant that has its game's sizes.
+        episodes: How many are played on each side: by default 1000, or one for each opening.
         greedy: Whether the player always takes its likeliest action. By default a run does with
             perfect information or in a team, and every other policy samples.
         simulations: For each move of "mcts", and of the player if it searches.
@@ -76,8 +80,9 @@ def evaluate(
 
     Returns:
         For each seat: `seat`, the counts `episodes`, `cut`, `independent` and `opening_moves`, and
-        the estimates `win`, `draw`, `loss` and `mean_return`. Each estimate has a `mean`, and the
-        `low` and `high` of its 95% interval.
+        the estimates `win`, `draw`, `loss`, `mean_return`, `others_return`, `total_return` and
+        `margin`. Each estimate has a `mean`, and the `low` and `high` of its 95% interval. The
+        list's `pooled` is one more such result, over all the seats.
 
     Raises:
         CheckpointError: A folder holds no sound run, or a player is of another game.
@@ -87,4 +92,4 @@ def evaluate(
     """
     manner = greedy, simulations, seed, search
     contest = Contest(player, opponent, game, episodes, *manner, max_episode_steps, openings, save)
-    return contest.results(contest.player)
+    return contest.play(contest.player).results()

@@ -1,15 +1,14 @@
-"""Plays the same deals with a player in each seat, and sums each seat up."""
+"""Plays the same deals with a player on each side."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pyspiel
 
 import open_spiel_vec as osv
-from open_spiel_vec._judging import estimates
-from open_spiel_vec._judging.estimates import Estimate, Sample
+from open_spiel_vec._judging.results import Episodes, Match
 from open_spiel_vec._outside import engines, files
 from open_spiel_vec._players.kinds import Player, RunPlayer
 from open_spiel_vec._players.turns import decisions, some_of
@@ -19,52 +18,6 @@ from open_spiel_vec._system import arguments
 MOST_EPISODE_STEPS = 20_000  # More than a game of chess can last.
 _MOST_ENVS = 1024
 _MOST_OPENING_MOVES = 4
-
-
-class SeatResult(NamedTuple):
-    """A win is a higher return than every other seat's, or in a one-player game, than zero.
-
-    Where there is nobody to beat, alone or in a team, go by `mean_return`.
-    """
-
-    seat: int
-    episodes: int
-    win: Estimate
-    draw: Estimate
-    loss: Estimate
-    mean_return: Estimate
-    """Of the episodes that were not cut."""
-    cut: int
-    """The episodes that reached the step limit, and so are no win, draw or loss."""
-    independent: int
-    """The episodes that count as evidence. A game that could only repeat counts once."""
-    opening_moves: int
-    """The random moves that began each episode, because the players would have repeated one."""
-
-
-class Episodes(NamedTuple):
-    """Those with the lone player in one seat."""
-
-    returns: np.ndarray
-    """[episodes, P]"""
-    is_cut: np.ndarray
-    keys: np.ndarray
-    """Equal for episodes that count as one."""
-    opening_moves: int = 0
-
-    def sample(self, values: np.ndarray, kept: np.ndarray) -> Sample:
-        return Sample(values[kept], len(np.unique(self.keys[kept])))
-
-
-def margins(returns: np.ndarray, seats: np.ndarray | int) -> np.ndarray:
-    """How far that seat of each episode ended above the mean of the others."""
-    own = returns[np.arange(len(returns)), seats].astype(np.float64)
-    return np.asarray((own[:, None] - returns).sum(axis=1) / max(1, returns.shape[1] - 1))
-
-
-def scores(margins: np.ndarray, largest: float) -> np.ndarray:
-    """From 0 to 1 in proportion to the stakes, so a plain win is 1 and a draw is 0.5."""
-    return 0.5 + margins / (2 * largest or 1)
 
 
 def choose(
@@ -120,7 +73,7 @@ class Arena:
         if source is None:
             raise osv.UsageError("no player names a game, so pass game=... or --game")
         self.game: pyspiel.Game = games.load(source) if isinstance(source, str) else source
-        self._source = source
+        self.sides, self._source = traits.sides(self.game), source
         self._limit = arguments.integer("max_episode_steps", max_episode_steps, 1)
         for player in players:  # Any refusal comes before the first match.
             if game is not None:
@@ -165,7 +118,22 @@ class Arena:
             yield env
 
     def resigned_returns(self, loser: int) -> np.ndarray:
-        return np.where(loser == np.arange(self.game.num_players()), *self.bounds)
+        side = [seat for each in self.sides if loser in each for seat in each]
+        return np.where(np.isin(np.arange(self.game.num_players()), side), *self.bounds)
+
+    def seated(self, players: Sequence[Player], taken: int | None = None) -> list[Player]:
+        """A player for each seat but `taken`. Too few for that take whole sides in turn.
+
+        The partners of `taken` come last.
+        """
+        free = [seat for seat in range(self.game.num_players()) if seat != taken]
+        if len(players) > max(len(free), 1):
+            raise osv.UsageError(f"there are {len(players)} players for {len(free)} free seats")
+        if len(players) > len(self.sides) or len(players) == len(free):
+            return list(itertools.islice(itertools.cycle(players), len(free)))
+        sides = zip(sorted(self.sides, key=lambda side: taken in side), itertools.cycle(players))
+        by_seat = {seat: player for side, player in sides for seat in side}
+        return [by_seat[seat] for seat in free]
 
     def save(self, records: Iterable[files.Record]) -> None:
         if self._archive:
@@ -178,28 +146,27 @@ class Arena:
         episodes: int,
         seed: int,
         is_late: Callable[[], bool] = bool,
-    ) -> list[Episodes]:
-        """With `lone` in each seat and `others` in the rest. It raises TimeoutError once `is_late`.
+        is_saved: bool = True,
+    ) -> Match:
+        """With `lone` on each side and `others` in the rest. It raises TimeoutError once `is_late`.
 
         Players who only repeat one game play again, from random openings if the game has room.
         """
         records: dict[tuple[int, int], files.Record] = {}
         try:
-            by_seat = self._play(lone, others, episodes, seed, 0, is_late, records)
-            if self.openings:  # There may be fewer of them than episodes.
-                return by_seat
-            if episodes == 1 or any(len(np.unique(each.keys)) > 1 for each in by_seat):
-                return [each._replace(keys=np.arange(episodes)) for each in by_seat]
+            by_side = self._play(lone, others, episodes, seed, 0, is_late, records)
+            varies = episodes == 1 or any(len(np.unique(each.keys)) > 1 for each in by_side)
             # A random move would spoil a team's score, and be all there is to a very short game.
             has_room = traits.is_turn_based(self.game) and not traits.is_cooperative(self.game)
-            if not (
-                opening := min(_MOST_OPENING_MOVES, self.game.max_game_length() // 4) * has_room
-            ):
-                return by_seat
-            records.clear()
-            return self._play(lone, others, episodes, seed, opening, is_late, records)
+            opening = min(_MOST_OPENING_MOVES, self.game.max_game_length() // 4) * has_room
+            if varies and not self.openings:  # Of those there may be fewer than episodes.
+                by_side = [each._replace(keys=np.arange(episodes)) for each in by_side]
+            elif opening and not self.openings:
+                records.clear()
+                by_side = self._play(lone, others, episodes, seed, opening, is_late, records)
+            return Match(by_side, self.sides, self.bounds)
         finally:  # Even after a failure or Ctrl-C, the finished games are kept.
-            self.save(records[key] for key in sorted(records) if key[0] < episodes)
+            self.save(records[key] for key in sorted(records) if is_saved and key[0] < episodes)
 
     def _play(
         self,
@@ -212,11 +179,12 @@ class Arena:
         records: dict[tuple[int, int], files.Record],
     ) -> list[Episodes]:
         """An env plays one episode a round, since the first to finish would favour short games."""
-        by_seat, count, rng = [], -(-episodes // _MOST_ENVS), np.random.default_rng(seed)
+        by_side, count, rng = [], -(-episodes // _MOST_ENVS), np.random.default_rng(seed)
         deals = [seed, *np.random.default_rng([seed, 1]).integers(2**62, size=count - 1).tolist()]
         with self.pool(-(-episodes // count), seed, (lone, others)) as env:
-            for seat in (seats := range(env.spec.num_players)):
-                seated, rounds = [lone if each == seat else others for each in seats], []
+            for side in self.sides:
+                seats, rounds = range(env.spec.num_players), []
+                seated = [lone if seat in side else others for seat in seats]
                 for deal, numbers in zip(
                     deals, np.arange(count * len(env)).reshape(count, -1), strict=True
                 ):
@@ -226,12 +194,12 @@ class Arena:
                             self._round(env, seated, deal, numbers, opening, rng, is_late, kept)
                         )
                     finally:
-                        records |= {(number, seat): each for number, each in kept.items()}
+                        records |= {(number, side[0]): each for number, each in kept.items()}
                 returns, is_cut, keys = (
                     np.concatenate(each)[:episodes] for each in zip(*rounds, strict=True)
                 )
-                by_seat.append(Episodes(returns, is_cut, keys, opening))
-        return by_seat
+                by_side.append(Episodes(returns, is_cut, keys, opening))
+        return by_side
 
     def _round(
         self,
@@ -276,14 +244,3 @@ class Arena:
                     ending: files.Ending = "rules" if batch.terminated[row] else "cut"
                     finish(row, history, batch.episode_returns[row], ending)
         return returns, is_cut, keys
-
-    def summarize(self, seat: int, played: Episodes) -> SeatResult:
-        own, others = played.returns[:, seat], np.delete(played.returns, seat, axis=1)
-        best, ended = others.max(axis=1) if others.size else 0, ~played.is_cut
-        count = len(np.unique(played.keys))
-        win, draw, loss = (
-            estimates.share(each & ended, count) for each in (own > best, own == best, own < best)
-        )
-        mean = estimates.mean([played.sample(own.astype(np.float64), ended)], *self.bounds)
-        cut = int(played.is_cut.sum())
-        return SeatResult(seat, len(own), win, draw, loss, mean, cut, count, played.opening_moves)

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import os
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyspiel
@@ -11,8 +12,8 @@ import pyspiel
 from open_spiel_vec import UsageError
 from open_spiel_vec._judging import estimates, matches
 from open_spiel_vec._judging.estimates import Estimate, Sample
-from open_spiel_vec._judging.matches import Episodes
 from open_spiel_vec._judging.resolving import PlayerArgument, resolve
+from open_spiel_vec._judging.results import Match, scores
 from open_spiel_vec._outside.files import File
 from open_spiel_vec._spiel import traits
 from open_spiel_vec._system import arguments
@@ -28,13 +29,18 @@ class Tournament:
     game: str
     names: list[str]
     elo: dict[str, Estimate]
-    """Ratings whose mean is zero. Empty where there is nobody to beat."""
+    """Ratings whose mean is zero. Empty where the aim is not to beat the others."""
     mean_return: dict[str, Estimate]
-    """Against all the others, or where there is nobody to beat, in self-play."""
+    """Against the others. Without ratings, against itself too, and in a team only with itself."""
     payoffs: np.ndarray
-    """[N, N], in the order of `names`: a row's mean return when a column has the other seats."""
+    """[N, N], in the order of `names`: a row's mean return when a column has the other sides."""
     cut: int
-    """The episodes that reached the step limit. Their deals are left out of all the above."""
+    """The episodes that reached the step limit. Their deals are left out of all the figures."""
+    payoff_intervals: np.ndarray
+    """[N, N, 2]: the low and the high end of each payoff's 95% interval."""
+    others_return: dict[str, Estimate]
+    total_return: dict[str, Estimate]
+    """The other sides' mean, and all sides' sum, beside `mean_return`. Only with no fixed sum."""
 
     def plot(
         self,
@@ -51,41 +57,85 @@ class Tournament:
         """
         with needs_extra("train"):
             from open_spiel_vec._judging import picture
-        picture.save(self, path, steps, exploitability)
+        strength = ("Elo", self.elo) if self.elo else ("mean return", self.mean_return)
+        picture.save(path, self.game, *strength, self.payoffs, steps, exploitability)
 
 
-def _pairings(game: pyspiel.Game, count: int) -> list[_Pair]:
-    """With two seats, one pairing holds the results of both players."""
-    seats, pairs = game.num_players(), itertools.product(range(count), repeat=2)
-    needs_mirror = traits.is_cooperative(game) or game.utility_sum() is None
+def _pairings(arena: matches.Arena, count: int) -> list[_Pair]:
+    """With two sides, one pairing holds the results of both players."""
+    sides, pairs = len(arena.sides), itertools.product(range(count), repeat=2)
+    is_even = len(set(map(len, arena.sides))) == 1 and arena.game.utility_sum() is not None
+    needs_mirror = traits.is_cooperative(arena.game) or not is_even
     return [
         (i, j)
         for i, j in pairs
-        if (needs_mirror if i == j else seats > 2 or (seats == 2 and i < j))
+        if (needs_mirror if i == j else sides > 2 or (sides == 2 and i < j))
     ]
 
 
-def _by_deal(by_seat: list[Episodes], values: list[np.ndarray]) -> Sample:
-    """Each deal's mean over the seats, in which its luck cancels. A cut drops the whole deal."""
-    ended = ~np.any([each.is_cut for each in by_seat], axis=0)
-    means = np.array(values, np.float64).mean(axis=0)
-    return max((each.sample(means, ended) for each in by_seat), key=lambda each: each.independent)
-
-
-def _ratings(played: dict[_Pair, list[Episodes]], count: int) -> list[Estimate]:
-    margins = {
-        (i, j): [matches.margins(x.returns, seat) * ~x.is_cut for seat, x in enumerate(by_seat)]
-        for (i, j), by_seat in played.items()
-        if i != j
-    }
-    largest, (points, variances) = np.abs([*margins.values()]).max(), np.zeros((2, count, count))
-    for (i, j), each in margins.items():
-        scores, deals = _by_deal(played[i, j], [matches.scores(x, largest) for x in each])
+def _ratings(played: dict[_Pair, Match], count: int) -> list[Estimate]:
+    rivalries = {pair: match for pair, match in played.items() if pair[0] != pair[1]}
+    largest = max(np.abs(each.margins * ~each.is_cut).max() for each in rivalries.values())
+    points, variances = np.zeros((2, count, count))
+    for (i, j), match in rivalries.items():
+        (shares, deals), sides = match.by_deal(scores(match.margins, largest)), len(match.sides)
         if deals:
-            points[i, j] += deals * len(each) * scores.mean()
-            points[j, i] += deals * len(each) * (1 - scores.mean())
-            variances[[i, j], [j, i]] += deals * len(each) ** 2 * scores.var()
+            points[i, j] += deals * sides * shares.mean()
+            points[j, i] += deals * sides * (1 - shares.mean())
+            variances[[i, j], [j, i]] += deals * sides**2 * shares.var()
     return estimates.elo(points, variances)
+
+
+class _Earned(NamedTuple):
+    own: Sample
+    others: Sample
+    total: Sample
+
+
+def _earnings(played: dict[_Pair, Match]) -> dict[_Pair, _Earned]:
+    earned = {}
+    for (i, j), match in played.items():
+        own, others, total = map(match.by_deal, (match.own, match.others, match.total))
+        if len(match.sides) == 2:
+            earned[j, i] = _Earned(others, own, total)
+        earned[i, j] = _Earned(own, others, total)
+    return earned
+
+
+def _summary(arena: matches.Arena, names: list[str], played: dict[_Pair, Match]) -> Tournament:
+    game, count, earned = arena.game, len(names), _earnings(played)
+    # In a game of constant sum, self-play's result is known. Alone, a player has no other.
+    table = np.full((count, count, 3), (game.utility_sum() or 0) / game.num_players())
+    for (i, j), each in earned.items():
+        column = j if game.num_players() > 1 else slice(None)
+        table[i, column] = estimates.mean([each.own], *arena.bounds)
+    is_contest = traits.is_contest(game, np.concatenate([each.sums for each in played.values()]))
+
+    def company(i: int) -> list[int]:
+        """Where all can gain together, returns compare only among those who met the same ones."""
+        if traits.is_cooperative(game):
+            return [i]
+        return [j for j in range(count) if j != i or not is_contest]
+
+    def means(part: str, factor: int = 1) -> dict[str, Estimate]:
+        low, high = (factor * bound for bound in arena.bounds)
+        return {
+            name: estimates.mean([getattr(earned[i, j], part) for j in company(i)], low, high)
+            for i, name in enumerate(names)
+        }
+
+    is_general = game.utility_sum() is None and not traits.is_cooperative(game)
+    return Tournament(
+        game=str(game),
+        names=names,
+        elo=dict(zip(names, _ratings(played, count), strict=True)) if is_contest else {},
+        mean_return=means("own"),
+        payoffs=table[..., 0],
+        cut=sum(int(each.is_cut.sum()) for each in played.values()),
+        payoff_intervals=table[..., 1:],
+        others_return=means("others") if is_general else {},
+        total_return=means("total", len(arena.sides)) if is_general else {},
+    )
 
 
 def tournament(
@@ -99,12 +149,12 @@ def tournament(
     openings: File | None = None,
     save: File | None = None,
 ) -> Tournament:
-    """Plays all pairs, each deal from every seat.
+    """Plays all pairs, each deal from every side.
 
     Args:
         players: Two or more, by name, of any kinds that docs/players.md lists.
-        game: Needed when no player names one.
-        episodes: For each pair and seat: by default 200, or one for each opening.
+        game: Needed when no player names one. A run also plays a variant that has its game's sizes.
+        episodes: For each pair and side: by default 200, or one for each opening.
         simulations: For each move of "mcts".
         seed: Seeds the deals and the players' choices.
         max_episode_steps: An episode that lasts longer is counted as cut.
@@ -130,26 +180,6 @@ def tournament(
     episodes = arena.episodes(episodes, 200)
     played = {
         (i, j): arena.play(field[i], field[j], episodes, int(rng.integers(2**62)))
-        for i, j in _pairings(arena.game, count)
+        for i, j in _pairings(arena, count)
     }
-
-    earned: dict[_Pair, Sample] = {}
-    for (i, j), by_seat in played.items():
-        if len(by_seat) == 2:
-            earned[j, i] = _by_deal(by_seat, [by_seat[0].returns[:, 1], by_seat[1].returns[:, 0]])
-        earned[i, j] = _by_deal(by_seat, [x.returns[:, seat] for seat, x in enumerate(by_seat)])
-    # In a game of constant sum, self-play's result is known. Alone, a player has no other.
-    payoffs = np.full((count, count), (arena.game.utility_sum() or 0) / arena.game.num_players())
-    for (i, j), sample in earned.items():
-        column = j if arena.game.num_players() > 1 else slice(None)
-        payoffs[i, column] = estimates.mean([sample], *arena.bounds).mean
-    is_cooperative = traits.is_cooperative(arena.game)
-    mean_return = {
-        name: estimates.mean(
-            [earned[i, j] for j in range(count) if (i == j) == is_cooperative], *arena.bounds
-        )
-        for i, name in enumerate(names)
-    }
-    elo = {} if is_cooperative else dict(zip(names, _ratings(played, count), strict=True))
-    cut = sum(int(each.is_cut.sum()) for by_seat in played.values() for each in by_seat)
-    return Tournament(str(arena.game), names, elo, mean_return, payoffs, cut)
+    return _summary(arena, names, played)

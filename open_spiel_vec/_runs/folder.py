@@ -36,6 +36,12 @@ def earlier_self(folder: Path, steps: int) -> Path:
     return folder / "past" / f"{steps:012}"
 
 
+def runs_in(folder: Path) -> list[Path]:
+    """At any depth, without their earlier selves."""
+    found = sorted(path.parent for path in folder.rglob(CHECKPOINT))
+    return [run for run in found if not set(run.parents) & set(found)]
+
+
 def earlier_steps(folder: Path) -> list[int]:
     """The steps of the earlier selves that it has kept, ascending."""
     names = (path.parent.name for path in folder.glob(f"past/{'[0-9]' * 12}/{CHECKPOINT}"))

@@ -7,11 +7,15 @@ import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from open_spiel_vec._runs import sheet
 from open_spiel_vec._runs.errors import CheckpointError
 from open_spiel_vec._runs.folder import METRICS, write_atomically, writing
 
 FORMAT_VERSION = 1
+AGAINST_RANDOM = ("return_vs_random", "return_vs_random_low", "return_vs_random_high")
+"""The columns of a mean and its 95% interval."""
 _CURVES = ("return_vs_random", "first_seat_return", "episode_length", "entropy", "value_loss")
 _COLUMNS = (
     *("steps", "seconds", "steps_per_second", "env_share", "episodes"),
@@ -124,6 +128,13 @@ class Metrics:
             with writing(self._path), self._path.open("ab") as file:
                 file.write(_as_csv(self._rows[-1:]))
 
+    def _series(self, *names: str) -> np.ndarray:
+        """The steps and then those columns, from the rows that have them all."""
+        places = [0, *map(self._header.index, names)]
+        rows = ([row[at] for at in places] for row in self._rows)
+        points = sorted(list(map(float, row)) for row in rows if all(map(sheet.is_number, row)))
+        return np.reshape(points, (-1, len(places))).T
+
     def plot(self, title: str, is_team: bool = False) -> None:
         from matplotlib.figure import Figure  # Late, since only one rank draws.
         from matplotlib.ticker import EngFormatter
@@ -133,9 +144,9 @@ class Metrics:
         for name, axes in zip(
             (*_CURVES, "steps_per_second"), figure.subplots(2, 3).flat, strict=True
         ):
-            at = _COLUMNS.index(name)
-            points = sorted((int(r[0]), float(r[at])) for r in self._rows if sheet.is_number(r[at]))
-            axes.plot([x for x, _ in points], [y for _, y in points])
+            axes.plot(*self._series(name))
+            if name in AGAINST_RANDOM and set(AGAINST_RANDOM) <= set(self._header):
+                axes.fill_between(*self._series(*AGAINST_RANDOM[1:]), alpha=0.25, linewidth=0)
             label = "self-play score" if is_team and name == "return_vs_random" else name
             axes.set(title=label.replace("_", " "), xlabel="steps")
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))

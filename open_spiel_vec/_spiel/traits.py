@@ -1,9 +1,10 @@
 """What kind of game it is, for those who choose how to train on it or how to judge its players."""
 
+import numpy as np
 import pyspiel
 
 from open_spiel_vec._spiel import facts, games, loading, own_game
-from open_spiel_vec._spiel.own_game import Sides
+from open_spiel_vec._spiel.own_game import Sides as Sides
 
 MOST_STATES = 100_000
 _MOST_MOVES = 40
@@ -40,6 +41,20 @@ def sides(game: pyspiel.Game) -> Sides:
     if is_cooperative(game) or not _partners(game):
         return tuple((seat,) for seat in range(game.num_players()))
     return _partners(game)
+
+
+def has_fixed_sum(game: pyspiel.Game, seen_sums: np.ndarray) -> bool:
+    """An own game need not say so, and then the sums of the episodes that were played decide."""
+    if game.utility_sum() is None and own_game.found_in(game):
+        scale = max(abs(game.min_utility()), abs(game.max_utility()))
+        return bool(np.allclose(seen_sums, seen_sums[:1], rtol=0, atol=1e-5 * scale))
+    return game.utility_sum() is not None
+
+
+def is_contest(game: pyspiel.Game, seen_sums: np.ndarray) -> bool:
+    """Whether the aim is to outscore the others, and not only to earn much."""
+    is_known = any(each.is_contest for each in facts.of(game).records)
+    return not is_cooperative(game) and (is_known or has_fixed_sum(game, seen_sums))
 
 
 def pays_at_end(game: pyspiel.Game) -> bool:

@@ -38,7 +38,7 @@ def add_switch(parser: argparse.ArgumentParser, name: str, text: str, default: b
 
 def add_match(parser: argparse.ArgumentParser, seed: int | None) -> None:
     add = parser.add_argument
-    add("--game", help="Needed when no player is a run.")
+    add("--game", help="Needed when no player is a run. A run also plays a variant of equal sizes.")
     add("--simulations", type=whole, default=100, help="For each move of a search: 100 by default.")
     add("--seed", type=whole, default=seed, help="Seeds the deals and the players' choices.")
     add(

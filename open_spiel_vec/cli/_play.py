@@ -1,7 +1,6 @@
 """`play`: one game in the terminal, with a person in a seat or looking on."""
 
 import argparse
-import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -72,10 +71,7 @@ def _seated(
     count = arena.game.num_players()
     if seat is not None and seat not in range(count):
         raise UsageError(f"--seat must be from 0 to {count - 1} in this game, not {seat}")
-    free = count - (seat is not None)
-    if len(players) > max(free, 1):
-        raise UsageError(f"there are {len(players)} players for {free} free seats")
-    seated = list(itertools.islice(itertools.cycle(players), free))
+    seated = arena.seated(players, seat)
     if seat is not None:
         seated.insert(seat, _Person())
     return seated

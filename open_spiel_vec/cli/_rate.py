@@ -1,15 +1,17 @@
 """`rate`: Elo and payoffs of several players, or of one run over time."""
 
 import argparse
+import os
 from pathlib import Path
 
 import numpy as np
 
 from open_spiel_vec import UsageError, _judging, selfplay
 from open_spiel_vec._runs import folder
+from open_spiel_vec._spiel import games
 from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.cli import _exact, _flags
-from open_spiel_vec.cli._table import format_json, format_table
+from open_spiel_vec.cli._table import format_estimate, format_json, format_table
 
 _MOST_SELVES = 12  # The matches grow with the square of this.
 _PASSED_ON = ("game", "episodes", "simulations", "seed", "max_episode_steps", "openings", "save")
@@ -17,13 +19,13 @@ _PASSED_ON = ("game", "episodes", "simulations", "seed", "max_episode_steps", "o
 
 def define(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("players", nargs="+", metavar="player", help=_flags.PLAYER)
+    add("players", nargs="+", metavar="player", help=f"{_flags.PLAYER} Or a folder of runs.")
     add(
         "--episodes",
         type=_flags.whole,
-        help="For each pair and seat: 200, or one for each opening.",
+        help="For each pair and side: 200, or one for each opening.",
     )
-    add("--picture", help="ratings.png by default: here, or in a lone run's folder.")
+    add("--picture", help="ratings.png by default: here, or in a lone folder.")
     _flags.add_match(parser, seed=0)
     _exact.define(parser)
     _flags.add_switch(parser, "json", "Print the results as JSON.", False)
@@ -37,34 +39,49 @@ def _selves(run: Path) -> dict[int, Path]:
     return {kept[i]: folder.earlier_self(run, kept[i]) for i in spread} | {now: run}
 
 
+def _runs_in(word: str) -> list[str]:
+    """A folder of runs stands for them all."""
+    if word in ("random", "mcts") or not os.path.isdir(word) or folder.holds_run(Path(word)):
+        return [word]
+    return list(map(str, folder.runs_in(Path(word)))) or [word]
+
+
 def _print(result: "selfplay.Tournament") -> None:
-    rows: list[dict[str, object]] = []
-    for name in result.names:
-        elo = {"Elo": "{:.0f} ({:.0f} to {:.0f})".format(*result.elo[name])} if result.elo else {}
-        mean = "{:.3f} ({:.3f} to {:.3f})".format(*result.mean_return[name])
-        rows.append({"player": name, **elo, "mean return": mean})
-    heading = "Ratings" if result.elo else "With nobody to beat, each one's return in self-play"
+    columns = {"Elo": result.elo, "mean return": result.mean_return}
+    columns |= {"others' return": result.others_return, "sum": result.total_return}
+    rows: list[dict[str, object]] = [{"player": name} for name in result.names]
+    for title, estimates in columns.items():
+        for row, estimate in zip(rows, estimates.values(), strict=False):
+            row[title] = format_estimate(estimate, ".0f" if title == "Elo" else ".3f")
+    heading = "With nobody to beat, each one's return in self-play"
+    if result.elo or result.total_return:
+        heading = "Ratings" if result.elo else "Returns against every player, itself included"
     print(f"{heading}, with 95% confidence intervals:\n\n{format_table(rows)}\n")
+    cells = np.dstack([result.payoffs, result.payoff_intervals])
     rows = [
-        {"": name, **{other: f"{x:.3f}" for other, x in zip(result.names, row, strict=True)}}
-        for name, row in zip(result.names, result.payoffs, strict=True)
+        {"": name, **dict(zip(result.names, map(format_estimate, row), strict=True))}
+        for name, row in zip(result.names, cells, strict=True)
     ]
-    print(f"A row's mean return when a column has the other seats:\n\n{format_table(rows)}")
+    print(f"A row's mean return when a column has the other sides:\n\n{format_table(rows)}")
     if result.cut:
         print(f"\n{result.cut:,} episodes were cut at the step limit. Their deals are left out.")
 
 
-def _judge(selves: dict[str, Path], is_wanted: bool | None) -> tuple[dict[str, float], str]:
+def _judge(
+    selves: dict[str, Path], game: str | None, is_wanted: bool | None
+) -> tuple[dict[str, float], str]:
     players = [_judging.resolve(path) for path in selves.values()]
+    for player in players if game else ():
+        player.accept(games.load(game))
     figures, why_not = _exact.figures(players[0].game, players, is_wanted)
     return dict(zip(selves, figures, strict=False)), why_not
 
 
 def run(options: argparse.Namespace) -> None:
-    words = options.players
+    given, words = options.players, [run for word in options.players for run in _runs_in(word)]
     with needs_extra("train"):
         from matplotlib.backend_bases import FigureCanvasBase
-    picture = Path(options.picture or Path(words[0] if len(words) == 1 else "", "ratings.png"))
+    picture = Path(options.picture or Path(given[0] if len(given) == 1 else "", "ratings.png"))
     if picture.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
         raise UsageError(f"--picture must end in .png, .svg, .pdf or the like, unlike {picture}")
     players: dict[str, str | Path] = {word: word for word in words}
@@ -83,9 +100,10 @@ def run(options: argparse.Namespace) -> None:
     try:
         if not options.json:
             _print(result)
-        exact, why_not = _judge(named, options.exploitability) if named else ({}, "")
+        exact, why_not = _judge(named, options.game, options.exploitability) if named else ({}, "")
         if options.json:
             facts = {"payoffs": result.payoffs.tolist(), "steps": steps, "picture": str(picture)}
+            facts["payoff_intervals"] = result.payoff_intervals.tolist()
             judged = {"exploitability": exact or None, "why_no_exploitability": why_not or None}
             return print(format_json(vars(result) | facts | judged))
         if rows := [{"player": k, "exploitability": f"{x:.4f}"} for k, x in exact.items()]:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 
 def format_table(rows: Sequence[Mapping[str, object]]) -> str:
@@ -11,6 +11,10 @@ def format_table(rows: Sequence[Mapping[str, object]]) -> str:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in cells)
+
+
+def format_estimate(estimate: Iterable[float], form: str = ".3f") -> str:
+    return "{} ({} to {})".format(*(format(each, form) for each in estimate))
 
 
 def _plain(value: object) -> object:

@@ -1,3 +1,5 @@
+import json
+
 import pyspiel
 import pytest
 from open_spiel.python.algorithms import expected_game_score
@@ -43,3 +45,14 @@ def test_with_nobody_to_beat_it_shows_random_play_and_no_wins(name, tmp_path, ca
     exact = expected_game_score.policy_value(game.new_initial_state(), uniform)[-1]
     mean, low, _, high = table[-1][-1].replace("(", "").strip(")").split()
     assert table[-1][0] == "random" and abs(float(mean) - exact) < float(high) - float(low)
+
+
+def test_a_run_is_judged_in_a_variant_that_has_its_sizes(tmp_path, capsys):
+    policy = trained("kuhn_poker", tmp_path)
+    game = pyspiel.load_game(variant := "misere(game=kuhn_poker())")
+    main(["eval", str(tmp_path), f"--game={variant}", "--episodes=4000", "--json"])
+    found, seated = json.loads(capsys.readouterr().out), [policy, UniformRandomPolicy(game)]
+    exact = expected_game_score.policy_value(game.new_initial_state(), seated)[0]
+    assert found["seats"][0]["mean_return"]["mean"] == pytest.approx(exact, abs=0.07)
+    assert found["exploitability"] == selfplay.exploitability(policy, game=variant)
+    assert str(policy.game) == "kuhn_poker()"

@@ -54,6 +54,16 @@ def test_mistakes_are_named(words, message, capsys):
     assert message in capsys.readouterr().err
 
 
+def test_rate_takes_a_folder_of_runs_and_gives_each_payoff_an_interval(tmp_path, capsys):
+    for place in ("a", "more/b", "a/past/000000000001"):
+        shutil.copytree(STORED[0], tmp_path / place)
+    main(["rate", str(tmp_path), "--episodes=5"])
+    assert first_column(text := capsys.readouterr().out) == [
+        f"{tmp_path / x}" for x in ("a", "more/b")
+    ]
+    assert text.split("column")[1].count(" to ") == 4 and (tmp_path / "ratings.png").exists()
+
+
 def test_exported_runs_give_their_policies_with_torch_alone(tmp_path):
     cases, expected, rng = {}, [], np.random.default_rng(0)
     for folder in STORED:

@@ -37,18 +37,37 @@ def test_payoffs_are_the_exact_returns_over_all_seats(name):
         exact[i, j] += exact_return(game, policies[i], policies[j], seat)
     exact /= len(seats)
     assert result.names == list(players) and result.payoffs == pytest.approx(exact, abs=0.15)
-    has_rivals = name.startswith(("kuhn", "matrix"))
+    has_rivals = name.startswith("kuhn")
     means = (exact.sum(axis=1) - exact.diagonal()) / 2 if has_rivals else exact.diagonal()
+    means = exact.mean(axis=1) if name == "matrix_pd" else means
     assert [each.mean for each in result.mean_return.values()] == pytest.approx(means, abs=0.15)
     assert list(result.elo) == list(players) * has_rivals
+    low, high = result.payoff_intervals.transpose(2, 0, 1)
+    assert np.mean((low <= exact + 1e-9) & (exact - 1e-9 <= high)) > 0.75
+
+
+def test_a_general_sum_game_gets_each_sides_returns_and_no_ratings():
+    players = {"cooperates": lambda _, x: np.zeros(len(x), int), "random": "random"}
+    result = selfplay.tournament(players, game="matrix_pd", episodes=2000)
+    table = pyspiel.load_matrix_game("matrix_pd").row_utilities()
+    field = np.mean([[1, 0], [0.5, 0.5]], axis=0)
+    own, others = table[0] @ field, table[:, 0] @ field
+    found = [
+        x["cooperates"] for x in (result.mean_return, result.others_return, result.total_return)
+    ]
+    for (_, low, high), exact in zip(found, (own, others, own + others), strict=True):
+        assert low < exact < high
+    assert not result.elo
+    assert selfplay.tournament(players | {"cooperates": "random"}, game="hearts", episodes=2).elo
 
 
 def test_a_player_who_never_loses_gets_a_finite_rating():
+    game = "zerosum(game=matrix_pd())"
     players = {"cooperates": lambda views, masks: np.zeros(len(views), int), "random": "random"}
-    rating = selfplay.tournament(players, game="matrix_pd", episodes=50).elo["random"]
+    rating = selfplay.tournament(players, game=game, episodes=200).elo["random"]
     assert rating.low < 200 * np.log10(3) < rating.high  # It wins half, and draws the rest.
     players = {"cooperates": players["cooperates"], "defects": lambda _, x: np.ones(len(x), int)}
-    mean, low, high = selfplay.tournament(players, game="matrix_pd", episodes=50).elo["defects"]
+    mean, low, high = selfplay.tournament(players, game=game, episodes=50).elo["defects"]
     assert mean == pytest.approx(200 * np.log10(2.5 / 0.5)) and low < 0 < high  # One game a seat.
 
 

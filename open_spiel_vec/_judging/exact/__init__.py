@@ -61,6 +61,7 @@ def _case(given: PlayerArgument, game: str | pyspiel.Game | None) -> tuple[Judge
     if not isinstance(game, pyspiel.Game):
         problem = "the player names no game" if game is None else f"{game!r} is not a game"
         raise UsageError(f"{problem}, so pass game=... with a game string or a pyspiel.Game")
+    player.accept(game)
     player.require_game(game)
     return Judge(game), player
 

@@ -82,6 +82,8 @@ class Record(NamedTuple):
     """The pattern of a line in a seat's text that gives away what its tensor hides."""
     has_partners: bool = False
     """With four seats, those that face each other are partners for the whole game."""
+    is_contest: bool = False
+    """Its returns have no fixed sum, and yet the aim is to outscore the others."""
     may_spin: bool = False
     """Some parameters make it loop for ever in C++, where Ctrl-C cannot reach."""
     one_size: bool = False
@@ -125,7 +127,9 @@ RECORDS = {
     "banqi": _threaded(bits),
     "bargaining": _threaded(bits, bits, why_fatal=limits.at_least(max_turns=0)),
     "battleship": _threaded(
-        information_state=bits, plain_form=spellings.lists_of_numbers("ship_sizes", "ship_values")
+        information_state=bits,
+        is_contest=True,
+        plain_form=spellings.lists_of_numbers("ship_sizes", "ship_values"),
     ),
     "blackjack": _threaded(bits),
     "blotto": _threaded(bits, bits, why_fatal=limits.blotto),
@@ -148,9 +152,9 @@ RECORDS = {
     "coop_box_pushing": _threaded(bits),
     "coop_to_1p": _threaded(bits, why_cannot_wrap=_unless_dealt_to_each),
     "coordinated_mp": _threaded(),
-    "crazy_eights": _threaded(bits),
+    "crazy_eights": _threaded(bits, is_contest=True),
     "crazyhouse": _threaded(layouts.crazyhouse, starts_from_text=True),
-    "cribbage": _threaded(has_partners=True),
+    "cribbage": _threaded(has_partners=True, is_contest=True),
     "crossword": _cpp(),
     "cursor_go": _threaded(layouts.cursor_go),
     "dark_chess": _threaded(layouts.dark_chess, hidden_defaults=spellings.first_board),
@@ -176,12 +180,12 @@ RECORDS = {
         why_fatal=limits.hanabi,
     ),
     "havannah": _threaded(bits, largest_board=91, why_fatal=limits.at_least(board_size=1)),
-    "hearts": _threaded(information_state=bits),
+    "hearts": _threaded(information_state=bits, is_contest=True),
     "hex": _hex(bits, bounds=_zero_to_one, why_fatal=limits.hex_board),
     "hive": _threaded(bits),
     "kriegspiel": _cpp(layouts.kriegspiel, hidden_defaults=spellings.first_board),
     "kuhn_poker": _threaded(layouts.small_stakes, bits, bounds=_stakes_up_to(2)),
-    "laser_tag": _threaded(bits),
+    "laser_tag": _threaded(bits, is_contest=True),
     "latent_ttt": _threaded(bits),
     "leduc_poker": _threaded(layouts.small_stakes, bits, bounds=_stakes_up_to(13)),
     "lewis_signaling": _threaded(bits, bits, plain_form=spellings.lists_of_numbers("payoffs")),
@@ -216,7 +220,7 @@ RECORDS = {
     "nim": _threaded(bits, plain_form=spellings.lists_of_numbers("pile_sizes")),
     "nine_mens_morris": _threaded(bits),
     "normal_form_extensive_game": _threaded(from_data=True),
-    "oh_hell": _threaded(information_state=bits),
+    "oh_hell": _threaded(information_state=bits, is_contest=True),
     "oshi_zumo": _threaded(bits, why_fatal=limits.at_least(size=0)),
     "othello": _threaded(bits, bounds=_zero_to_one),
     "oware": _threaded(layouts.oware),
@@ -253,10 +257,10 @@ RECORDS = {
     ),
     "shogi": _threaded(layouts.shogi),
     "skat": _threaded(bits),
-    "snake": _threaded(bits),
-    "social_deduction": _threaded(),
+    "snake": _threaded(bits, is_contest=True),
+    "social_deduction": _threaded(is_contest=True),
     "solitaire": _threaded(bits),
-    "spades": _threaded(bits, has_partners=True),
+    "spades": _threaded(bits, has_partners=True, is_contest=True),
     "start_at": _threaded(wraps=True),
     "stones_and_gems": _cpp(layouts.stones_and_gems, seed=_rng_seed),
     "tarok": _cpp(seed=_rng_seed),

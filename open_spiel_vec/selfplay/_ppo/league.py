@@ -13,6 +13,7 @@ from open_spiel_vec._networks.base import Network
 from open_spiel_vec._players import Decisions, some_of
 from open_spiel_vec._runs import checkpoint, folder
 from open_spiel_vec._runs.policy import RunPolicy
+from open_spiel_vec._spiel import traits
 from open_spiel_vec.selfplay._algorithm import Setup
 
 _ITSELF, _FROZEN = -1, 0  # Any other rival is an earlier self, named by its steps.
@@ -29,7 +30,7 @@ def _weights_of(run: Path, steps: int) -> dict[str, Tensor]:
 
 
 class League:
-    """For each episode, it draws a rival and the learner's seat. The rival has all the others."""
+    """For each episode, it draws a rival and the learner's side. The rival has all the others."""
 
     def __init__(self, env: BatchEnv, model: Network, setup: Setup) -> None:
         """Earlier selves are loaded into copies of `model`."""
@@ -40,6 +41,9 @@ class League:
             setup.rivals.sit(env, setup.game)
             self._loaded[_FROZEN] = setup.rivals
         self.seats, self.rivals = np.zeros(len(env), np.int64), np.full(len(env), _UNSEATED)
+        self._sides = traits.sides(setup.game)
+        by_seat = {seat: at for at, side in enumerate(self._sides) for seat in side}
+        self._side_of = np.array([by_seat[seat] for seat in sorted(by_seat)])
         self.scores: dict[int, float] = {}
         """Each earlier self's recent share of the points against the learner, on all ranks."""
         self._results: list[np.ndarray] = []
@@ -79,7 +83,8 @@ class League:
         """Notes the episodes that have just ended, and seats those that begin."""
         if self.scores:
             ended = batch.terminated & (self.rivals != _ITSELF)  # One that was cut is no draw.
-            theirs = -_judging.margins(batch.episode_returns[ended], self.seats[ended])
+            returns = _judging.of_sides(batch.episode_returns[ended], self._sides)
+            theirs = -_judging.margins(returns, self._side_of[self.seats[ended]])
             self._results.append(np.stack([self.rivals[ended], theirs]))
         if not self._folder and (gone := list(self._loaded[_FROZEN].resigned)):
             lost, spec = np.isin(batch.env_ids, gone) & batch.terminated, self._env.spec
@@ -109,7 +114,8 @@ class League:
     def play(self, turn: Decisions) -> tuple[Decisions, np.ndarray]:
         """The learner's entries, and the actions for `step` with only the rivals' filled in."""
         spec, actions = self._env.spec, np.full(turn.action_shape, -1)
-        movers = np.where(turn.players == self.seats[turn.rows], _ITSELF, self.rivals[turn.rows])
+        is_ours = self._side_of[turn.players] == self._side_of[self.seats[turn.rows]]
+        movers = np.where(is_ours, _ITSELF, self.rivals[turn.rows])
         for rival in sorted(set(movers.tolist()) - {_ITSELF}):
             its = some_of(turn, movers == rival)
             views, masks = spec.unpack(its.info_state), spec.unpack_mask(its.legal_mask)

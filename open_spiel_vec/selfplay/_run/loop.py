@@ -11,8 +11,9 @@ import numpy as np
 import torch
 
 from open_spiel_vec import UsageError, _judging, _players
+from open_spiel_vec._judging import estimates
 from open_spiel_vec._networks import building
-from open_spiel_vec._runs import checkpoint, folder
+from open_spiel_vec._runs import checkpoint, folder, metrics
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec._runs.errors import DivergenceError
 from open_spiel_vec._runs.policy import RunPolicy
@@ -25,7 +26,8 @@ from open_spiel_vec.selfplay._run.request import Request, Update
 _CHECKPOINT_SECONDS = 15
 _SAVING_SHARE = 0.02  # A checkpoint with a large replay memory is written less often.
 _EVALUATIONS = 10
-_EVALUATION_EPISODES = 64
+_EVALUATION_DEALS = 64, 2048  # The least and the most.
+_EPISODES_A_DEAL = 200  # Of training, for each deal of an evaluation.
 _SELVES = 20  # Kept by a league that is not told how often.
 _SIDE_SHARE = 0.1  # Of a run's time: the most for one evaluation, or for the last fit.
 _OUR_COLUMNS = {"steps", "seconds", "episodes", "format_version"}
@@ -103,7 +105,7 @@ class Loop:
         before = self._run.steps
         row, must_stop = self._update()
         if not must_stop and (result := self._evaluate(is_first=not before)) is not None:
-            row["return_vs_random"] = result
+            row |= zip(metrics.AGAINST_RANDOM, result, strict=True)
         try:
             must_stop |= self._call_back(row)
             if report:
@@ -149,7 +151,7 @@ class Loop:
             row["exchange_share"] = float(np.mean(waits)) / seconds
         return row, self._agree_to_stop((False, number) for number in signals)
 
-    def _evaluate(self, is_first: bool) -> float | None:
+    def _evaluate(self, is_first: bool) -> estimates.Estimate | None:
         """The return against random play, or a team's own. None unless it is due, and in time."""
         run, ranks, setup = self._run, self._ranks, self._actor.setup
         due, spent = int(run.progress * _EVALUATIONS), self._evaluating_seconds
@@ -167,17 +169,20 @@ class Loop:
 
         ours = _players.RunPlayer(RunPolicy(run, setup.game, setup.spec, self._learner.policy))
         others = ours if traits.is_cooperative(setup.game) else _players.Player()
-        episodes, result = -(-_EVALUATION_EPISODES // ranks.count), None
+        deals = int(np.clip(run.counters["episodes"] // _EPISODES_A_DEAL, *_EVALUATION_DEALS))
+        arena, result = _judging.Arena(run.game, [ours]), None
         with contextlib.suppress(TimeoutError):
-            arena = _judging.Arena(run.game, [ours])
-            by_seat = arena.play(ours, others, episodes, run.seed + ranks.index, is_late)
-            result = np.concatenate([x.returns[~x.is_cut, seat] for seat, x in enumerate(by_seat)])
+            seed = run.seed + ranks.index
+            match = arena.play(ours, others, -(-deals // ranks.count), seed, is_late)
+            result = match.by_deal(match.own)
         results, seconds = zip(*ranks.gather((result, time.perf_counter() - started)), strict=True)
         if any(each is None for each in results):
             self._evaluating_seconds = math.inf
             return None
         self._evaluating_seconds += seconds[0]
-        return float(returns.mean()) if len(returns := np.concatenate(results)) else None
+        values, counts = zip(*results, strict=True)
+        sample = estimates.Sample(np.concatenate(values), sum(counts))
+        return estimates.mean([sample], *arena.bounds) if sample.independent else None
 
     def _call_back(self, row: dict[str, float | str]) -> bool:
         if self._on_update is None:
