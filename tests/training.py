@@ -9,8 +9,7 @@ torch = pytest.importorskip("torch")
 torch.set_num_threads(1)  # Tests run side by side, where torch's threads fight for cores.
 
 from open_spiel_vec import selfplay  # noqa: E402
-from open_spiel_vec._networks import building  # noqa: E402
-from open_spiel_vec._runs import checkpoint  # noqa: E402
+from open_spiel_vec._runs import building, checkpoint  # noqa: E402
 
 GENERAL_NETWORKS = [
     name for name in building.BUILT_IN if name not in ("go", "chess", "hidden_board")

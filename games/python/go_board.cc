@@ -1,4 +1,4 @@
-// The compiled twin of `Board` in open_spiel_vec/_networks/go_board.py, which names the planes.
+// The compiled twin of `Board` in open_spiel_vec/_tuned/go/board.py, which names the planes.
 #include "python/common.h"
 
 namespace osv::go_board {

@@ -1,1 +1,1 @@
-"""Private. `Network`, the built-in networks, and how one is found, built and searched with."""
+"""Private. `Network`, the general networks, and how one is searched with."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,10 +13,22 @@ ILLEGAL_LOG_PROBABILITY = -1e9  # Finite, so that 0 * log 0 is 0.
 
 
 class Network(nn.Module):
-    """A torch module that both algorithms can train. docs/own-network.md is the manual.
+    """A torch module that the algorithms can train. docs/own-network.md is the manual.
 
     A subclass is built as `Subclass(spec, **network_options)`, from the game's `Spec`.
+
+    Attributes:
+        forecast_size: How many further facts about an episode's ending it forecasts. With any,
+            it defines `forecast` in place of `forward`, and `outcome`. AlphaZero trains them.
+        forecasts_decide: Its values follow from its forecasts, which lie between -1 and 1 and
+            reach those when certain. AlphaZero then trains no values, and seldom searches a
+            position that is settled.
+        forbids_moves: A search must not play what its logits rule out, even to put off a loss.
     """
+
+    forecast_size = 0
+    forecasts_decide = False
+    forbids_moves = False
 
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
         """Judges a batch of decisions. Unpacking and masking are done for it.
@@ -27,7 +40,9 @@ class Network(nn.Module):
         Returns:
             Logits [B, A], and each seat's value [B, P] as a share of the game's largest utility.
         """
-        raise NotImplementedError(f"{type(self).__name__} must define forward(info_state, players)")
+        if self.forecast_size:
+            return self.forecast(info_state, players)[:2]
+        raise self._missing("forward(info_state, players)")
 
     def forward_legal(
         self, info_state: Tensor, players: Tensor, rows: Tensor, actions: Tensor
@@ -50,6 +65,44 @@ class Network(nn.Module):
         """The hidden layers' matrices that Muon may train. Adam trains all the others."""
         return ()
 
+    def forecast(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """As `forward`, and then [B, forecast_size], which mean the same whoever is to move."""
+        raise self._missing("forecast(info_state, players)")
+
+    def outcome(self, info_state: Tensor) -> Tensor:
+        """What the forecasts should have been, for episodes that end with these views of seat 0."""
+        raise self._missing("outcome(info_state)")
+
+    def forecast_loss(self, forecasts: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        """Named scalars, each a mean over the rows."""
+        return {"forecast_term": nn.functional.mse_loss(forecasts, targets)}
+
+    def forecast_orders(self, views: np.ndarray, actions: np.ndarray) -> np.ndarray | None:
+        """How the forecasts turn with the board. With None, training does not turn it.
+
+        Args:
+            views: [K, D], where each entry of the tensor comes from in each of K turns.
+            actions: [K, A], the same for the actions.
+
+        Returns:
+            The same for the forecasts, [K, forecast_size].
+        """
+        return None
+
+    def _missing(self, method: str) -> NotImplementedError:
+        return NotImplementedError(f"{type(self).__name__} must define {method}")
+
+
+def hidden_matrices(network: Network) -> list[nn.Parameter]:
+    return [x for name, x in network.named_parameters() if x.ndim > 1 and "head" not in name]
+
+
+def scaled(layer: nn.Linear | nn.Conv2d, gain: float = 1.0) -> nn.Module:
+    """A layer that, with a gain of 1, keeps the size of its inputs through a ReLU."""
+    with torch.no_grad():
+        nn.init.kaiming_normal_(layer.weight, nonlinearity="relu").mul_(gain)
+    return layer
+
 
 def quiet(layer: nn.Linear | nn.Conv2d) -> nn.Module:
     """An output layer that starts near zero, so that the first policy is near uniform."""
@@ -57,6 +110,12 @@ def quiet(layer: nn.Linear | nn.Conv2d) -> nn.Module:
         for parameter in layer.parameters():
             parameter.mul_(0.01)
     return layer
+
+
+def in_seats_block(info_state: Tensor, players: Tensor, count: int) -> Tensor:
+    """[B, count * D], with zeros outside the mover's block: so each seat has its own weights."""
+    is_seat = nn.functional.one_hot(players, count).to(info_state.dtype)
+    return (is_seat[:, :, None] * info_state[:, None]).flatten(1)
 
 
 def by_seat(from_mover: Tensor, players: Tensor) -> Tensor:

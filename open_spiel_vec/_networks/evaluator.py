@@ -8,7 +8,6 @@ from torch import Tensor
 
 from open_spiel_vec import Spec, UsageError
 from open_spiel_vec._networks.base import Network, of_movers, reward_scale
-from open_spiel_vec._networks.go import Go
 from open_spiel_vec._spiel import traits
 from open_spiel_vec.search import Leaves
 
@@ -28,8 +27,7 @@ def search_options(
 ) -> SearchOptions:
     """Rescaling would blow a network's small errors up into firm choices. It is kept for games
     with running scores, where the true differences are small beside the largest return."""
-    # To put off a proven loss, the solver would play even what go's network has ruled out.
-    options = SearchOptions(solve=not isinstance(network, Go), discount=discount)
+    options = SearchOptions(solve=not network.forbids_moves, discount=discount)
     if traits.pays_at_end(game):
         options |= {"rescale_values": False, "value_scale": value_weight / reward_scale(spec)}
     return options

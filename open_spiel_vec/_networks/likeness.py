@@ -1,4 +1,4 @@
-"""Finds the positions of a small game that differ only in name, as cards do by suit in leduc_poker.
+"""Finds the positions of a small game that differ only in name, as cards may by their suits.
 
 It refines classes until the members of each have the same ways in and the same ways on. Against
 players who treat the members alike, their best actions are then the same, so nothing is lost.

@@ -6,7 +6,14 @@ import torch
 from torch import Tensor, nn
 
 from open_spiel_vec import Spec, UsageError
-from open_spiel_vec._networks.base import Network, by_seat, quiet, split_head
+from open_spiel_vec._networks.base import (
+    Network,
+    by_seat,
+    in_seats_block,
+    quiet,
+    scaled,
+    split_head,
+)
 
 
 def require_planes(spec: Spec) -> None:
@@ -44,9 +51,7 @@ class Conv(Network):
         planes, cells = self.shape[0], math.prod(self.shape[1:])
         self.trunk = nn.Sequential()
         for inputs in (planes * spec.num_players, *[width] * (depth - 1)):
-            layer = nn.Conv2d(inputs, width, 3, padding=1)
-            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-            self.trunk.extend([layer, nn.ReLU()])
+            self.trunk.extend([scaled(nn.Conv2d(inputs, width, 3, padding=1)), nn.ReLU()])
         # Where the actions are the cells, and perhaps a pass, each cell scores its own.
         by_cell = spec.num_actions - cells in (0, 1)
         self.cell_logits = quiet(nn.Conv2d(width, 1, 1)) if by_cell else None
@@ -57,8 +62,8 @@ class Conv(Network):
         self.head = quiet(nn.Linear(4 * width, self.head_actions + spec.num_players))
 
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
-        chosen = nn.functional.one_hot(players, self.num_players)[:, :, None] * info_state[:, None]
-        planes = chosen.flatten(1).unflatten(1, (-1, *self.shape[1:]))
+        chosen = in_seats_block(info_state, players, self.num_players)
+        planes = chosen.unflatten(1, (-1, *self.shape[1:]))
         features = self.trunk(planes.contiguous(memory_format=torch.channels_last))
         pooled = features.flatten(1) if self.cell_logits is None else features.mean(dim=(2, 3))
         logits, values = split_head(self.head(self.summary(pooled)), self.head_actions, players)

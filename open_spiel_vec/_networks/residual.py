@@ -3,14 +3,21 @@
 import math
 from collections.abc import Iterable
 
-import pyspiel
 import torch
 from torch import Tensor, nn
 
 from open_spiel_vec import Spec
-from open_spiel_vec._networks import symmetries
-from open_spiel_vec._networks.base import Network, by_seat, quiet, split_head
+from open_spiel_vec._networks.base import (
+    Network,
+    by_seat,
+    hidden_matrices,
+    in_seats_block,
+    quiet,
+    scaled,
+    split_head,
+)
 from open_spiel_vec._networks.plain import require_planes
+from open_spiel_vec._networks.symmetries import Symmetries
 
 _PATTERNS, _PATTERN_SIZE = 32, 4
 _HEAD_PLANES, _HEAD_UNITS = 4, 128
@@ -20,12 +27,6 @@ _BLOCK_GAIN = 0.1  # Blocks that start near the identity train well with no norm
 
 def is_board(shape: tuple[int, ...]) -> bool:
     return len(shape) == 3 and min(shape[1:]) >= 5
-
-
-def _scaled(layer: nn.Linear | nn.Conv2d, gain: float = 1.0) -> nn.Module:
-    with torch.no_grad():
-        nn.init.kaiming_normal_(layer.weight, nonlinearity="relu").mul_(gain)
-    return layer
 
 
 def _by_cell(features: Tensor) -> Tensor:
@@ -40,12 +41,12 @@ class _Dense(nn.Module):
         super().__init__()
         self.patterns, inputs = None, math.prod(shape)
         if is_board(shape):
-            self.patterns = _scaled(nn.Conv2d(shape[0], _PATTERNS, _PATTERN_SIZE, padding=1))
+            self.patterns = scaled(nn.Conv2d(shape[0], _PATTERNS, _PATTERN_SIZE, padding=1))
             inputs = _PATTERNS * math.prod(side + 3 - _PATTERN_SIZE for side in shape[1:])
-        self.stem = _scaled(nn.Linear(inputs, width))
-        self.inner = nn.ModuleList(_scaled(nn.Linear(width, width)) for _ in range(depth))
+        self.stem = scaled(nn.Linear(inputs, width))
+        self.inner = nn.ModuleList(scaled(nn.Linear(width, width)) for _ in range(depth))
         self.outer = nn.ModuleList(
-            _scaled(nn.Linear(width, width), _BLOCK_GAIN) for _ in range(depth)
+            scaled(nn.Linear(width, width), _BLOCK_GAIN) for _ in range(depth)
         )
         self.head = quiet(nn.Linear(width, outputs))
 
@@ -67,15 +68,15 @@ class _Convolutional(nn.Module):
         super().__init__()
 
         def layer(inputs: int, gain: float = 1.0) -> nn.Module:
-            return _scaled(nn.Conv2d(inputs, width, 3, padding=1), gain)
+            return scaled(nn.Conv2d(inputs, width, 3, padding=1), gain)
 
         self.stem = layer(shape[0])
         self.inner = nn.ModuleList(layer(width) for _ in range(depth))
         self.outer = nn.ModuleList(layer(width, _BLOCK_GAIN) for _ in range(depth))
         cells, planes = math.prod(shape[1:]), _HEAD_PLANES * (1 if per_cell else 4)
         self.summary = nn.Sequential(
-            *(_scaled(nn.Linear(width, planes)), nn.ReLU(inplace=True), nn.Flatten()),
-            *(_scaled(nn.Linear(planes * cells, _HEAD_UNITS)), nn.ReLU(inplace=True)),
+            *(scaled(nn.Linear(width, planes)), nn.ReLU(inplace=True), nn.Flatten()),
+            *(scaled(nn.Linear(planes * cells, _HEAD_UNITS)), nn.ReLU(inplace=True)),
         )
         self.head = quiet(nn.Linear(_HEAD_UNITS, outputs - cells * per_cell))
         self.cell_head = quiet(nn.Linear(width, per_cell)) if per_cell else None
@@ -91,12 +92,7 @@ class _Convolutional(nn.Module):
         return torch.cat([self.cell_head(cells).flatten(1), outputs], dim=1)
 
 
-class _OnMuon(Network):
-    def muon_parameters(self) -> Iterable[nn.Parameter]:
-        return [x for name, x in self.named_parameters() if x.ndim > 1 and "head" not in name]
-
-
-class Residual(_OnMuon):
+class Residual(Network):
     """Dense blocks on centred inputs, for games in which a seat's tensor says most of it."""
 
     centre: Tensor
@@ -109,6 +105,9 @@ class Residual(_OnMuon):
         inputs, outputs = (x + spec.num_players for x in (spec.info_state_size, spec.num_actions))
         self.trunk = _Dense((inputs,), outputs, width, depth)
 
+    def muon_parameters(self) -> Iterable[nn.Parameter]:
+        return hidden_matrices(self)
+
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
         if self.training:  # The first minibatch fixes it.
             self.centre.copy_(self.centre.where(self.centre.any(), info_state.detach().mean(dim=0)))
@@ -118,63 +117,61 @@ class Residual(_OnMuon):
         return logits, values * _VALUE_GAIN
 
 
-class ResNet(_OnMuon):
-    """Dense blocks, for games that show all seats the same tensor.
+class ResNet(Network):
+    """For games that show all seats the same tensor.
 
     With `swap_colours`, the second seat sees the board as if it were the first, and is told its
     seat apart. Otherwise each seat has its own first layer.
     """
 
+    is_convolutional = False
+
     def __init__(
-        self,
-        spec: Spec,
-        game: pyspiel.Game,
-        width: int = 160,
-        depth: int = 2,
-        swap_colours: bool = False,
+        self, spec: Spec, width: int = 160, depth: int = 2, swap_colours: Symmetries | None = None
     ) -> None:
         super().__init__()
         self.spec, shape = spec, spec.info_state_shape
         self.is_binary = "byte" not in spec.packed_layout and "float" not in spec.packed_layout
-        swap = symmetries.colour_swap(game, spec) if swap_colours else None
-        self.swaps = swap is not None
-        for name, order in zip(("view_order", "action_order"), swap or (), strict=False):
+        self.swaps = bool(swap_colours)
+        for name, order in zip(("view_order", "action_order"), swap_colours or (), strict=False):
             self.register_buffer(name, torch.tensor(order))
         inputs = (shape[0] + 1 if self.swaps else shape[0] * spec.num_players, *shape[1:])
-        self.trunk = self._trunk(inputs, spec.num_actions + spec.num_players, width, depth)
+        outputs = spec.num_actions + spec.num_players
+        self.trunk: nn.Module
+        if self.is_convolutional:
+            require_planes(spec)
+            per_cell, others = divmod(spec.num_actions, math.prod(shape[1:]))
+            go_by_cell = others <= 1 and (per_cell == 1 or self.swaps)
+            self.trunk = _Convolutional(inputs, outputs, width, depth, per_cell * go_by_cell)
+        else:
+            self.trunk = _Dense(inputs, outputs, width, depth)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def _trunk(self, shape: tuple[int, ...], outputs: int, width: int, depth: int) -> nn.Module:
-        return _Dense(shape, outputs, width, depth)
 
     def _as_first_seat(self, rows: Tensor, is_second: Tensor, order: str) -> Tensor:
         return rows.lerp(rows.gather(1, self.get_buffer(order).expand_as(rows)), is_second)
 
+    def muon_parameters(self) -> Iterable[nn.Parameter]:
+        return hidden_matrices(self)
+
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
         views, shape, count = info_state, self.spec.info_state_shape, self.spec.num_players
-        if not self.is_binary:  # Zeros and ones stay, and 2048's tiles become exponents.
+        if not self.is_binary:  # Zeros and ones stay, and powers of two become exponents.
             views = (views.abs() + 1).log2().copysign(views)
-        is_seat = nn.functional.one_hot(players, count).to(views.dtype)
+        is_second = players[:, None].to(views.dtype)
         if self.swaps:
-            seat_plane = is_seat[:, 1:].expand(-1, math.prod(shape[1:]))
-            views = self._as_first_seat(views, is_seat[:, 1:], "view_order")
+            seat_plane = is_second.expand(-1, math.prod(shape[1:]))
+            views = self._as_first_seat(views, is_second, "view_order")
             inputs = torch.cat([views, seat_plane], dim=1)
         else:
-            inputs = (is_seat[:, :, None] * views[:, None, :]).flatten(1)
+            inputs = in_seats_block(views, players, count)
         if len(shape) == 3:
             inputs = inputs.unflatten(1, (-1, *shape[1:]))
             inputs = inputs.contiguous(memory_format=torch.channels_last)
         logits, values = self.trunk(inputs).float().split([self.spec.num_actions, count], dim=1)
         if self.swaps:
-            logits = self._as_first_seat(logits, is_seat[:, 1:], "action_order")
+            logits = self._as_first_seat(logits, is_second, "action_order")
         return logits, by_seat(values, players)
 
 
 class ConvResNet(ResNet):
-    """The same with blocks of convolutions."""
-
-    def _trunk(self, shape: tuple[int, ...], outputs: int, width: int, depth: int) -> nn.Module:
-        require_planes(self.spec)
-        per_cell, others = divmod(self.spec.num_actions, math.prod(shape[1:]))
-        go_by_cell = others <= 1 and (per_cell == 1 or self.swaps)
-        return _Convolutional(shape, outputs, width, depth, per_cell * go_by_cell)
+    is_convolutional = True

@@ -33,8 +33,11 @@ class Table(Network):
     same learning rate.
     """
 
+    merges_alike = False
+    """Positions that are alike then all use the row of the first of them."""
     factors: Tensor
     keys: Tensor
+    firsts: Tensor
 
     def __init__(self, spec: Spec, game: pyspiel.Game, gain: float = 25.0) -> None:
         super().__init__()
@@ -49,6 +52,17 @@ class Table(Network):
             keys = _keys(torch.tensor(views), torch.tensor(seats), self.factors).unique()
         self.register_buffer("keys", keys)
         self.outputs = nn.Parameter(torch.zeros(len(keys) + 1, spec.num_players + spec.num_actions))
+        if self.merges_alike:
+            self.register_buffer("firsts", torch.arange(len(self.outputs)))
+            if not self.outputs.is_meta:  # There only its size is wanted.
+                self._merge(game, f"{spec.observation_type}_tensor")
+
+    def _merge(self, game: pyspiel.Game, tensor: str) -> None:
+        classes = likeness.classes_of(game, lambda x: (x.current_player(), *getattr(x, tensor)()))
+        positions, firsts = torch.tensor(list(classes)), dict[int, int]()
+        rows = _rows(self.keys, _keys(positions[:, 1:], positions[:, 0].long(), self.factors))
+        pairs = zip(rows.tolist(), classes.values(), strict=True)
+        self.firsts[rows] = torch.tensor([firsts.setdefault(kind, row) for row, kind in pairs])
 
     def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
         """A variant of the game lists other positions. Those that both have keep their rows."""
@@ -64,32 +78,12 @@ class Table(Network):
         super()._load_from_state_dict(state, prefix, *others)
 
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = self._look_up(_rows(self.keys, _keys(info_state, players, self.factors)))
+        rows = _rows(self.keys, _keys(info_state, players, self.factors))
+        rows = self.firsts.index_select(0, rows) if self.merges_alike else rows
+        outputs = self.outputs.index_select(0, rows)
         logits, values = split_head(outputs * self.gain, self.num_actions, players)
         return logits, values * _VALUE_GAIN
 
-    def _look_up(self, rows: Tensor) -> Tensor:
-        return self.outputs.index_select(0, rows)
-
 
 class SymmetricTable(Table):
-    """Positions that are alike all use the row of the first of them."""
-
-    firsts: Tensor
-
-    def __init__(self, spec: Spec, game: pyspiel.Game, gain: float = 25.0) -> None:
-        super().__init__(spec, game, gain)
-        self.register_buffer("firsts", torch.arange(len(self.outputs)))
-        if self.outputs.is_meta:  # Only its size is wanted.
-            return
-        tensor = f"{spec.observation_type}_tensor"
-        classes = likeness.classes_of(game, lambda x: (x.current_player(), *getattr(x, tensor)()))
-        positions, firsts = torch.tensor(list(classes)), dict[int, int]()
-        rows = torch.searchsorted(
-            self.keys, _keys(positions[:, 1:], positions[:, 0].long(), self.factors)
-        )
-        pairs = zip(rows.tolist(), classes.values(), strict=True)
-        self.firsts[rows] = torch.tensor([firsts.setdefault(kind, row) for row, kind in pairs])
-
-    def _look_up(self, rows: Tensor) -> Tensor:
-        return super()._look_up(self.firsts.index_select(0, rows))
+    merges_alike = True

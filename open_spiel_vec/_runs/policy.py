@@ -10,7 +10,6 @@ import torch
 from open_spiel.python import policy
 
 from open_spiel_vec import Spec, UsageError, make
-from open_spiel_vec._networks import building
 from open_spiel_vec._networks.base import Network, log_policy, of_movers, reward_scale
 from open_spiel_vec._networks.evaluator import (
     MATCH_VALUE_WEIGHT,
@@ -18,7 +17,7 @@ from open_spiel_vec._networks.evaluator import (
     SearchOptions,
     search_options,
 )
-from open_spiel_vec._runs import checkpoint
+from open_spiel_vec._runs import building, checkpoint
 from open_spiel_vec._runs.errors import CheckpointError
 from open_spiel_vec._runs.record import Run
 from open_spiel_vec._spiel import games, traits

@@ -77,12 +77,11 @@ def at_least_two(network: Network, views: Tensor, seats: Tensor) -> tuple[Tensor
     return (views.repeat(2, 1), seats.repeat(2)) if is_alone else (views, seats)
 
 
-def outputs(network: Network, views: Tensor, seats: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
-    """The legal actions' log probabilities, and the values."""
-    logits, values = network(*at_least_two(network, views, seats))
-    if len(logits) > len(seats):
-        logits, values = logits[:1], values[:1]
-    return log_policy(logits.float(), masks), values.float()
+def outputs(network: Network, views: Tensor, seats: Tensor, masks: Tensor) -> tuple[Tensor, ...]:
+    """The legal actions' log probabilities, the values, and any forecasts."""
+    judge = network.forecast if network.forecast_size else network
+    logits, *others = (x[: len(seats)].float() for x in judge(*at_least_two(network, views, seats)))
+    return log_policy(logits, masks), *others
 
 
 @torch.no_grad()

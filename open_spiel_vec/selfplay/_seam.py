@@ -8,7 +8,7 @@ from open_spiel_vec.selfplay._run.stopping import BROKEN_PIPE, SIGNALS
 
 __all__ = ["BROKEN_PIPE", "PRESETS", "SIGNALS", "settings"]
 
-PRESETS = " ".join(f"For {k}: {', '.join(x.presets)}." for k, x in _presets.FAMILIES.items())
+PRESETS = " ".join(f"For {x}: {', '.join(_presets.names(x))}." for x in _presets.FAMILIES)
 
 
 def settings(chosen: str | None) -> dict[str, tuple[_settings.Option, str]]:

@@ -4,7 +4,6 @@ import collections
 
 import pyspiel
 import pytest
-
 import redealing
 
 SMALL_POKER = "universal_poker(numPlayers=3,blind=1 1 1,stack=9 9 9,numRanks=3,numSuits=2)"

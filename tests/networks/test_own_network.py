@@ -19,7 +19,7 @@ from training import (
 
 import open_spiel_vec as osv
 from open_spiel_vec import search, selfplay
-from open_spiel_vec._networks import building
+from open_spiel_vec._runs import building
 from open_spiel_vec.cli import main
 
 pytestmark = pytest.mark.usefixtures("quick")
@@ -148,3 +148,13 @@ def test_it_gets_a_width_only_when_one_is_given(tmp_path):
         assert selfplay.load_policy(tmp_path / name).network.width == width
     with pytest.raises(osv.UsageError, match=r"Sized cannot be built.*depth"):
         selfplay.train("kuhn_poker", tmp_path / "deep", network=sized, depth=2)
+
+
+@pytest.mark.parametrize(("game", "weight"), [("chess", 20), ("hanabi", 300)])
+def test_it_gets_no_number_that_suits_only_the_presets_network(game, weight, tmp_path):
+    for name, network in (("ours", None), ("mine", Noisy)):
+        selfplay.train(game, tmp_path / name, network=network, steps=8, **SMALL)
+    ours, mine = (selfplay.load_policy(tmp_path / x).settings for x in ("ours", "mine"))
+    assert (ours.value_weight, ours.max_gradient_norm) == (weight, 0)
+    assert (mine.value_weight, mine.max_gradient_norm, mine.learning_rate) == (0.5, 0.5, 2e-3)
+    assert (mine.gamma, mine.entropy_end) == (ours.gamma, ours.entropy_end)

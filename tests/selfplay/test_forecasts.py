@@ -1,4 +1,4 @@
-"""AlphaZero with the network for go, whose forecasts it trains and plays by."""
+"""AlphaZero with networks that make forecasts: that for go, and a user's."""
 
 import copy
 
@@ -6,12 +6,12 @@ import numpy as np
 import pyspiel
 import pytest
 from helpers import needs_build
+from training import SEARCHING, assert_same_checkpoint, interrupt_at, rows_of, stored, torch
 from training import TINY_SEARCHING as TINY
-from training import assert_same_checkpoint, interrupt_at, rows_of, stored, torch
 
-from open_spiel_vec import search, selfplay
-from open_spiel_vec._networks import go
+from open_spiel_vec import UsageError, search, selfplay
 from open_spiel_vec._system import native
+from open_spiel_vec._tuned import go
 from open_spiel_vec.cli import main
 from open_spiel_vec.selfplay._run import planning, session
 
@@ -32,13 +32,13 @@ def learner_of(plan):
 @pytest.fixture
 def half_sure(monkeypatch):
     """Forecasts so firm that many moves get no search."""
-    judge = go.Go.judge
+    judge = go.Go.forecast
 
     def firmly(*arguments):
         logits, values, forecasts = judge(*arguments)
         return logits, values, 0.9 + forecasts / 100
 
-    monkeypatch.setattr(go.Go, "judge", firmly)
+    monkeypatch.setattr(go.Go, "forecast", firmly)
 
 
 @pytest.mark.usefixtures("half_sure")
@@ -111,6 +111,33 @@ def test_a_lost_side_passes_and_does_not_fill_its_eyes(tmp_path):
 def test_other_networks_learn_go_and_ppo_takes_this_one(options, tmp_path):
     assert selfplay.train(GAME, tmp_path, steps=64, **options | {"show_progress": False}) >= 64
     assert "owner_term" not in rows_of(tmp_path)[0]
+
+
+class FinalBoard(selfplay.Network):
+    """Its forecasts do not depend on the position, so they should become the mean last board."""
+
+    forecast_size = 9
+
+    def __init__(self, spec):
+        super().__init__()
+        self.body, self.board = torch.nn.Linear(27, 11), torch.nn.Parameter(torch.zeros(9))
+
+    def forecast(self, info_state, players):
+        return *self.body(info_state).split([9, 2], dim=1), self.board.expand(len(players), -1)
+
+    def outcome(self, info_state):
+        return 1 - info_state[:, :9]
+
+
+def test_a_users_forecasts_are_trained_beside_its_values(tmp_path):
+    options = SEARCHING | {"network": FinalBoard, "learning_rate": 0.1, "td_lambda": 1.0}
+    options |= {"random_moves": 0, "random_share": 0.0}
+    selfplay.train("tic_tac_toe", tmp_path, steps=640, **options)
+    assert {"forecast_term", "value_term"} < rows_of(tmp_path)[0].keys()
+    assert 5 <= selfplay.load_policy(tmp_path).network.board.sum() <= 9.5  # The moves of a game.
+    wrong = type("Wrong", (FinalBoard,), {"outcome": lambda self, info_state: info_state})
+    with pytest.raises(UsageError, match=r"Wrong.outcome must return outcomes \[B, 9\]"):
+        selfplay.train("tic_tac_toe", tmp_path / "wrong", **options | {"network": wrong})
 
 
 def test_it_learns_on_another_device(plan_for, monkeypatch):

@@ -36,7 +36,7 @@ class Actor(_algorithm.Actor[Memory]):
         super().__init__(learner)
         settings, share = learner.settings, self.setup.ranks.share
         size = len(share(max(settings.replay_steps, settings.num_envs)))
-        self._replay = replay.Replay(self.setup.spec, size, settings, learner.has_forecasts)
+        self._replay = replay.Replay(self.setup.spec, size, settings, learner.policy.forecast_size)
         self._start(len(share(self._envs_due())))
 
     def _envs_due(self) -> int:

@@ -1,4 +1,4 @@
-"""Plays with a `Forecaster`, whose forecasts say which positions are still worth a search."""
+"""Plays with a network that makes forecasts, which may say what is still worth a search."""
 
 import numpy as np
 import torch
@@ -7,7 +7,6 @@ from torch import Tensor
 from open_spiel_vec import Batch, search
 from open_spiel_vec._networks.base import reward_scale
 from open_spiel_vec._networks.evaluator import Evaluator
-from open_spiel_vec._networks.forecasting import Forecaster
 from open_spiel_vec.selfplay import _algorithm
 from open_spiel_vec.selfplay._alphazero import actor, replay
 
@@ -17,19 +16,63 @@ _TEMPERATURE = 2.0
 _QUICK_MOVE = 0.25  # What a move without a search counts for, in how far a target looks ahead.
 
 
-class Actor(actor.Actor):
+class Forecasting(actor.Actor):
+    """A move's estimates and payoffs end in the forecasts and their outcomes."""
+
+    _roots: tuple[Tensor, Tensor] | None = None
+
+    def _views(self, views: np.ndarray) -> Tensor:
+        sent = self.learner._sent(views)
+        return self.setup.spec.unpack(sent) if sent.dtype == torch.uint8 else sent
+
+    def _evaluated(self, judge: Evaluator, leaves: search.Leaves) -> tuple[Tensor, Tensor]:
+        """A search's first leaves are its roots, which `_think` has judged already."""
+        roots, self._roots = self._roots, None
+        return (roots[0][leaves.env_ids], roots[1][leaves.env_ids]) if roots else judge(leaves)
+
+    def _to_search(
+        self, forecasts: Tensor, is_random: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        return np.ones(len(is_random), bool)
+
+    @torch.inference_mode()
+    def _think(
+        self, searcher: search.Searcher, is_random: np.ndarray, rng: np.random.Generator
+    ) -> replay.Move:
+        batch, spec = self._batch, self.setup.spec
+        seats = self.learner._sent(batch.current_player).long().clamp(min=0)
+        outputs = self.learner.policy.forecast(self._views(batch.info_state), seats)
+        logits, values, forecasts = (each.float() for each in outputs)
+        _algorithm.require_sound(logits, values)
+        self._roots = logits, (values := values * reward_scale(spec))
+        masks = batch.legal_mask
+        masks = spec.unpack_mask(masks) if masks.dtype == np.uint8 else masks
+        self._logits = np.where(masks, logits.cpu().numpy(), -np.inf)
+        actions = self._logits.argmax(axis=1)
+        estimates = torch.cat([values, forecasts], dim=1).cpu().numpy()
+        is_searched = self._to_search(forecasts, is_random, rng)
+        found = searcher.run(is_searched.nonzero()[0])
+        actions[is_searched] = found.actions
+        estimates[is_searched, : spec.num_players] = found.values
+        lengths = np.where(is_searched, 1, _QUICK_MOVE)
+        return replay.Move(actions, estimates, is_searched, found.policy, lengths)
+
+    @torch.inference_mode()
+    def _payoffs(self, after: Batch) -> np.ndarray:
+        network = self.learner.policy
+        outcomes = np.zeros((len(after), network.forecast_size), np.float32)
+        if after.terminated.any():
+            views = self._views(after.final_info_state[:, 0])
+            outcomes[after.terminated | after.truncated] = network.outcome(views).cpu()
+        return np.hstack([after.rewards, outcomes])
+
+
+class Settling(Forecasting):
     """The more certain the forecasts, the more often the network's first choice is simply played.
 
     Such moves cost one pass of the network and are not learnt from, but they carry the episode to
     its real ending, which every forecast's target rests on.
     """
-
-    _roots: tuple[Tensor, Tensor] | None = None
-
-    @property
-    def _network(self) -> Forecaster:
-        assert isinstance(self.learner.policy, Forecaster)
-        return self.learner.policy
 
     def _start(self, count: int) -> None:
         """Games are about equally long, and the memory is short. If they all began together, it
@@ -49,48 +92,13 @@ class Actor(actor.Actor):
         super()._grow(count)
         self._batch = self._env.restore(playing[np.arange(count) % len(playing)])
 
-    def _views(self, views: np.ndarray) -> Tensor:
-        sent = self.learner._sent(views)
-        return self.setup.spec.unpack(sent) if sent.dtype == torch.uint8 else sent
-
-    def _evaluated(self, judge: Evaluator, leaves: search.Leaves) -> tuple[Tensor, Tensor]:
-        """A search's first leaves are its roots, which `_think` has judged already."""
-        roots, self._roots = self._roots, None
-        return (roots[0][leaves.env_ids], roots[1][leaves.env_ids]) if roots else judge(leaves)
-
-    @torch.inference_mode()
-    def _think(
-        self, searcher: search.Searcher, is_random: np.ndarray, rng: np.random.Generator
-    ) -> replay.Move:
-        batch, spec = self._batch, self.setup.spec
-        seats = self.learner._sent(batch.current_player).long()
-        logits, values, forecasts = self._network.judge(self._views(batch.info_state), seats)
-        _algorithm.require_sound(logits, values)
-        self._roots = logits, (values := values * reward_scale(spec))
-        masks = batch.legal_mask
-        masks = spec.unpack_mask(masks) if masks.dtype == np.uint8 else masks
-        self._logits = np.where(masks, logits.cpu().numpy(), -np.inf)
-        actions = self._logits.argmax(axis=1)
-        estimates = torch.cat([values, forecasts], dim=1).cpu().numpy()
+    def _to_search(
+        self, forecasts: Tensor, is_random: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
         doubts = 1 - forecasts.square().mean(dim=1).cpu().numpy()
-        is_searched = rng.random(len(batch)) < np.maximum(doubts / _FULL_DOUBT, _LEAST_SHARE)
-        is_searched &= ~is_random
-        found = searcher.run(is_searched.nonzero()[0])
-        actions[is_searched], estimates[is_searched, : spec.num_players] = (
-            found.actions,
-            found.values,
-        )
-        lengths = np.where(is_searched, 1, _QUICK_MOVE)
-        return replay.Move(actions, estimates, is_searched, found.policy, lengths)
+        is_due = rng.random(len(doubts)) < np.maximum(doubts / _FULL_DOUBT, _LEAST_SHARE)
+        return np.asarray(is_due & ~is_random)
 
     def _random_actions(self, rng: np.random.Generator) -> np.ndarray:
         """Most legal moves are so bad that they would decide the game, so the policy has a say."""
         return (self._logits + _TEMPERATURE * rng.gumbel(size=self._logits.shape)).argmax(axis=1)
-
-    @torch.inference_mode()
-    def _payoffs(self, after: Batch) -> np.ndarray:
-        outcomes = np.zeros((len(after), self.setup.spec.num_actions), np.float32)
-        if after.terminated.any():
-            views = self._views(after.final_info_state[:, 0])
-            outcomes[after.terminated | after.truncated] = self._network.outcome(views).cpu()
-        return np.hstack([after.rewards, outcomes])

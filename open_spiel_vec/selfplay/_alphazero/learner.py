@@ -11,10 +11,8 @@ import torch
 from torch import Tensor
 
 import open_spiel_vec as osv
-from open_spiel_vec import search
-from open_spiel_vec._networks import symmetries
-from open_spiel_vec._networks.base import Network, log_policy, reward_scale
-from open_spiel_vec._networks.forecasting import Forecaster
+from open_spiel_vec import _tuned, search
+from open_spiel_vec._networks.base import Network, reward_scale
 from open_spiel_vec.selfplay import _algorithm
 from open_spiel_vec.selfplay._algorithm import Setup
 from open_spiel_vec.selfplay._alphazero import actor, forecasts, replay
@@ -42,12 +40,13 @@ class AlphaZeroMinibatch:
     _network: Network
     target_policy: Tensor
     target_values: Tensor
+    _target_forecasts: Tensor
 
     def __len__(self) -> int:
         return len(self.players)
 
     @functools.cached_property
-    def _outputs(self) -> tuple[Tensor, Tensor]:
+    def _outputs(self) -> tuple[Tensor, ...]:
         return _algorithm.outputs(self._network, self.info_state, self.players, self.legal_mask)
 
     @property
@@ -62,27 +61,6 @@ class AlphaZeroMinibatch:
     def entropy(self) -> Tensor:
         return _algorithm.entropy(self.log_policy)
 
-    def _value_terms(self) -> dict[str, Tensor]:
-        error = torch.nn.functional.mse_loss(self.values, self.target_values)
-        return {"value_term": _VALUE_WEIGHT * error}
-
-
-@dataclasses.dataclass
-class _ForecastMinibatch(AlphaZeroMinibatch):
-    _network: Forecaster
-    _target_forecasts: Tensor
-
-    @functools.cached_property
-    def _judged(self) -> tuple[Tensor, Tensor, Tensor]:
-        return self._network.judge(self.info_state, self.players)
-
-    @functools.cached_property
-    def _outputs(self) -> tuple[Tensor, Tensor]:
-        return log_policy(self._judged[0], self.legal_mask), self._judged[1]
-
-    def _value_terms(self) -> dict[str, Tensor]:
-        return self._network.forecast_loss(self._judged[2], self._target_forecasts)
-
 
 class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
     """A subclass may override `loss` and extend `Settings`: docs/own-network.md."""
@@ -95,14 +73,17 @@ class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
 
     def __init__(self, network: Network, settings: AlphaZeroSettings, setup: Setup) -> None:
         super().__init__(network, settings, setup)
-        self.has_forecasts = isinstance(network, Forecaster)
-        if self.has_forecasts:
-            self.Actor = forecasts.Actor
+        if network.forecast_size:
+            self.Actor = forecasts.Settling if network.forecasts_decide else forecasts.Forecasting
         self._halves = _is_fast_in_bfloat16(setup.device)
         self.optimizer.muon_dtype = torch.bfloat16 if self._halves else torch.float32
         # Once it has freed such a block, glibc keeps the layers' memory from one call to the next.
         np.empty(_LARGEST_KEPT_BYTES, np.uint8)
-        self._turns = [self._sent(each) for each in symmetries.of(setup.game, setup.spec)]
+        views, actions = _tuned.symmetries(setup.game, setup.spec)
+        orders = network.forecast_orders(views, actions) if network.forecast_size else views[:, :0]
+        self._turns = []
+        if len(views) > 1 and orders is not None:
+            self._turns = [self._sent(np.array(x)) for x in (views, actions, actions, orders)]
 
     @classmethod
     def check(cls, settings: AlphaZeroSettings, setup: Setup) -> None:  # type: ignore[override]
@@ -146,23 +127,24 @@ class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
         policies = views.new_zeros(masks.shape).scatter_(
             1, rows["actions"], rows["weights"].float()
         )
-        values, *others = rows["targets"].tensor_split([self.spec.num_players], dim=1)
-        by_action = [masks, policies, *others[: self.has_forecasts]]
-        of_views, of_actions = self._turns
-        if len(of_views) > 1:
-            turns = self._sent(rng.integers(len(of_views), size=count))
-            views, of_actions = views.gather(1, of_views[turns]), of_actions[turns]
-            by_action = [each.gather(1, of_actions) for each in by_action]
-        masks, policies, *others = by_action
+        values, outcomes = rows["targets"].tensor_split([self.spec.num_players], dim=1)
+        if self._turns:
+            turns = self._sent(rng.integers(len(self._turns[0]), size=count))
+            pairs = zip((views, masks, policies, outcomes), self._turns, strict=True)
+            views, masks, policies, outcomes = (x.gather(1, orders[turns]) for x, orders in pairs)
         seats, values = rows["seats"].long(), values / reward_scale(self.spec)
-        if isinstance(self.network, Forecaster):
-            return _ForecastMinibatch(views, seats, masks, self.network, policies, values, *others)
-        return AlphaZeroMinibatch(views, seats, masks, self.network, policies, values)
+        return AlphaZeroMinibatch(views, seats, masks, self.network, policies, values, outcomes)
 
     def loss(self, minibatch: AlphaZeroMinibatch) -> dict[str, Tensor]:
-        """The terms `policy_loss` and `value_term`. The network for go has three for the last."""
+        """The terms `policy_loss` and `value_term`, and those of the network's forecasts."""
         policy_loss = -(minibatch.target_policy * minibatch.log_policy).sum() / len(minibatch)
-        return {"policy_loss": policy_loss} | minibatch._value_terms()
+        network, terms = self.network, {"policy_loss": policy_loss}
+        if not (network.forecast_size and network.forecasts_decide):
+            error = torch.nn.functional.mse_loss(minibatch.values, minibatch.target_values)
+            terms["value_term"] = _VALUE_WEIGHT * error
+        if network.forecast_size:
+            terms |= network.forecast_loss(minibatch._outputs[2], minibatch._target_forecasts)
+        return terms
 
     def _statistics(self, minibatch: AlphaZeroMinibatch) -> dict[str, Tensor]:
         targets, wanted = minibatch.target_values, minibatch.target_policy

@@ -8,7 +8,7 @@ import numpy as np
 from open_spiel_vec import Batch, Spec
 from open_spiel_vec.selfplay._alphazero.settings import Settings
 
-_MOST_ACTIONS = 96  # A policy keeps only its likeliest, or a chess row would be mostly zeros.
+_MOST_ACTIONS = 96  # A policy keeps only its likeliest, or a wide game's row would be mostly zeros.
 _REVISED_MOVES = 64
 _FEWEST_MOVES = 16
 
@@ -26,7 +26,7 @@ class Move(NamedTuple):
     """What the move counts for, in how far a target looks ahead."""
 
 
-def _row_types(spec: Spec, has_forecasts: bool) -> dict[str, tuple[tuple[int, ...], str]]:
+def _row_types(spec: Spec, forecasts: int) -> dict[str, tuple[tuple[int, ...], str]]:
     kept = (min(spec.num_actions, _MOST_ACTIONS),)
     return {
         "views": ((spec.packed_size,), "u1"),
@@ -34,12 +34,12 @@ def _row_types(spec: Spec, has_forecasts: bool) -> dict[str, tuple[tuple[int, ..
         "seats": ((), "i2"),
         "actions": (kept, "i2"),  # Read as unsigned, which safetensors may lack.
         "weights": (kept, "f2"),
-        "targets": ((spec.num_players + has_forecasts * spec.num_actions,), "f4"),
+        "targets": ((spec.num_players + forecasts,), "f4"),
     }
 
 
-def row_bytes(spec: Spec, has_forecasts: bool = False) -> int:
-    return sum(np.empty(*each).nbytes for each in _row_types(spec, has_forecasts).values())
+def row_bytes(spec: Spec, forecasts: int = 0) -> int:
+    return sum(np.empty(*each).nbytes for each in _row_types(spec, forecasts).values())
 
 
 class Replay:
@@ -50,12 +50,12 @@ class Replay:
     a forecast's, over the network's own forecasts. The envs may grow in number.
     """
 
-    def __init__(self, spec: Spec, size: int, settings: Settings, has_forecasts: bool) -> None:
+    def __init__(self, spec: Spec, size: int, settings: Settings, forecasts: int) -> None:
         self._spec, self._size = spec, size
         self._trace, self._share = settings.td_lambda, settings.replay_share
         self._rows = {
             name: np.zeros((size, *shape), dtype)
-            for name, (shape, dtype) in _row_types(spec, has_forecasts).items()
+            for name, (shape, dtype) in _row_types(spec, forecasts).items()
         }
         is_value = np.arange(self._rows["targets"].shape[1]) < spec.num_players
         self._discounts = np.where(is_value, settings.gamma, 1)

@@ -9,7 +9,7 @@ from open_spiel_vec.selfplay._settings import setting
 @dataclasses.dataclass
 class Settings(_settings.Settings):
     network: str = "resnet"
-    learning_rate: float = 0.012
+    learning_rate: float = 0.003
     simulations: int = setting(16, "The search's simulations for each move.", 1)
     considered_moves: int = setting(16, "The most moves among which the simulations are shared.", 1)
     random_moves: int = setting(20, "An episode opens with up to this many random moves.")

@@ -1,18 +1,18 @@
 """PPO's tuned numbers. docs/selfplay.md says which games get which preset."""
 
-from open_spiel_vec._networks import chess, hidden_board, symmetries
 from open_spiel_vec._spiel import games, traits
-from open_spiel_vec.selfplay._presets.task import SHORT, Family, Task, Values
+from open_spiel_vec._tuned.tuning import Values, with_network
+from open_spiel_vec.selfplay._presets.task import SHORT, Family, Task
 
 _BRIEF = 40  # Moves. In longer games, few positions come up twice.
 
 
 def _network(task: Task) -> Values:
     if not task.is_on_board:
-        return {"network": "mlp", "width": 128}
+        return with_network("mlp", width=128)
     sizes = {"num_envs": 128, "batch_steps": 4096, "epochs": 1, "minibatches": 16}
     # Convolutions want a steady count of rows.
-    return {"network": "conv", "width": 32, "merge_positions": False, **sizes}
+    return with_network("conv", width=32) | {"merge_positions": False, **sizes}
 
 
 def _open_game(task: Task) -> Values:
@@ -30,33 +30,9 @@ def _open_game(task: Task) -> Values:
 
 def _few_moves(task: Task) -> Values:
     """Where the actions are not cells, dense layers learn more in a second than convolutions."""
-    return _open_game(task) | {
-        "network": "resnet",
-        "width": 128,
-        "depth": 1,
-        "swap_colours": symmetries.colour_swap(task.game, task.spec) is not None,
-        "num_envs": 512,
-        "minibatches": 4,
-        "learning_rate": 4e-3,
-        "max_gradient_norm": 0.0,
-    }
-
-
-def _chess(task: Task) -> Values:
-    """With less entropy, noise sharpens the policy until every game is drawn by repetition."""
-    return _open_game(task) | {
-        "network": "chess",
-        "width": 16,
-        "depth": 1,
-        "minibatches": 8,
-        "learning_rate": 3e-3,
-        "max_gradient_norm": 0.0,
-        "gamma": 0.998,
-        "gae_lambda": 0.9,
-        "value_weight": 20.0,
-        "entropy_start": 0.25,
-        "entropy_end": 0.1,
-    }
+    sizes = {"width": 128, "depth": 1, "swap_colours": task.swaps_colours}
+    network = with_network("resnet", **sizes, learning_rate=4e-3, max_gradient_norm=0.0)
+    return _open_game(task) | network | {"num_envs": 512, "minibatches": 4}
 
 
 def _short_game(task: Task) -> Values:
@@ -79,8 +55,7 @@ def _bluffing(task: Task) -> Values:
 
 
 def _bluffing_table(task: Task) -> Values:
-    return _bluffing(task) | {
-        "network": "symmetric_table",
+    numbers = {
         "epochs": 1,
         "minibatches": 4,
         "learning_rate": 5e-3,
@@ -91,13 +66,13 @@ def _bluffing_table(task: Task) -> Values:
         "fade_after": 5e6,
         "magnet": 0.02 / task.depth**3,
     }
+    tables = with_network("table", **numbers) | with_network("symmetric_table", **numbers)
+    return _bluffing(task) | tables
 
 
 def _bluffing_large(task: Task) -> Values:
     """Too many positions for an average, so the policy itself must settle."""
-    return {
-        "network": "hidden_board" if hidden_board.serves(task.game, task.spec) else "mlp",
-        "width": 128,
+    return with_network("mlp", width=128) | {
         "num_envs": 2048,
         "batch_steps": 4096,
         "fade_after": 5e5,
@@ -122,21 +97,18 @@ def _team(task: Task) -> Values:
 
 
 def _signalling(task: Task) -> Values:
+    numbers = {"learning_rate": 4e-3, "max_gradient_norm": 0.0, "value_weight": 300.0}
     return _team(task) | {
-        "network": "residual",
-        "width": 128,
+        **with_network("residual", width=128, **numbers),
         "merge_positions": False,
         "num_envs": 512,
         "batch_steps": 4096,
         "epochs": 1,
         "minibatches": 2,
-        "learning_rate": 4e-3,
-        "max_gradient_norm": 0.0,
         "gamma": 0.97,
         "gae_lambda": 0.8,
         "entropy_end": 0.005,
-        "value_weight": 300.0,
-        "first_penalty": 1.0,  # In hanabi, losing the whole score would teach never to play a card.
+        "first_penalty": 1.0,  # Losing the whole score would teach never to take a risk.
     }
 
 
@@ -145,14 +117,9 @@ def _exploiter(task: Task) -> Values:
 
 
 def _exploiter_table(task: Task) -> Values:
-    return _exploiter(task) | {
-        "network": "table",
-        "epochs": 1,
-        "minibatches": 4,
-        "gae_lambda": 0.85,
-        "entropy_start": 0.008,
-        "barrier": 0.0003,
-    }
+    return _exploiter(task) | with_network(
+        "table", epochs=1, minibatches=4, gae_lambda=0.85, entropy_start=0.008, barrier=0.0003
+    )
 
 
 def _choose(task: Task) -> str:
@@ -168,8 +135,6 @@ def _choose(task: Task) -> str:
             return "bluffing_table" if task.depth == 1 else "bluffing"
         is_brief = traits.is_turn_based(game) and task.length <= _BRIEF
         return "bluffing_large" if is_brief else "bluffing"
-    if chess.serves(game):
-        return "chess"
     if task.is_on_board and task.spec.num_actions <= max(task.spec.info_state_shape[1:]):
         return "few_moves"
     return "short_game" if task.length < SHORT else "open_game"
@@ -180,7 +145,6 @@ FAMILY = Family(
     {
         "open_game": _open_game,
         "few_moves": _few_moves,
-        "chess": _chess,
         "short_game": _short_game,
         "bluffing": _bluffing,
         "bluffing_table": _bluffing_table,

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import pyspiel
 
-from open_spiel_vec import Spec
+from open_spiel_vec import Spec, _tuned
 from open_spiel_vec._networks.residual import is_board
 from open_spiel_vec._spiel import traits
+from open_spiel_vec._tuned.tuning import Values
 
 SHORT = 20
-Values = dict[str, object]
 
 
 class Task(NamedTuple):
@@ -26,12 +26,16 @@ class Task(NamedTuple):
 
     @property
     def depth(self) -> float:
-        """From 1/4 to 1, which leduc_poker reaches. Play cycles faster in a shallow game."""
+        """From 1/4 to 1, which 8 moves reach. Play cycles faster in a shallow game."""
         return min(max(self.length, 2), 8) / 8
 
     @property
     def is_on_board(self) -> bool:
         return is_board(self.spec.info_state_shape)
+
+    @property
+    def swaps_colours(self) -> bool:
+        return _tuned.colour_swap(self.game, self.spec) is not None
 
     @property
     def fits_table(self) -> bool:

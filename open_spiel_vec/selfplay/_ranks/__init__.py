@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from torch import Tensor, nn
 
-from open_spiel_vec._networks import building
+from open_spiel_vec._runs import building
 
 Value = TypeVar("Value")
 

@@ -12,8 +12,7 @@ import torch
 
 from open_spiel_vec import UsageError, _judging, _players
 from open_spiel_vec._judging import estimates
-from open_spiel_vec._networks import building
-from open_spiel_vec._runs import checkpoint, folder, metrics
+from open_spiel_vec._runs import building, checkpoint, folder, metrics
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec._runs.errors import DivergenceError
 from open_spiel_vec._runs.policy import RunPolicy

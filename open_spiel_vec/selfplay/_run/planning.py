@@ -11,9 +11,8 @@ import torch
 
 import open_spiel_vec as osv
 from open_spiel_vec import _judging, _outside, _players
-from open_spiel_vec._networks import building
 from open_spiel_vec._networks.base import Network
-from open_spiel_vec._runs import policy
+from open_spiel_vec._runs import building, policy
 from open_spiel_vec._runs.errors import CheckpointError
 from open_spiel_vec._runs.record import Run
 from open_spiel_vec._spiel import games, traits
@@ -65,16 +64,6 @@ def _rivals(run: Run, request: Request, ranks: Ranks) -> _players.Player | Path 
     _judging.Arena(run.game, [player])
     _outside.share_cores([player], ranks.count)
     return player
-
-
-def _network_options(kind: type[Network], values: dict[str, object]) -> dict[str, object]:
-    """A built-in network ignores what it does not take, since a preset may have set that."""
-    is_ours = kind in building.BUILT_IN.values()
-    return {
-        name: values[name]
-        for name in _NETWORK_SETTINGS
-        if values.get(name) is not None and (building.takes(kind, name) or not is_ours)
-    }
 
 
 def _require_room(kind: type[Network], run: Run, game: pyspiel.Game, spec: osv.Spec) -> None:
@@ -164,12 +153,15 @@ def _from_scratch(request: Request, ranks: Ranks) -> Plan:
     opponent = "self" if request.opponent is None else _opponent_name(request.opponent)
     family = next((name for name, each in ALGORITHMS.items() if issubclass(algorithm, each)), "")
     task = _presets.Task(game, spec, opponent not in ("self", "past"))
-    preset, tuned = _presets.find(family, request.preset, task, plain := algorithm.Settings())
+    asked = given.get("network") if request.network is None else request.network
+    name = None if asked is None else building.name_of(building.find(asked))
+    preset, tuned = _presets.find(family, request.preset, task, plain := algorithm.Settings(), name)
     values = dataclasses.asdict(plain) | tuned | given
-    kind = building.find(values["network"] if request.network is None else request.network)
-    if kind not in building.BUILT_IN.values():  # A preset's sizes are for our own networks.
-        values |= {name: given.get(name) for name in _NETWORK_SETTINGS if name in values}
-    options = {} if request.init else _network_options(kind, values)
+    kind = building.find(values["network"] if asked is None else asked)
+    sizes = {x: given[x] for x in _NETWORK_SETTINGS if given.get(x) is not None}
+    if kind in building.BUILT_IN.values():
+        sizes = {x: values.get(x) for x in _NETWORK_SETTINGS if building.takes(kind, x)}
+    options = {name: x for name, x in sizes.items() if x is not None and not request.init}
     options |= request.network_options or {}
     values |= {
         name: options[name] for name in _NETWORK_SETTINGS if name in options and name in values

@@ -7,7 +7,9 @@ from training import SMALL, assert_same_checkpoint, torch
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
-from open_spiel_vec._networks import base, building, chess
+from open_spiel_vec._networks import base
+from open_spiel_vec._runs import building
+from open_spiel_vec._tuned import chess
 from open_spiel_vec.cli import main
 
 

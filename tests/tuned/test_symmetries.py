@@ -1,10 +1,11 @@
 import numpy as np
 import pyspiel
 import pytest
+import training  # noqa: F401
 from own_games import register_examples
 
 import open_spiel_vec as osv
-from open_spiel_vec._networks import symmetries
+from open_spiel_vec import _tuned
 
 
 @pytest.mark.parametrize(
@@ -19,7 +20,10 @@ from open_spiel_vec._networks import symmetries
         ("hex(num_rows=3,num_cols=5)", 2),
         ("hex(board_size=4,swap=true)", 1),
         ("mnk(m=4,n=5,k=3)", 4),
+        ("mnk(m=4,n=4,k=3)", 8),
         ("othello", 4),
+        ("phantom_ttt", 8),
+        ("dark_hex(num_rows=4,num_cols=3)", 2),
         ("tic_tac_toe", 8),
         ("domineering", 4),
     ],
@@ -27,11 +31,11 @@ from open_spiel_vec._networks import symmetries
 def test_a_turned_game_is_a_game_of_pyspiel_with_the_turned_views(name, count):
     register_examples()
     game, rng, spec = pyspiel.load_game(name), np.random.default_rng(0), osv.make(name).spec
-    views, actions = symmetries.of(game, spec)
+    views, actions = _tuned.symmetries(game, spec)
     assert len(np.unique(views, axis=0)) == len(actions) == count
 
     def view(state):
-        return np.array(state.observation_tensor(0))
+        return np.array(getattr(state, f"{spec.observation_type}_tensor")(0))
 
     for of_view, of_action in [*zip(views, actions, strict=True)] * 3:
         state, turned = game.new_initial_state(), game.new_initial_state()
@@ -63,7 +67,7 @@ def test_a_turned_game_is_a_game_of_pyspiel_with_the_turned_views(name, count):
 )
 def test_with_colours_swapped_the_second_seats_move_looks_like_the_firsts(name, opening, move):
     game, spec = pyspiel.load_game(name), osv.make(name).spec
-    views, actions = symmetries.colour_swap(game, spec)
+    views, actions = _tuned.colour_swap(game, spec)
     assert actions[actions].tolist() == sorted(actions) and views[views].tolist() == sorted(views)
 
     def change(state, action):

@@ -9,8 +9,10 @@ from helpers import needs_build
 from training import torch
 
 import open_spiel_vec as osv
-from open_spiel_vec._networks import building, go, go_board
+from open_spiel_vec._runs import building
 from open_spiel_vec._system import native
+from open_spiel_vec._tuned import go
+from open_spiel_vec._tuned.go import board as go_board
 
 
 def stones_of(state):

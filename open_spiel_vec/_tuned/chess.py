@@ -1,4 +1,4 @@
-"""A network for chess, which scores a move by its two squares.
+"""Chess, and a network that scores a move by its two squares.
 
 So what it learns of a capture on one square serves on all the others, and it need only score the
 legal moves: about 30 of 4,674.
@@ -13,13 +13,10 @@ from torch import Tensor, nn
 
 from open_spiel_vec import Spec, UsageError
 from open_spiel_vec._networks.base import Network, by_seat, quiet
+from open_spiel_vec._tuned.tuning import Preset, Tuning, Values, with_network
 
 _PIECE_PLANES, _REPETITIONS, _CLOCK = 12, 13, 15
 _VALUE_GAIN = 0.1  # Early games are mostly drawn, and larger steps would drown the few results.
-
-
-def serves(game: pyspiel.Game) -> bool:
-    return bool(game.get_type().short_name == "chess")
 
 
 def squares_of_moves() -> np.ndarray:
@@ -39,7 +36,7 @@ class Chess(Network):
 
     def __init__(self, spec: Spec, game: pyspiel.Game, width: int = 16, depth: int = 1) -> None:
         super().__init__()
-        if not serves(game):
+        if game.get_type().short_name not in TUNING.games:
             raise UsageError(f"the network chess cannot play {game}")
         self.register_buffer("squares", torch.tensor(squares_of_moves()), persistent=False)
         self.stem = nn.Linear(_PIECE_PLANES + 2, width, bias=False)
@@ -85,3 +82,23 @@ class Chess(Network):
             for each, squares in zip(vectors, self.squares, strict=True)
         )
         return (leaving * arriving).sum(dim=1) + self.habits.index_select(0, actions), values
+
+
+def _for_ppo(spec: Spec) -> Values:
+    """With less entropy, noise sharpens the policy until every game is drawn by repetition."""
+    return {
+        "minibatches": 8,
+        "gamma": 0.998,
+        "gae_lambda": 0.9,
+        "entropy_start": 0.25,
+        "entropy_end": 0.1,
+    } | with_network(
+        "chess", width=16, depth=1, learning_rate=3e-3, max_gradient_norm=0.0, value_weight=20.0
+    )
+
+
+TUNING = Tuning(
+    ("chess",),
+    networks={"chess": Chess},
+    presets=(Preset("ppo", "chess", "open_game", _for_ppo),),
+)

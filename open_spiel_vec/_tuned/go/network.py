@@ -3,29 +3,19 @@
 import math
 from collections.abc import Iterable
 
+import numpy as np
 import pyspiel
 import torch
 from torch import Tensor, nn
 
 from open_spiel_vec import Spec, UsageError
-from open_spiel_vec._networks import go_board
-from open_spiel_vec._networks.base import by_seat, quiet
-from open_spiel_vec._networks.forecasting import Forecaster
+from open_spiel_vec._networks.base import Network, by_seat, hidden_matrices, quiet, scaled
+from open_spiel_vec._tuned.go.board import PLANES, Board
 
 _BLOCK_GAIN = 0.3
 _SCORE_SHARE = 0.5  # Of a value. Without it, all moves would look alike once a game is decided.
 _RULED_OUT = 1000.0  # No search makes up for a logit that is lower by so much.
 _OWNER_WEIGHT, _SCORE_WEIGHT, _WINNER_WEIGHT = 6.0, 1.0, 0.7
-
-
-def serves(game: pyspiel.Game, spec: Spec) -> bool:
-    return game.get_type().short_name == "go" and spec.observation_type == "observation"
-
-
-def _started(layer: nn.Linear | nn.Conv2d, gain: float = 1.0) -> nn.Module:
-    with torch.no_grad():
-        nn.init.kaiming_normal_(layer.weight, nonlinearity="relu").mul_(gain)
-    return layer
 
 
 def _convolved(layer: nn.Module, features: Tensor) -> Tensor:
@@ -49,10 +39,10 @@ class _Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.shared = -(-width // 2)
-        self.near = _started(nn.Conv2d(width, width, 3, padding=1), 0.7)
-        self.of_point = _started(nn.Linear(width, width, bias=False), _BLOCK_GAIN)
-        self.of_group = _started(nn.Linear(self.shared, width, bias=False), _BLOCK_GAIN)
-        self.of_board = _started(nn.Linear(width, width), _BLOCK_GAIN)
+        self.near = scaled(nn.Conv2d(width, width, 3, padding=1), 0.7)
+        self.of_point = scaled(nn.Linear(width, width, bias=False), _BLOCK_GAIN)
+        self.of_group = scaled(nn.Linear(self.shared, width, bias=False), _BLOCK_GAIN)
+        self.of_board = scaled(nn.Linear(width, width), _BLOCK_GAIN)
 
     def forward(self, features: Tensor, groups: Tensor) -> Tensor:
         found = _convolved(self.near, features).relu()
@@ -66,31 +56,36 @@ class _Block(nn.Module):
         return mixed.addmm_(totals.index_select(0, groups), weights, alpha=2).view_as(features)
 
 
-class Go(Forecaster):
+class Go(Network):
     """Its forecasts are from Black's side: each point's owner, and then the winner.
 
     OpenSpiel counts dead stones as alive, and its tensor does not show that a pass would end the
     game. So the logits rule out any pass that comes too early, and the filling of one's own eyes.
     """
 
+    forecasts_decide = forbids_moves = True
+
     def __init__(self, spec: Spec, game: pyspiel.Game, width: int = 32, depth: int = 4) -> None:
         super().__init__()
-        if not serves(game, spec):
+        if game.get_type().short_name != "go" or spec.observation_type != "observation":
             raise UsageError(f"the network go needs the observations of go, and cannot play {game}")
         given = game.get_parameters()
         self.size, handicap = int(given["board_size"]), int(given["handicap"])
         self.komi = float(given["komi"]) + handicap * (handicap >= 2)
-        self.board = go_board.Board(self.size)
-        self.stem = _started(nn.Conv2d(len(go_board.PLANES) + 1, width, 3, padding=1))
+        self.board, self.forecast_size = Board(self.size), spec.num_actions
+        self.stem = scaled(nn.Conv2d(len(PLANES) + 1, width, 3, padding=1))
         self.blocks = nn.ModuleList(_Block(width) for _ in range(depth))
-        self.last = _started(nn.Linear(width, width), 0.7)
-        self.summary = _started(nn.Linear(width + 2, width))
+        self.last = scaled(nn.Linear(width, width), 0.7)
+        self.summary = scaled(nn.Linear(width + 2, width))
         self.point_head = quiet(nn.Linear(width, 2))
         self.board_head = quiet(nn.Linear(width, 3))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def muon_parameters(self) -> Iterable[nn.Parameter]:
-        return [x for name, x in self.named_parameters() if x.ndim > 1 and "head" not in name]
+        return hidden_matrices(self)
+
+    def forecast_orders(self, views: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        return actions
 
     def _stones(self, info_state: Tensor) -> Tensor:
         """[B, N], with 1 for Black."""
@@ -99,14 +94,14 @@ class Go(Forecaster):
 
     def _penalties(self, stones: Tensor, planes: Tensor, komi: Tensor) -> Tensor:
         """If nothing else is left, a pass is better than filling an eye."""
-        seen = dict(zip(go_board.PLANES, planes.unbind(2), strict=True))
+        seen = dict(zip(PLANES, planes.unbind(2), strict=True))
         count = (stones + seen["territory"]).sum(1, keepdim=True)
         is_open = seen["empty"] - seen["territory"].abs() - seen["we are short"]
         has_work = is_open.maximum(seen["we capture"]).amax(1, keepdim=True) > 0
         is_early = has_work | (count < komi)  # There the other side would pass too, and win.
         return _RULED_OUT * torch.cat([2 * seen["eye"].relu(), is_early.float()], dim=1)
 
-    def judge(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forecast(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         colours = 1 - 2 * players[:, None].float()  # All that follows is from the mover's side.
         stones, komi = self._stones(info_state) * colours, self.komi * colours
         planes, groups = self.board(stones)
@@ -133,7 +128,7 @@ class Go(Forecaster):
 
     def outcome(self, info_state: Tensor) -> Tensor:
         stones = self._stones(info_state)
-        owners = stones + self.board(stones)[0][..., go_board.PLANES.index("territory")]
+        owners = stones + self.board(stones)[0][..., PLANES.index("territory")]
         return torch.cat([owners, (owners.sum(1, keepdim=True) - self.komi).sign()], dim=1)
 
     def forecast_loss(self, forecasts: Tensor, targets: Tensor) -> dict[str, Tensor]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 import pyspiel
 import torch
 
-from open_spiel_vec import Spec, UsageError
-from open_spiel_vec._networks import chess, go, hidden_board, plain, residual, table
+from open_spiel_vec import Spec, UsageError, _tuned
+from open_spiel_vec._networks import plain, residual, table
 from open_spiel_vec._networks.base import Network
 from open_spiel_vec._system import subclasses
 
@@ -18,11 +18,9 @@ BUILT_IN: dict[str, type[Network]] = {
     "residual": residual.Residual,
     "resnet": residual.ResNet,
     "conv_resnet": residual.ConvResNet,
-    "go": go.Go,
     "table": table.Table,
     "symmetric_table": table.SymmetricTable,
-    "chess": chess.Chess,
-    "hidden_board": hidden_board.HiddenBoard,
+    **{name: kind for each in _tuned.ALL for name, kind in each.networks.items()},
 }
 
 
@@ -61,7 +59,9 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 def construct(
     kind: type[Network], spec: Spec, game: pyspiel.Game, options: Mapping[str, object]
 ) -> Network:
-    keywords = {"game": game, **options} if takes(kind, "game") else options
+    keywords = {"game": game, **options} if takes(kind, "game") else dict(options)
+    if kind in BUILT_IN.values() and options.get("swap_colours"):  # Ours take the swap itself.
+        keywords["swap_colours"] = _tuned.colour_swap(game, spec)
     try:
         inspect.signature(kind).bind(spec, **keywords)
     except TypeError as error:
@@ -71,22 +71,31 @@ def construct(
     return kind(spec, **keywords)
 
 
-def _require_fit(network: Network, spec: Spec) -> None:
-    sizes = {spec.num_actions, spec.num_players}
-    name, rows = type(network).__name__, min({3, 4, 5} - sizes)  # So that no two axes look alike.
-    with torch.no_grad():
-        outputs = network(
-            torch.zeros(rows, spec.info_state_size), torch.arange(rows) % spec.num_players
-        )
-    expected = [(rows, spec.num_actions), (rows, spec.num_players)]
+def _require_shapes(method: str, outputs: object, rows: int, **widths: int) -> None:
     parts = outputs if isinstance(outputs, tuple | list) else [outputs]
     found = [tuple(x.shape) if torch.is_tensor(x) else type(x).__name__ for x in parts]
-    if found != expected:
+    if found != (expected := [(rows, width) for width in widths.values()]):
         raise UsageError(
-            f"{name}.forward must return logits [B, {spec.num_actions}] and values "
-            f"[B, {spec.num_players}]. For {rows} rows those are {expected[0]} and {expected[1]}, "
+            f"{method} must return {' and '.join(f'{k} [B, {x}]' for k, x in widths.items())}. "
+            f"For {rows} rows those are {' and '.join(map(str, expected))}, "
             f"but it returned {' and '.join(map(str, found))}."
         )
+
+
+@torch.no_grad()
+def _require_fit(network: Network, spec: Spec) -> None:
+    name, size = type(network).__name__, network.forecast_size
+    widths = {"logits": spec.num_actions, "values": spec.num_players}
+    rows = min({3, 4, 5, 6} - {size, *widths.values()})  # So that no two axes look alike.
+    views, seats = torch.zeros(rows, spec.info_state_size), torch.arange(rows) % spec.num_players
+    try:
+        if size:
+            outputs = network.forecast(views, seats)
+            _require_shapes(f"{name}.forecast", outputs, rows, **widths, forecasts=size)
+            _require_shapes(f"{name}.outcome", network.outcome(views), rows, outcomes=size)
+        _require_shapes(f"{name}.forward", network(views, seats), rows, **widths)
+    except NotImplementedError as error:
+        raise UsageError(str(error)) from error
     if not any(each.requires_grad for each in network.parameters()):
         raise UsageError(f"{name} has no weights to train")
     own = set(network.parameters())

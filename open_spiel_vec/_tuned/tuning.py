@@ -1,0 +1,53 @@
+"""The record in which a module of this folder describes its games."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import pyspiel
+
+from open_spiel_vec import Spec
+from open_spiel_vec._networks.base import Network
+from open_spiel_vec._networks.symmetries import Symmetries
+
+Values = dict[str, object]
+"""Settings by their names."""
+
+
+def with_network(name: str, **numbers: object) -> Values:
+    """A preset's choice of network, and the settings that a run takes only with that network."""
+    return {"network": name, f"for {name}": numbers}
+
+
+def for_network(values: Values, name: object) -> Values:
+    """A preset's settings for a run with that network."""
+    own = values.get(f"for {name}", {})
+    assert isinstance(own, dict)
+    return {key: x for key, x in values.items() if not key.startswith("for ")} | own
+
+
+class Preset(NamedTuple):
+    """Changes to one of an algorithm's general presets.
+
+    Under a name of its own, it is the default for self-play in its games. Under its base's name,
+    it applies to them wherever that base would.
+    """
+
+    algorithm: str
+    name: str
+    base: str
+    changes: Callable[[Spec], Values]
+
+
+def is_observation(game: pyspiel.Game, spec: Spec) -> bool:
+    return spec.observation_type == "observation"
+
+
+class Tuning(NamedTuple):
+    games: tuple[str, ...]
+    """Their short names."""
+    serves: Callable[[pyspiel.Game, Spec], bool] = is_observation
+    """Whether the rest holds with these parameters and this tensor."""
+    symmetries: Callable[[pyspiel.Game, Spec], Symmetries] | None = None
+    colour_swap: Callable[[pyspiel.Game, Spec], Symmetries | None] = lambda game, spec: None
+    networks: Mapping[str, type[Network]] = {}
+    presets: tuple[Preset, ...] = ()
