@@ -27,6 +27,7 @@ class Bridge {
     std::shared_ptr<const open_spiel::Game> game;
     Setup sizes;
     bool information_state;
+    std::pair<size_t, size_t> listed_sizes{};  // For a Lister: of both tensors, or zero.
   };
 
   explicit Bridge(const Config& config) : config_(&config) {}
@@ -92,6 +93,14 @@ class Bridge {
     for (int seat = 0; seat < config_->sizes.num_players; ++seat) out[seat] = returns.at(seat);
   }
   std::string InformationState(int player) const { return state_->InformationStateString(player); }
+  size_t HashOfTensors(int player) const {
+    const auto [recalled, observed] = config_->listed_sizes;
+    std::vector<float> values(recalled + observed);
+    if (recalled) state_->InformationStateTensor(player, {values.data(), recalled});
+    if (observed) state_->ObservationTensor(player, {values.data() + recalled, observed});
+    const auto* bytes = reinterpret_cast<const char*>(values.data());
+    return std::hash<std::string_view>()({bytes, values.size() * sizeof(float)});
+  }
 
   template <class Simd>
   void Observe(int player, FloatWriter<Simd>& out) const {
@@ -129,6 +138,10 @@ solve::List MakeBridgeList(const open_spiel::Game& game) {
   Bridge::Config config{game.shared_from_this(), {}, true};
   config.sizes.num_players = game.NumPlayers();
   config.sizes.num_actions = game.NumDistinctActions();
+  const open_spiel::GameType& type = game.GetType();
+  config.listed_sizes = {
+      type.provides_information_state_tensor ? game.InformationStateTensorSize() : 0,
+      type.provides_observation_tensor ? game.ObservationTensorSize() : 0};
   return [config](size_t limit, solve::Histories* out, solve::Progress& progress) {
     Bridge root(config);
     root.Reset();

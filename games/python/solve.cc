@@ -98,6 +98,7 @@ void osv::BindSolve(py::module_& module) {
       .def_property_readonly("num_steps", &Solver::NumSteps)
       .def("describe", &solve::DescribeRows)
       .def("history", [](const Solver& s, size_t i) { return solve::DecisionOf(s, i).history; })
+      .def("twins", &Solver::Twins)
       .def("respond", &solve::Respond)
       .def("best_action", &solve::BestAction);
   module.attr("MOST_LISTED_MOVES") = solve::Histories::kMostMoves;

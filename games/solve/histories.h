@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <memory>
+#include <set>
 #include <unordered_map>
 
 #include "base/rules.h"
@@ -10,10 +11,12 @@
 
 namespace osv::solve {
 
-// OpenSpiel tells information states apart by their strings, which may say more than the tensors.
+// OpenSpiel tells information states apart by their strings, which may say more or less than the
+// tensors.
 template <class R>
 concept Listable = Rules<R> && HasChance<R> && requires(const R seen, double* returns) {
   { seen.InformationState(int{}) } -> std::same_as<std::string>;
+  { seen.HashOfTensors(int{}) } -> std::same_as<size_t>;
   seen.Returns(returns);
 };
 
@@ -34,6 +37,7 @@ struct Histories {
   std::vector<Node> nodes{1};
   std::vector<double> returns;
   uint32_t num_states = 0;
+  std::vector<uint32_t> twins;  // A node for each further set of tensors that a state has.
 };
 
 template <Listable R>
@@ -93,6 +97,11 @@ class Lister {
           states_[mover].try_emplace(position.InformationState(mover), out_->num_states);
       node.index = state->second;
       out_->num_states += is_new;
+      const size_t shown = position.HashOfTensors(mover);
+      if (is_new) first_shown_.push_back(shown);
+      if (shown != first_shown_[node.index] && later_shown_.emplace(node.index, shown).second) {
+        out_->twins.push_back(at);
+      }
     }
     for (const auto& [action, chance] : moves) out_->nodes.push_back({at, action, chance});
   }
@@ -103,6 +112,8 @@ class Lister {
   std::vector<uint64_t> legal_;
   std::vector<Moves> moves_{Histories::kMostMoves + 1};
   std::vector<std::unordered_map<std::string, uint32_t>> states_;  // For each seat.
+  std::vector<size_t> first_shown_;                                // For each state.
+  std::set<std::pair<uint32_t, size_t>> later_shown_;
 };
 
 // `Lister::Run` for one game, whatever its Rules.

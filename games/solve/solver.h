@@ -6,6 +6,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace osv::solve {
@@ -57,6 +58,9 @@ class Solver {
   virtual size_t NumSteps() const = 0;
 
   virtual void Describe(size_t state, Decision& out) const = 0;
+  // For the states from `begin` up to `end`: histories whose tensors differ from those described.
+  using Twin = std::pair<size_t, std::vector<int64_t>>;
+  virtual std::vector<Twin> Twins(size_t /*begin*/, size_t /*end*/) const { return {}; }
   // Throws std::out_of_range unless the history is legal, and ends where a player moves.
   virtual size_t Find(std::span<const int64_t> history) const = 0;
   // `policy` has each slot's probability, and may be overwritten. `best` gets each state's slot.

@@ -36,13 +36,21 @@ class TreeSolver final : public Solver {
   size_t NumSteps() const override { return nodes_.size() * tree_.num_players; }
 
   void Describe(size_t state, Decision& out) const override {
-    uint32_t node = Members(state)[0];
+    const uint32_t node = Members(state)[0];
     out.seat = nodes_[node].mover;
     out.legal.clear();
     for (const Node& child : Children(node)) out.legal.push_back(child.action);
-    out.history.clear();
-    for (; node; node = nodes_[node].parent) out.history.push_back(nodes_[node].action);
-    std::ranges::reverse(out.history);
+    WriteHistory(node, out.history);
+  }
+
+  std::vector<Twin> Twins(size_t begin, size_t end) const override {
+    std::vector<Twin> found;
+    for (uint32_t node : tree_.twins) {
+      const size_t state = nodes_[node].index;
+      if (state < begin || state >= end) continue;
+      WriteHistory(node, found.emplace_back(state, std::vector<int64_t>()).second);
+    }
+    return found;
   }
 
   size_t Find(std::span<const int64_t> history) const override {
@@ -122,6 +130,12 @@ class TreeSolver final : public Solver {
       return choice;
     }
   };
+
+  void WriteHistory(uint32_t node, std::vector<int64_t>& out) const {
+    out.clear();
+    for (; node; node = nodes_[node].parent) out.push_back(nodes_[node].action);
+    std::ranges::reverse(out);
+  }
 
   std::span<const Node> Children(uint32_t node) const {
     return nodes_.subspan(nodes_[node].first_child, nodes_[node].num_children);

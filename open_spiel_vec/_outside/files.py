@@ -83,7 +83,8 @@ def _read(path: Path, game: pyspiel.Game | None, skip: int = 0) -> Iterator[Reco
         try:
             if isinstance(entry, ValueError):
                 raise entry
-            yield entry.replay(game or load(entry.game))._replace(place=place)
+            games.require_playable(played := game or load(entry.game))
+            yield entry.replay(played)._replace(place=place)
         except (ValueError, pyspiel.SpielError) as error:
             yield Fault(place, str(error))
 

@@ -4,14 +4,27 @@ import re
 
 import pyspiel
 
+from open_spiel_vec._core.options import TensorKind
 from open_spiel_vec._core.protocols import Game
-from open_spiel_vec._spiel import facts, identity, loading, own_game
+from open_spiel_vec._spiel import facts, identity, loading, own_game, playable, specs
 
 
 def load(game_string: str) -> Game:
     """It raises UnsupportedGameError, with a suggestion for an unknown name."""
     facts.of(game := loading.load(game_string))  # The caller may go on to make states.
     return game
+
+
+def tensor_kinds(game: Game) -> list[TensorKind]:
+    kinds: list[TensorKind] = ["information_state", "observation"]
+    return [kind for kind in kinds if getattr(game.get_type(), f"provides_{kind}_tensor")]
+
+
+@loading.once_a_game
+def require_playable(game: Game) -> None:
+    """The checks of `make`, for those who make states with no pool. A game may lack tensors."""
+    facts.of(game)
+    playable.check(game, specs.of_game(game, None) if tensor_kinds(game) else None)
 
 
 def names() -> list[str]:

@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 import threading
 import time
 import zlib
@@ -9,10 +10,12 @@ import pyspiel
 import pytest
 from open_spiel.python import policy
 from open_spiel.python.algorithms import best_response, expected_game_score
+from open_spiel.python.games import kuhn_poker
 
-from open_spiel_vec import UnsupportedGameError, UsageError, _judging, selfplay
+from open_spiel_vec import UnsupportedGameError, UsageError, _judging, rules, selfplay
 from open_spiel_vec._judging.exact import asking, plans
 from open_spiel_vec._system import machine, native
+from open_spiel_vec.cli import main
 
 compiled = pytest.mark.skipif(not native.bridge(), reason="needs the compiled modules")
 DICE = "liars_dice(numdice=2,dice_sides=5)"
@@ -113,7 +116,7 @@ def test_an_uneven_policy_gets_openspiels_figure(name):
     game = pyspiel.load_game(name)
     judged = Uneven(game)
     response = selfplay.best_response(judged)
-    assert len(judged.asked) == len(set(judged.asked))
+    assert len(judged.asked) == len(set(judged.asked)) or "_ir" in name
     assert response.exploitability == pytest.approx(theirs(game, judged), abs=1e-9)
     assert_attains(game, judged, response)
 
@@ -196,6 +199,120 @@ def test_the_summed_walk_agrees_with_openspiel_on_small_boards(version, board):
     assert_attains(game, judged, _judging.exact.BestResponse(game, response))
 
 
+@compiled
+def test_a_reader_of_tensors_is_refused_where_the_string_says_less():
+    name = "dark_hex_ir(board_size=2)"
+    for player in (ByTensor(), AsPolicy(pyspiel.load_game(name))):
+        with pytest.raises(UnsupportedGameError, match="answers differently"):
+            selfplay.exploitability(player, game=name)
+
+
+class Terse(kuhn_poker.KuhnPokerState):
+    def information_state_string(self, player=None):
+        return f"{self.current_player()} {self.history()[2:]}"  # Without the card.
+
+
+class TerseKuhn(kuhn_poker.KuhnPokerGame):
+    def new_initial_state(self):
+        return Terse(self)
+
+
+def test_so_it_is_in_a_game_that_is_written_in_python():
+    with pytest.raises(UnsupportedGameError, match="answers differently"):
+        selfplay.exploitability(ByTensor(), game=TerseKuhn())
+
+
+@compiled
+@pytest.mark.parametrize(
+    "board", ["board_size=2", pytest.param("num_cols=2", marks=pytest.mark.long)]
+)
+def test_the_summed_walk_shows_a_policy_every_string(board):
+    game, rng = pyspiel.load_game(f"dark_hex({board})"), np.random.default_rng(0)
+    walk = plans.dark_board(native.module(), game)
+    every = range(walk.num_states)
+    shown = [*map(walk.state, every), *(state for _, state in walk.twins(every, True))]
+    strings = {(x.current_player(), x.information_state_string()) for x in shown}
+    assert len(strings) == len(shown)
+    for _ in range(300):
+        state = game.new_initial_state()
+        while not state.is_terminal():
+            assert (state.current_player(), state.information_state_string()) in strings
+            state.apply_action(rng.choice(state.legal_actions()))
+    with pytest.raises(UnsupportedGameError, match="answers differently"):
+        asking.policy_of(_judging.resolve(Uneven(game)), walk)
+    expected = asking.policy_of(_judging.resolve(ByTensor()), walk)
+    assert asking.policy_of(_judging.resolve(AsPolicy(game)), walk) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "name", ["phantom_ttt", "phantom_ttt(gameversion=abrupt)", "dark_hex(gameversion=adh)", DICE]
+)
+def test_in_the_other_summed_games_a_tensor_has_one_string(name):
+    game, rng, strings = pyspiel.load_game(name), np.random.default_rng(0), {}
+    for _ in range(1000):
+        state = game.new_initial_state()
+        while not state.is_terminal():
+            if state.is_player_node():
+                view = state.current_player(), *state.information_state_tensor()
+                text = state.information_state_string()
+                assert strings.setdefault(view, text) == text
+            state.apply_action(int(rng.choice(state.legal_actions())))
+
+
+@rules.game(
+    "forgetful",
+    players=2,
+    actions=2,
+    tensor_shape=(2,),
+    max_moves=4,
+    utility=(-1, 1),
+    hidden_information=True,
+)
+class Forgetful:
+    position = np.dtype([("moves", "i1"), ("ones", "i1")])
+
+    def reset(self):
+        self.moves = 0
+
+    def turn(self, legal):
+        legal[:] = True
+        return rules.TERMINAL if self.moves == 4 else self.moves % 2
+
+    def apply(self, action):
+        self.ones += action
+        self.moves += 1
+
+    def returns(self, out):
+        if self.moves == 4:
+            out[0] = 1 - 2 * (self.ones % 2)
+            out[1] = -out[0]
+
+    def observe(self, player, out):
+        out[player] = 1
+
+
+def test_an_own_game_whose_tensor_leaves_out_the_past_gets_no_figure(capsys):
+    main(["eval", "random", "--game=forgetful", "--episodes=10"])
+    assert "leave out some of what a player has seen or done" in capsys.readouterr().out
+    assert selfplay.exploitability("random", game="forgetful") is None
+
+
+@pytest.mark.parametrize(
+    "name", ["liars_dice(numdice=0)", "start_at(game=tic_tac_toe(),history=0;3;1;4;2)"]
+)
+def test_what_make_refuses_is_refused(name):
+    for game in (name, pyspiel.load_game(name)):
+        with pytest.raises(UnsupportedGameError, match="cannot be run"):
+            selfplay.exploitability("random", game=game)
+
+
+@pytest.mark.parametrize("command", ["bench", "eval random --game", "serve mcts --game"])
+def test_so_it_is_by_each_command(command, capsys):
+    with pytest.raises(SystemExit):
+        main([*command.split(), "liars_dice(numdice=0)"])
+    assert "cannot be run" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     "name",
     [
@@ -273,10 +390,13 @@ def test_ctrl_c_ends_a_walk(monkeypatch, name):
 
 
 @compiled
-def test_long_work_shows_a_bar(monkeypatch, capsys):
+def test_long_work_shows_a_bar_in_a_terminal_only(monkeypatch, capsys):
     selfplay.exploitability("random", game="kuhn_poker")
     assert not capsys.readouterr().err
     monkeypatch.setattr(_judging.exact.walks, "_PATIENCE", 0)
+    selfplay.exploitability("random", game="kuhn_poker")
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     selfplay.exploitability("random", game="kuhn_poker")
     assert "asking the player:   0%" in capsys.readouterr().err
 

@@ -19,7 +19,7 @@ from open_spiel_vec._engines.compiled import CompiledEnvs
 from open_spiel_vec._engines.mixed import MixedEngine
 from open_spiel_vec._engines.planning import choice, sizing, travel, trial, vetting
 from open_spiel_vec._engines.python.reach import ReachableEngine
-from open_spiel_vec._spiel import environments, facts, identity, loading, seeding, specs
+from open_spiel_vec._spiel import environments, facts, identity, loading, playable, seeding, specs
 from open_spiel_vec._system.arguments import integer
 from open_spiel_vec.errors import EnvFailure, UsageError, warn_once
 
@@ -129,7 +129,7 @@ class GameRecipe(BaseRecipe):
     def build(self, generation: int = 0) -> Engine:
         # Asked again, since twixt's sizes, and what is built, may be different in this process.
         game, spec = self.game, specs.of_game(self.game, self.options.observation_type)
-        vetting.check_playable(game, spec)
+        playable.check(game, spec)
         name, warnings = choice.for_game(game, spec, self.options.engine)
         description = Description(name, spec, [identity.of(game)] * self.num_envs, warnings)
         count = self.num_envs if name == "python" else 0

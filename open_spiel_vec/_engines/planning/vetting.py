@@ -7,7 +7,7 @@ import numpy as np
 
 from open_spiel_vec._core.options import Options
 from open_spiel_vec._core.protocols import Environment, Game
-from open_spiel_vec._spiel import environments, facts, identity, loading, specs, states
+from open_spiel_vec._spiel import environments, facts, identity, loading, playable, specs
 from open_spiel_vec.errors import UnsupportedGameError, UsageError
 from open_spiel_vec.spec import Spec
 
@@ -29,36 +29,6 @@ def check_needs_no_environment(game: Game) -> None:
             f"{name} hides a random generator, and this Game has lost the parameters that would "
             f"give each env its own. Pass the game's string instead."
         )
-
-
-def _first_fault(game: Game, game_spec: Spec) -> str:
-    if reason := facts.why_badly_wrapped(game):
-        return reason
-    state = game.new_initial_state()
-    if state.is_terminal():
-        return "it is over before anyone has moved"
-    while state.is_chance_node():
-        outcomes = state.chance_outcomes()
-        # The same outcome every time could repeat a tied roll for ever.
-        state.apply_action(outcomes[hash((len(state.history()), 1)) % len(outcomes)][0])
-    for player in range(0 if state.is_terminal() else game_spec.num_players):
-        if any(not 0 <= action < game_spec.num_actions for action in state.legal_actions(player)):
-            return "it has legal actions outside its num_distinct_actions"
-        size = len(getattr(state, f"{game_spec.observation_type}_tensor")(player))
-        if size != game_spec.info_state_size:
-            return f"its tensor has {size} values, not the {game_spec.info_state_size} it declares"
-    return ""
-
-
-def check_playable(game: Game, game_spec: Spec) -> None:
-    """Plays up to the first decision, since metadata alone can lie."""
-    facts.check_globals(game)
-    try:
-        fault = _first_fault(states.scratch_copy(game), game_spec)
-    except Exception as error:
-        fault = f"its first position raises {type(error).__name__}: {error}"
-    if fault:
-        raise UnsupportedGameError(f"{game.get_type().short_name} cannot be run: {fault}")
 
 
 def _check_distinct(envs: Sequence[object]) -> None:
@@ -124,7 +94,7 @@ def describe(
             key = type(game), identity.of(game), (kind := environments.tensor_kind(env))
             if key not in known:
                 known[key] = specs.of_game(game, kind)
-                check_playable(game, known[key])
+                playable.check(game, known[key])
             found.append(known[key])
         else:
             found.append(specs.of_custom_env(env))

@@ -82,7 +82,8 @@ def exploitability(
     Raises:
         CheckpointError: The folder holds no sound run, or the player is of another game.
         UsageError: An argument is wrong, or the player has no probabilities.
-        UnsupportedGameError: The work would not fit in this machine's memory.
+        UnsupportedGameError: `make` refuses the game, the work would not fit in this machine's
+            memory, or the player tells apart histories that the solver takes for one.
     """
     judge, judged = _case(player, game)
     return None if judge.obstacle else judge.respond(judged).exploitability

@@ -1,8 +1,12 @@
 """Asks a player for its probabilities, once for each information state."""
 
-import numpy as np
+import itertools
+from collections.abc import Iterable
 
-from open_spiel_vec import UsageError
+import numpy as np
+import pyspiel
+
+from open_spiel_vec import UnsupportedGameError, UsageError
 from open_spiel_vec._judging.exact.walks import Walk, progress
 from open_spiel_vec._players.kinds import Player, RunPlayer, Sampler, StatePolicy
 from open_spiel_vec._players.turns import Decisions
@@ -10,6 +14,7 @@ from open_spiel_vec.search._replay import replayer
 
 _MOST_ROWS = 4096
 _MOST_VALUES = 2**22  # In the views or the masks of one batch.
+_ROUNDING = 1e-5  # What float32 may make of one row in two batches.
 
 
 def require_probabilities(player: Player) -> None:
@@ -31,17 +36,21 @@ class _Asker:
         self._actions = walk.game.num_distinct_actions()
         self.most_rows = max(1, min(_MOST_ROWS, _MOST_VALUES // max(self._size, self._actions)))
 
-    def ask(self, indices: range) -> np.ndarray:
-        """The probabilities in the slots of those information states."""
-        player, walk, count = self._player, self._walk, len(indices)
-        seats, masks = np.empty(count, np.int64), np.zeros((count, self._actions), bool)
-        views = np.empty((count, self._size), np.float32)
-        if not walk.describe(indices.start, seats, masks, self._block, views) and self._size:
-            views[:] = [getattr(walk.state(index), self._tensor)() for index in indices]
-        legal = masks.copy()  # A player may write into what it is given.
+    def _probabilities(
+        self,
+        states: Iterable[pyspiel.State],
+        seats: np.ndarray,
+        legal: np.ndarray,
+        views: np.ndarray | None,
+    ) -> np.ndarray:
+        """[rows, A]. The states are made only if the player needs them."""
+        player, count, masks = self._player, len(seats), legal.copy()  # It may write into those.
+        if views is None:
+            views = np.empty((count, self._size), np.float32)
+            if self._size:
+                views[:] = [getattr(state, self._tensor)() for state in states]
         if isinstance(player, StatePolicy):
-            states = zip(map(walk.state, indices), seats.tolist(), strict=True)
-            weights = player.weights_in(states, masks)
+            weights = player.weights_in(zip(states, seats.tolist(), strict=True), masks)
         elif isinstance(player, RunPlayer):
             weights = masks.astype(np.float64)
             if len(free := np.flatnonzero(weights @ np.ones(self._actions) > 1)):  # Often not half.
@@ -50,14 +59,43 @@ class _Asker:
                 weights = weights.argmax(axis=1)[:, None] == np.arange(self._actions)
         elif isinstance(player, Sampler):
             rows = np.arange(count)
-            weights = player.weights(Decisions(rows, rows.copy(), seats, views, masks, (count,)))
+            turn = Decisions(rows, rows.copy(), seats.copy(), views, masks, (count,))
+            weights = player.weights(turn)
         else:
             weights = masks
-        slots = np.flatnonzero(legal)
-        owners, shares = slots // self._actions, weights.ravel()[slots]
-        if not (np.isfinite(shares).all() and (shares >= 0).all()):
+        weights = np.where(legal, weights, 0.0)
+        if not (np.isfinite(weights).all() and (weights >= 0).all()):
             raise UsageError(f"{player.name} gives a probability that is negative, infinite or NaN")
-        return np.asarray(shares / np.bincount(owners, shares)[owners])
+        return np.asarray(weights / (weights @ np.ones((self._actions, 1))))
+
+    def _require_one_answer(
+        self, indices: range, seats: np.ndarray, legal: np.ndarray, answers: np.ndarray
+    ) -> None:
+        """A seat's string and its tensor may part, and the walk follows only one of them."""
+        twins = self._walk.twins(indices, isinstance(self._player, StatePolicy))
+        while batch := list(itertools.islice(twins, self.most_rows)):
+            rows, states = [index - indices.start for index, _ in batch], [x for _, x in batch]
+            theirs = self._probabilities(states, seats[rows], legal[rows], None)
+            if (gaps := np.abs(theirs - answers[rows]).max(axis=1)).max() > _ROUNDING:
+                index, twin = batch[gaps.argmax()]
+                raise UnsupportedGameError(
+                    f"cannot judge {self._player.name} exactly in {self._walk.game}, where a "
+                    f"seat's string and its tensor say different things. The solver takes the "
+                    f"histories {self._walk.state(index).history()} and {twin.history()} for one "
+                    f"information state, and the player answers differently in them."
+                )
+
+    def ask(self, indices: range) -> np.ndarray:
+        """The probabilities in the slots of those information states."""
+        walk, count = self._walk, len(indices)
+        seats, legal = np.empty(count, np.int64), np.zeros((count, self._actions), bool)
+        views = np.empty((count, self._size), np.float32)
+        has_views = walk.describe(indices.start, seats, legal, self._block, views)
+        states = map(walk.state, indices)
+        answers = self._probabilities(states, seats, legal, views if has_views else None)
+        if not self._player.is_random:
+            self._require_one_answer(indices, seats, legal, answers)
+        return np.asarray(answers[legal])
 
 
 def policy_of(player: Player, walk: Walk) -> np.ndarray:

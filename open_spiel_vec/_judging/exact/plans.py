@@ -11,8 +11,14 @@ from typing import TypeAlias
 
 import pyspiel
 
-from open_spiel_vec._judging.exact.walks import CompiledWalk, OpenSpielWalk, Walk, progress
-from open_spiel_vec._spiel import traits
+from open_spiel_vec._judging.exact.walks import (
+    CompiledWalk,
+    DarkWalk,
+    OpenSpielWalk,
+    Walk,
+    progress,
+)
+from open_spiel_vec._spiel import games, traits
 from open_spiel_vec._system import machine, native
 from open_spiel_vec.search._replay import lister
 
@@ -67,7 +73,7 @@ def dark_board(compiled: ModuleType, game: pyspiel.Game) -> Walk:
     abrupt = pyspiel.load_game(name, given | {"gameversion": version})
     wins = [[_wins(abrupt, seat, stones) for stones in range(2**cells)] for seat in (0, 1)]
     is_abrupt = given["gameversion"] == version
-    return CompiledWalk(game, functools.partial(compiled.dark_board_solver, cells, is_abrupt, wins))
+    return DarkWalk(game, functools.partial(compiled.dark_board_solver, cells, is_abrupt, wins))
 
 
 def _is_summed_board(game: pyspiel.Game) -> bool:
@@ -148,6 +154,7 @@ def of(game: pyspiel.Game, is_hasty: bool) -> Plan:
     """What builds the walk, or else the reason why there is none."""
     if reason := traits.why_unwalkable(game):
         return reason
+    games.require_playable(game)
     compiled, rules = native.module(), lister(game)
     if compiled and _is_summed_board(game):
         is_abrupt = game.get_parameters()["gameversion"] in ("adh", "abrupt")
@@ -162,4 +169,5 @@ def of(game: pyspiel.Game, is_hasty: bool) -> Plan:
     too_large = f"it has over {traits.MOST_STATES:,} states"
     if reason := too_large if _is_far_over(game, traits.MOST_STATES) else traits.why_unlisted(game):
         return f"{reason}, which is the limit for a game that the bridge does not play"
-    return lambda: OpenSpielWalk(game)
+    walk = OpenSpielWalk(game)
+    return walk.obstacle or (lambda: walk)

@@ -1,6 +1,7 @@
 """A game's information states in a list, and the best responses to a policy over them."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import NamedTuple, Protocol
@@ -9,9 +10,10 @@ import numpy as np
 import pyspiel
 
 from open_spiel_vec import UnsupportedGameError, UsageError
-from open_spiel_vec._spiel import traits
+from open_spiel_vec._spiel import games, traits
 
 _PATIENCE = 1.0  # Seconds before a bar appears.
+_FORGETS = "its information states leave out some of what a player has seen or done"
 
 
 @contextlib.contextmanager
@@ -19,9 +21,18 @@ def progress(task: str, total: int | None = None) -> Iterator[Callable[[int], ob
     from tqdm import tqdm  # Late, because workers never need it.
 
     with tqdm(
-        desc=task, total=total, delay=_PATIENCE, leave=False, unit="", unit_scale=True
+        desc=task,
+        total=total,
+        delay=_PATIENCE,
+        leave=False,
+        unit="",
+        unit_scale=True,
+        disable=None,  # Unless standard error is a terminal.
     ) as bar:
         yield bar.update
+
+
+Twins = Iterator[tuple[int, pyspiel.State]]
 
 
 class Response(NamedTuple):
@@ -49,6 +60,9 @@ class Walk(Protocol):
     ) -> bool:
         """Fills the rows of the states from `begin` on. False if it leaves out the views."""
 
+    def twins(self, indices: range, reads_strings: bool) -> Twins:
+        """Further histories of those states: one for each other thing that the mover is shown."""
+
     def respond(self, policy: np.ndarray) -> Response: ...
 
 
@@ -63,11 +77,18 @@ class CompiledWalk:
         self.game, self._first = game, game.new_initial_state()
         self.num_states, self.num_slots = self._solver.num_states, self._solver.num_slots
 
-    def state(self, index: int) -> pyspiel.State:
+    def _after(self, history: list[int]) -> pyspiel.State:
         state = self._first.clone()
-        for action in self._solver.history(index):
+        for action in history:
             state.apply_action(action)
         return state
+
+    def state(self, index: int) -> pyspiel.State:
+        return self._after(self._solver.history(index))
+
+    def twins(self, indices: range, reads_strings: bool) -> Twins:
+        for index, history in self._solver.twins(indices.start, indices.stop):
+            yield index, self._after(history)
 
     def describe(
         self, begin: int, seats: np.ndarray, masks: np.ndarray, block: object, views: np.ndarray
@@ -89,14 +110,47 @@ class CompiledWalk:
         return Response(own, returns, action)
 
 
+class DarkWalk(CompiledWalk):
+    """Its states are the tensors. Classical dark hex's string also counts the other's tries."""
+
+    def twins(self, indices: range, reads_strings: bool) -> Twins:
+        counts_tries = self.game.get_parameters()["gameversion"] == "cdh"
+        for index in indices if reads_strings and counts_tries else ():
+            state = self.state(index)
+            history, seat = state.history(), state.current_player()
+            movers = [each.player for each in state.full_history()]
+            # In the walk's history the other never failed. It could have, before its last stone.
+            last = max((at for at, mover in enumerate(movers) if mover != seat), default=0)
+            stones = [history[at] for at in range(last) if movers[at] == seat != movers[at + 1]]
+            for failures in itertools.accumulate([stone] for stone in stones):
+                yield index, self._after(history[:last] + failures + history[last:])
+
+
+def _forgets(states: list[pyspiel.State]) -> bool:
+    """Whether histories with one string differ in the mover's last decision or legal actions."""
+    strings = {tuple(x.history()): x.information_state_string() for x in states}
+    known: dict[tuple[int, str], object] = {}
+    for state in states:
+        history, seat = tuple(state.history()), state.current_player()
+        own = [at for at, move in enumerate(state.full_history()) if move.player == seat]
+        past = [(strings.get(history[:at]), history[at]) for at in own[-1:]], state.legal_actions()
+        if known.setdefault((seat, strings[history]), past) != past:
+            return True
+    return False
+
+
 class OpenSpielWalk:
     """OpenSpiel's own best responses, for a small game that the bridge cannot play."""
 
     def __init__(self, game: pyspiel.Game) -> None:
         self.game, states = game, traits.decision_states(game)
-        self._states = [
-            *{(x.current_player(), x.information_state_string()): x for x in states}.values()
-        ]
+        members: dict[tuple[int, str], list[pyspiel.State]] = {}
+        for x in states:
+            members.setdefault((x.current_player(), x.information_state_string()), []).append(x)
+        self._members = list(members.values())
+        self._states = [each[0] for each in self._members]
+        # There OpenSpiel's best response is not the best, and may crash the process.
+        self.obstacle = _FORGETS * _forgets(states)
         if any(max(x.legal_actions()) >= game.num_distinct_actions() for x in self._states):
             raise UnsupportedGameError(f"{game} has more actions than it declares")
         self.num_states = len(self._states)
@@ -111,6 +165,14 @@ class OpenSpielWalk:
         for row, state in enumerate(self._states[begin : begin + len(seats)]):
             seats[row], masks[row, state.legal_actions()] = state.current_player(), True
         return False
+
+    def twins(self, indices: range, reads_strings: bool) -> Twins:
+        names = [f"{kind}_tensor" for kind in games.tensor_kinds(self.game)]
+        for index in indices:
+            shown: dict[str, pyspiel.State] = {}
+            for state in self._members[index] if self._members[index][1:] else ():
+                shown.setdefault(str([getattr(state, name)() for name in names]), state)
+            yield from ((index, state.clone()) for state in list(shown.values())[1:])
 
     def respond(self, policy: np.ndarray) -> Response:
         shares, seats = iter(policy.tolist()), range(self.game.num_players())
