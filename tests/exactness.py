@@ -11,8 +11,13 @@ from absl import app, flags
 from open_spiel.python import observation
 
 import open_spiel_vec as osv
-from open_spiel_vec._core.calls import PlayedBy
+from open_spiel_vec._core.calls import Call
 from open_spiel_vec._spiel import seeding
+
+
+class PlayedBy(Call):
+    def run(self, engine, table, ids):
+        return list(map(engine.played_by, ids.tolist()))
 
 
 def played_by(env):

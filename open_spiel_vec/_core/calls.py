@@ -8,7 +8,7 @@ from typing import ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 import numpy as np
 
 from open_spiel_vec._core.contracts import Engine, UnbuiltState
-from open_spiel_vec._core.options import Autoreset, EngineName
+from open_spiel_vec._core.options import Autoreset
 from open_spiel_vec._core.protocols import State
 from open_spiel_vec._core.table import Table
 from open_spiel_vec.snapshot import Episode
@@ -125,11 +125,6 @@ class GetStates(Call[State | UnbuiltState | None]):
         self, engine: Engine, table: Table, ids: np.ndarray
     ) -> Sequence[State | UnbuiltState | None]:
         return list(map(engine.get_state, ids.tolist()))
-
-
-class PlayedBy(Call[EngineName]):
-    def run(self, engine: Engine, table: Table, ids: np.ndarray) -> Sequence[EngineName]:
-        return list(map(engine.played_by, ids.tolist()))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -137,7 +137,7 @@ def split_head(outputs: Tensor, actions: int, players: Tensor) -> tuple[Tensor, 
 
 def log_policy(logits: Tensor, legal_mask: Tensor) -> Tensor:
     logs = torch.where(legal_mask, logits, -math.inf).log_softmax(dim=1)
-    return torch.where(legal_mask, logs, ILLEGAL_LOG_PROBABILITY)
+    return logs.clamp(min=ILLEGAL_LOG_PROBABILITY)
 
 
 def reward_scale(spec: Spec) -> float:

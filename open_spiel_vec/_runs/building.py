@@ -48,6 +48,7 @@ def usable_device(name: str | torch.device) -> torch.device:
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """It leaves the caller's generators alone, where `torch.manual_seed` would seed every GPU."""
     others = [device] * (device.type not in ("cpu", "meta"))
+    seed %= 2**64  # torch takes no more.
     with torch.random.fork_rng(others, device_type=device.type if others else "cpu"):
         torch.default_generator.manual_seed(seed)
         if others:
@@ -96,6 +97,12 @@ def _require_fit(network: Network, spec: Spec) -> None:
         _require_shapes(f"{name}.forward", network(views, seats), rows, **widths)
     except NotImplementedError as error:
         raise UsageError(str(error)) from error
+    for key, value in network.state_dict().items():
+        if not torch.is_tensor(value):
+            raise UsageError(
+                f"a checkpoint holds only tensors, unlike {key} of {name}. Keep what "
+                f"get_extra_state returns in a buffer, or in network_options."
+            )
     if not any(each.requires_grad for each in network.parameters()):
         raise UsageError(f"{name} has no weights to train")
     own = set(network.parameters())

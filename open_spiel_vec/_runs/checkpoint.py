@@ -80,8 +80,7 @@ def load(folder: Path) -> tuple[Run, Groups]:
         for name, tensor in tensors.items():
             group, _, key = name.partition("/")
             groups[group][key] = tensor
-        facts = json.loads(metadata["run"])
-        return migration.from_version_2(facts, groups) if version < 3 else Run(**facts), {**groups}
+        return migration.upgraded(version, json.loads(metadata["run"]), groups), {**groups}
     except UnsupportedGameError:
         raise
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""Brings a checkpoint of version 1 or 2 into today's form. Version 1 only lacks some groups."""
+"""Brings an earlier checkpoint into today's form. Version 1 only lacks some groups."""
 
 from typing import Any
 
@@ -46,8 +46,7 @@ def _flatten_replay(replay: dict[str, Tensor]) -> None:
     replay["added"] = replay.pop("moves") * envs
 
 
-def from_version_2(facts: dict[str, Any], groups: _Groups) -> Run:
-    """It changes `groups` in place."""
+def _from_version_2(facts: dict[str, Any], groups: _Groups) -> None:
     settings, algorithm = facts["settings"], facts.setdefault("algorithm", "ppo")
     network, is_ppo = settings["network"], algorithm == "ppo"
     del facts["info_state_shape"]
@@ -64,11 +63,21 @@ def from_version_2(facts: dict[str, Any], groups: _Groups) -> Run:
         facts["counters"]["episodes"] = 2 * settings["num_envs"]  # So that all its envs play on.
         if "replay" in groups:
             _flatten_replay(groups["replay"])
-    return Run(
-        **facts,
-        preset=None,
-        network=network,
-        network_options=options,
-        values_every_seat=not is_ppo,
-        discount=1.0 if is_ppo else settings["gamma"],
-    )
+    facts |= {"preset": None, "network": network, "network_options": options}
+    facts |= {"values_every_seat": not is_ppo, "discount": 1.0 if is_ppo else settings["gamma"]}
+
+
+def _from_version_3(facts: dict[str, Any], groups: _Groups) -> None:
+    """It took `swap_colours` in games in which that did nothing, and may now do something."""
+    facts["network_seed"] = facts["seed"]
+    if facts["network"] in ("resnet", "conv_resnet") and "view_order" not in groups["policy"]:
+        facts["network_options"]["swap_colours"] = False
+
+
+def upgraded(version: int, facts: dict[str, Any], groups: _Groups) -> Run:
+    """It changes `groups` in place."""
+    if version < 3:
+        _from_version_2(facts, groups)
+    if version < 4:
+        _from_version_3(facts, groups)
+    return Run(**facts)

@@ -74,7 +74,7 @@ class RunPolicy(policy.Policy):
         sizes = operator.attrgetter("info_state_shape", "num_actions", "num_players")
         if sizes(spec) != sizes(self.spec):
             return None
-        network = building.build(type(self.network), spec, game, self.run.network_options, 0)
+        network = build(type(self.network), self.run, game, spec)
         network.load_state_dict(self.network.state_dict())
         device = next(self.network.parameters()).device
         variant = RunPolicy(self.run, game, spec, network.to(device))
@@ -115,6 +115,10 @@ def class_of(run: Run, folder: Path, given: object) -> type[Network]:
         if given is not None:
             raise
         raise CheckpointError(f"cannot open the run in {folder}: {error}") from None
+
+
+def build(kind: type[Network], run: Run, game: pyspiel.Game, spec: Spec) -> Network:
+    return building.build(kind, spec, game, run.network_options, run.network_seed)
 
 
 def weights_in(folder: Path) -> tuple[Run, dict[str, torch.Tensor]]:
@@ -160,7 +164,7 @@ def load_policy(
     folder, device = Path(folder), building.usable_device(device)
     run, weights = weights_in(folder)
     kind, (game, spec) = class_of(run, folder, network), game_of(run, folder)
-    built = building.build(kind, spec, game, run.network_options, 0)
+    built = build(kind, run, game, spec)
     load_weights(built, weights, folder, run.game)
     loaded = RunPolicy(run, game, spec, built.to(device))
     loaded.greedy = None if greedy is None else arguments.flag("greedy", greedy)

@@ -15,6 +15,8 @@ class Run:
     settings: dict[str, object]
     network: str
     network_options: dict[str, object]
+    network_seed: int
+    """It is always built with this one, so that its own luck is the same outside its weights."""
     values_every_seat: bool
     """Otherwise only the mover's value was trained."""
     discount: float

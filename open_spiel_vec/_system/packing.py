@@ -1,6 +1,7 @@
 """Packed rows, as docs/packed-rows.md lays them out. games/base/tensor.h packs the same bytes."""
 
 import dataclasses
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -125,6 +126,12 @@ class Packing:
                 run = run._replace(length=joined.pop().length + run.length)
             joined += [run] * (run.length > 0)
         return cls(tuple(joined))
+
+    @classmethod
+    def parse(cls, text: str) -> "Packing":
+        """The inverse of `str`."""
+        found = re.findall(r"(\d+) (bit|byte|float)(?:/(\d+))?(?: x(\d+))?", text)
+        return cls.of(Run(kind, int(n), int(x or 1), int(by or 1)) for n, kind, by, x in found)
 
     def __str__(self) -> str:
         return f"v{VERSION}: {', '.join(map(str, self.runs))}"

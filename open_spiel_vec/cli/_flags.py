@@ -20,7 +20,9 @@ def whole(word: str) -> int:
     raise argparse.ArgumentTypeError(f"{word!r} is not a whole number")
 
 
-def add_switch(parser: argparse.ArgumentParser, name: str, text: str, default: bool | None) -> None:
+def add_switch(
+    parser: argparse._ActionsContainer, name: str, text: str, default: bool | None
+) -> None:
     """As absl spells them: --name, --noname and --name=false. No form takes the next word."""
     for value, words in _TRUTHS.items():
         hidden = [f"--{name}={word}" for word in words] + [f"--no{name}"] * (not value)

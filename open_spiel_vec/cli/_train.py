@@ -30,32 +30,42 @@ class _Stopped(BaseException):
 
 
 def define(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [GAME] --out=DIR [--minutes=M] [FLAG...]"
     add = parser.add_argument
     add("game", nargs="?", help="A game string. With --resume you may leave it out.")
     add("--out", required=True, help="The folder for the checkpoint and the metrics.")
     add("--algorithm", help="ppo, the default; alphazero; or the name of an imported subclass.")
-    add(
-        "--preset", help=f"A named set of settings, chosen by default for the game. {_seam.PRESETS}"
-    )
-    add("--network_options", type=json.loads, help="Keywords for the network, as a JSON object.")
     add("--steps", type=whole, help="Stop at this many env steps: 1e6 if no limit is given.")
     add("--minutes", type=float, help="Stop after this much training time.")
     add("--seed", type=whole, help="Seeds the weights, the deals and all choices: 0 by default.")
     add_switch(parser, "resume", "Carry on the run in --out.", False)
     add("--init", metavar="RUN", help="Start from the network and weights of that run.")
     add("--opponent", help="self by default; or past, or any player that `eval` takes.")
-    add("--keep_every", type=whole, help="The steps between the earlier selves that are saved.")
-    add_switch(parser, "tensorboard", "Also write the metrics as event files.", None)
+    add("--network", help="A built-in network's name, or that of an imported class.")
     add("--device", help="The torch device of the network: cpu by default.")
     add("--ranks", type=whole, help="The processes that train together on this machine.")
+    further = parser.add_argument_group("further options")
+    add = further.add_argument
+    add(
+        "--preset", help=f"A named set of settings, chosen by default for the game. {_seam.PRESETS}"
+    )
+    add("--network_options", type=json.loads, help="Keywords for the network, as a JSON object.")
+    add("--keep_every", type=whole, help="The steps between the earlier selves that are saved.")
+    add_switch(further, "tensorboard", "Also write the metrics as event files.", None)
     add("--rank_timeout", type=float, help="A rank that is stuck for so long has frozen: 20 s.")
-    arguments = inspect.signature(selfplay.train).parameters.keys() - {"network"}
+    _define_settings(parser)
+
+
+def _define_settings(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("settings", "Each replaces one of the preset's numbers.")
+    add = group.add_argument
+    arguments = inspect.signature(selfplay.train).parameters.keys()
     for name, (option, users) in _seam.settings(parser.get_default("algorithm")).items():
         text = f"{option.help} {users}".strip().replace("%", "%%")
-        if name in arguments:  # `train` refuses that algorithm, and says why.
+        if name in arguments:  # `train` refuses any but `network`, and says why.
             continue
         if option.kind is bool:
-            add_switch(parser, name, text, None)
+            add_switch(group, name, text, None)
         elif typing.get_origin(option.kind) is typing.Literal:
             choices = typing.get_args(option.kind)
             add(f"--{name}", type=type(choices[0]), choices=choices, help=text)

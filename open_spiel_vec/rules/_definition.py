@@ -11,7 +11,6 @@ from open_spiel_vec.rules import _code, _position
 
 RULES = ("reset", "turn", "apply", "apply_joint", "chance", "returns", "observe")
 """The methods that are compiled."""
-TEXTS = ("__str__", "action_name")
 TOLERANCE = 1e-9
 """How far rounding may take a sum of chances or of returns from what it should be."""
 

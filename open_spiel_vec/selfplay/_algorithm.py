@@ -41,6 +41,9 @@ class Setup(NamedTuple):
     device: torch.device
     ranks: Ranks
 
+    def sent(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
 
 def require_memory(needed: int, purpose: str) -> None:
     """Here the cause is a setting, and not the game."""
@@ -51,7 +54,8 @@ def require_memory(needed: int, purpose: str) -> None:
 
 
 def require_sound(logits: Tensor, values: Tensor) -> None:
-    if not (logits.abs().max() < _LARGEST_LOGIT and values.isfinite().all()):
+    """Only each row's highest logit counts, since a network may rule actions out."""
+    if not (logits.amax(dim=1).abs().max() < _LARGEST_LOGIT and values.isfinite().all()):
         raise DivergenceError("the network's outputs blew up")
 
 
@@ -95,13 +99,15 @@ def approach(follower: Network, leader: Network, share: float) -> None:
                 mean.lerp_(latest, share)
             else:  # A buffer may hold infinities.
                 mean.copy_(mean.lerp(latest, share).where(mean != latest, latest))
+    for ours, theirs in zip(follower.modules(), leader.modules(), strict=True):
+        if type(ours).get_extra_state is not torch.nn.Module.get_extra_state:
+            ours.set_extra_state(theirs.get_extra_state().clone())
 
 
 class Algorithm(Generic[Experience, Kind]):
     """The learner. `self.network` is in training mode only while `loss` is being called."""
 
     Settings: ClassVar[type[_settings.Settings]]
-    Actor: ClassVar[type["Actor"]]
     values_every_seat: ClassVar[bool]
 
     def __init__(self, network: Network, settings: _settings.Settings, setup: Setup) -> None:
@@ -122,9 +128,16 @@ class Algorithm(Generic[Experience, Kind]):
     def check(cls, settings: _settings.Settings, setup: Setup) -> None:
         """Refuses a new run that it cannot train, or that would not fit in memory."""
 
+    def actor(self) -> "Actor[Experience]":
+        """What plays for it. The two share only the network and the record of that play."""
+        raise NotImplementedError
+
     def learn(self, experience: Experience, is_late: Callable[[], bool]) -> dict[str, float]:
         """One update, which ends by setting `policy`. It returns what to log."""
         raise NotImplementedError
+
+    def finish(self, found: Groups, seconds: float) -> None:
+        """The last work before a run stops, with what `Actor.finish` gave."""
 
     def loss(self, minibatch: Kind) -> dict[str, Tensor]:
         """Named scalars, each a mean over the rows. They are summed, and each is logged."""
@@ -143,7 +156,7 @@ class Algorithm(Generic[Experience, Kind]):
 
     def _step(self) -> Tensor:
         """One step of the optimizer. It returns the gradient's norm."""
-        return self.optimizer.step(self.settings.learning_rate * (1 - self.progress))
+        return self.optimizer.step(self.settings.rate_schedule().at(self.setup.run))
 
     def _backward(self, minibatch: Kind) -> dict[str, Tensor]:
         with self._precision():
@@ -209,12 +222,12 @@ class Algorithm(Generic[Experience, Kind]):
 class Actor(Generic[Experience]):
     """One rank's envs, and whatever it remembers of their play."""
 
-    def __init__(self, learner: Algorithm) -> None:
-        self.learner, self.setup = learner, learner.setup
+    def __init__(self, network: Network, settings: _settings.Settings, setup: Setup) -> None:
+        self.network, self.settings, self.setup = network, settings, setup
         self.tally = _episodes.Tally()
 
     def _pool(self, count: int, packed: bool) -> osv.BatchEnv:
-        run, settings, ranks = self.setup.run, self.learner.settings, self.setup.ranks
+        run, settings, ranks = self.setup.run, self.settings, self.setup.ranks
         return osv.make(
             run.game,
             count,
@@ -231,8 +244,9 @@ class Actor(Generic[Experience]):
         """This rank's share of one update's steps, which it makes through `self.tally`."""
         raise NotImplementedError
 
-    def finish(self, seconds: float) -> None:
-        """The last work before a run stops."""
+    def finish(self) -> Groups:
+        """What the learner needs for its last work."""
+        return {}
 
     def state(self) -> Groups:
         raise NotImplementedError

@@ -3,13 +3,17 @@
 import collections
 import json
 import time
+from typing import Any
 
 import numpy as np
 import torch
 
-from open_spiel_vec import Batch, BatchEnv, UsageError, snapshot
+from open_spiel_vec import Batch, BatchEnv, Spec, UsageError, snapshot
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec._system import headers
+from open_spiel_vec._system.packing import Packing
+
+_REPACKED_ROWS = 4096
 
 
 class Tally:
@@ -42,11 +46,24 @@ def save(env: BatchEnv) -> Groups:
     return {"envs": {"json": torch.tensor(np.frombuffer(text.encode(), np.uint8))}}
 
 
+def repacked(views: np.ndarray, groups: Groups, spec: Spec) -> np.ndarray:
+    """Rows that were saved beside those envs. An edit to an own game may change their layout."""
+    layout = _stored(groups)["layout"] if "envs" in groups else spec.packed_layout
+    if layout == spec.packed_layout:
+        return views
+    parts = np.array_split(views, 1 + len(views) // _REPACKED_ROWS)
+    return np.concatenate([spec.pack(Packing.parse(layout).unpack(each)) for each in parts])
+
+
+def _stored(groups: Groups) -> Any:
+    return json.loads(groups["envs"]["json"].numpy().tobytes())
+
+
 def restore(env: BatchEnv, groups: Groups) -> Batch | None:
     """None if there are no episodes to carry on, or OpenSpiel has since changed the game."""
     if "envs" not in groups:
         return None
-    stored = json.loads(groups["envs"]["json"].numpy().tobytes())
+    stored = _stored(groups)
     if stored["layout"] != env.spec.packed_layout:
         return None
     try:

@@ -12,6 +12,7 @@ import numpy as np
 
 from open_spiel_vec import UsageError
 from open_spiel_vec._system import arguments
+from open_spiel_vec.selfplay._schedule import Schedule
 
 _Value = TypeVar("_Value")
 
@@ -38,6 +39,13 @@ class Settings:
     momentum: float = setting(0.9, "That of Adam and of Muon.", high=0.999)
     max_gradient_norm: float = setting(0.0, "A longer gradient is shortened to this. 0 is off.")
     gamma: float = setting(1.0, "The discount of later rewards.", high=1)
+
+    def rate_schedule(self) -> Schedule:
+        return Schedule(self.learning_rate, 0)
+
+    def idle(self) -> dict[str, str]:
+        """The settings that cannot act beside the others, and why. Giving one is refused."""
+        return {}
 
 
 class Option(NamedTuple):

@@ -96,7 +96,8 @@ def test_batch_norm_survives_a_game_of_one_position(tmp_path):
 @pytest.mark.parametrize("name", GENERAL_NETWORKS)
 def test_each_built_in_network_is_one_class_for_both_algorithms(name, options, tmp_path):
     game = "mnk(m=2,n=3,k=2)"
-    selfplay.train(game, tmp_path, network=name, width=4, depth=1, steps=96, **options)
+    sizes = {} if "table" in name else {"width": 4, "depth": 1}
+    selfplay.train(game, tmp_path, network=name, steps=96, **sizes, **options)
     network = selfplay.load_policy(tmp_path).network
     assert type(network) is building.BUILT_IN[name] and isinstance(network, selfplay.Network)
     assert ("muon" in stored(tmp_path)) == (name in ("residual", "resnet", "conv_resnet"))

@@ -54,7 +54,7 @@ def train(name, game=GAME, **options):
 
 
 for kind in [*GENERAL_NETWORKS, Noisy]:
-    sizes = {} if kind is Noisy else {"width": 4}
+    sizes = {} if kind is Noisy or "table" in kind else {"width": 4}
     train(f"ppo {kind}", network=kind, **sizes, **SMALL)
     train(f"alphazero {kind}", network=kind, **sizes, **SEARCHING)
 league = train("league", "leduc_poker", opponent="past", steps=640, width=4, **SMALL)
@@ -87,6 +87,29 @@ with group.joined("cpu", 20) as ranks:
     torch.testing.assert_close(ranks.share_work(torch.square, matrices), [x * x for x in matrices])
     assert ranks.gather("long" * 5000 * RANK) == ["", "long" * 5000]
 
+
+class Tallying(Noisy):
+    """Its buffers depend on a rank's own rows, and Muon would decay a weight that it never uses."""
+
+    def __init__(self, spec):
+        super().__init__(spec)
+        self.register_buffer("counts", torch.zeros(spec.info_state_size, dtype=torch.int64))
+        self.register_buffer("last", torch.zeros(spec.info_state_size, dtype=torch.bool))
+        self.idle = torch.nn.Parameter(torch.ones(2, 2))
+
+    def muon_parameters(self):
+        return [self.idle]
+
+    def forward(self, info_state, players):
+        if self.training:
+            self.counts += info_state.sum(dim=0).long()
+            self.last.copy_(info_state[-1] != RANK)
+        return super().forward(info_state, players)
+
+
+train("tallying", network=Tallying, **SMALL)
+assert (stored(HOME / "tallying")["network"]["idle"] == 1).all()
+
 # They agree on the end, whether the clock or one rank's callback brings it.
 train("minutes", steps=None, minutes=0.005, width=4, **SMALL)
 for name, options in {"ppo": SMALL, "alphazero": SEARCHING}.items():
@@ -106,6 +129,8 @@ for name in ("run-v1", "run-v2", "run-v2-alphazero"):
 
 with pytest.raises(osv.UsageError, match=r"clip is 0\.1 on rank 0 and 0\.2 on rank 1"):
     selfplay.train(GAME, HOME / "unlike", clip=0.1 * (1 + RANK))
+with pytest.raises(osv.UsageError, match=r"out is .*unlike0' on rank 0 and .*unlike1' on rank 1"):
+    selfplay.train(GAME, HOME / f"unlike{RANK}")
 assert not (HOME / "unlike").exists()
 dist.destroy_process_group()
 print(f"rank {RANK} passed")

@@ -3,6 +3,7 @@ import time
 import numpy as np
 import pytest
 from helpers import needs_build
+from own_games import define_counting
 from searching import exact_returns, mid_game
 from training import TINY_SEARCHING as TINY
 from training import assert_same_checkpoint, interrupt_at, rows_of, stored, torch
@@ -144,6 +145,17 @@ def test_a_mistake_is_named_and_leaves_no_folder(game, options, error, words, tm
     with pytest.raises(error, match=words):
         selfplay.train(game, tmp_path / "run", steps=8, **TINY | options)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.usefixtures("quick")
+def test_the_memory_outlives_an_edit_of_binary(tmp_path):
+    kept = None
+    for steps, edits in (32, []), (40, [("moves=9", "moves=9, binary=True")]), (48, []):
+        define_counting(tmp_path, *edits)
+        selfplay.train("counting", tmp_path / "run", steps=steps, resume=steps > 32, **TINY)
+        rows = osv.make("counting").spec.unpack(stored(tmp_path / "run")["replay"]["views"])
+        assert len(rows) == steps and (kept is None or rows[: len(kept)].equal(kept))
+        kept = rows
 
 
 def test_resuming_cannot_change_the_algorithm(noughts):

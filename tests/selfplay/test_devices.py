@@ -46,7 +46,7 @@ def assert_it_learns_there(learner, minibatch):
 @pytest.mark.parametrize("merges", [False, True])
 def test_ppo_unpacks_samples_and_learns_on_the_device(network, merges, learners):
     here, there = learners(network=network, merge_positions=merges, magnet=1, barrier=1, **SMALL)
-    rollout, spec = here.Actor(here).play(64, bool), here.spec
+    rollout, spec = here.actor().play(64, bool), here.spec
     sent = positions.Positions(rollout.positions, spec, META)
     assert actor.sample(sent.outputs(there.network)[0], sent.sent(rollout.places)).is_meta
     assert_it_learns_there(there, next(there._minibatches(rollout)))
@@ -61,7 +61,7 @@ def test_alphazero_judges_packed_leaves_and_learns_on_the_device(network, learne
     for every_seat in (False, True):
         logits, values = Evaluator(here.game, here.spec, there.policy, every_seat)(leaves)
         assert logits.is_meta and values.is_meta and values.shape == (3, 2)
-    memory = here.Actor(here).play(32, bool).replay
+    memory = here.actor().play(32, bool).replay
     assert_it_learns_there(there, there._minibatch(memory, 8, np.random.default_rng(0)))
 
 

@@ -45,7 +45,7 @@ def half_sure(monkeypatch):
 def test_a_searched_position_learns_who_owns_each_point_when_its_game_ends(plan_for):
     luck = {"td_lambda": 1.0, "random_moves": 0, "random_share": 0.0}
     learner = learner_of(plan_for(num_envs=1, batch_steps=1, **luck))
-    actor, states = learner.Actor(learner), []
+    actor, states = learner.actor(), []
     while not actor._batch.terminated[0]:
         (state,) = actor._env.get_states()
         learner.setup.run.counters["steps"] = state.move_number()
@@ -66,7 +66,7 @@ def test_a_searched_position_learns_who_owns_each_point_when_its_game_ends(plan_
 
 def test_the_games_in_play_are_at_all_stages_even_as_envs_are_added(plan_for):
     learner = learner_of(plan_for(num_envs=64))
-    actor = learner.Actor(learner)
+    actor = learner.actor()
     before = [state.history() for state in actor._env.get_states()]
     assert len(before) == 16 and len(set(map(len, before))) > 8
     actor._grow(32)
@@ -75,7 +75,7 @@ def test_the_games_in_play_are_at_all_stages_even_as_envs_are_added(plan_for):
 
 def test_the_owners_turn_with_the_board(plan_for):
     learner = learner_of(plan_for())
-    memory = learner.Actor(learner).play(32, bool).replay
+    memory = learner.actor().play(32, bool).replay
     views = memory._rows["views"]
     memory._rows["targets"][:, 2:-1] = learner.spec.unpack(views)[:, :16]
     minibatch = learner._minibatch(memory, 64, np.random.default_rng(0))
@@ -143,7 +143,7 @@ def test_a_users_forecasts_are_trained_beside_its_values(tmp_path):
 def test_it_learns_on_another_device(plan_for, monkeypatch):
     plan, meta = plan_for(), torch.device("meta")
     here = learner_of(plan)
-    memory = here.Actor(here).play(32, bool).replay
+    memory = here.actor().play(32, bool).replay
     network, setup = copy.deepcopy(plan.network).to(meta), plan.setup._replace(device=meta)
     there = learner_of(plan._replace(network=network, setup=setup))
     monkeypatch.setattr(torch.Tensor, "equal", lambda *_: True)  # `meta` has no values.
@@ -152,7 +152,7 @@ def test_it_learns_on_another_device(plan_for, monkeypatch):
 
 
 def test_it_learns_in_bfloat16(monkeypatch, tmp_path):
-    monkeypatch.setattr("open_spiel_vec.selfplay._alphazero.learner._is_fast_in_bfloat16", bool)
+    monkeypatch.setattr("open_spiel_vec.selfplay._alphazero.precision.is_halved", bool)
     assert selfplay.train(GAME, tmp_path, steps=32, **TINY) == 32
 
 

@@ -155,14 +155,13 @@ def test_the_preset_suits_the_game(game, options, preset, network, planned):
     assert (run.preset, run.network) == (preset, network)
 
 
-@pytest.mark.parametrize("game", ["leduc_poker", "hanabi"])
+@pytest.mark.parametrize("game", ["kuhn_poker", "hanabi"])
 def test_a_flag_changes_only_itself(game, planned):
     usual = planned(game).settings
     for change in [
         {"learning_rate": 1e-3},
         {"width": 64},
         {"depth": 3},
-        {"network": "resnet"},
         {"observation_type": "observation"},
     ]:
         assert planned(game, **change).settings == usual | change

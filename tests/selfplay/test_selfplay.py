@@ -2,7 +2,7 @@ import pyspiel
 import pytest
 from open_spiel.python.algorithms import expected_game_score, exploitability
 from open_spiel.python.policy import UniformRandomPolicy
-from training import TINY, assert_same_checkpoint, interrupt_at, logged_steps, stored, torch
+from training import SMALL, TINY, assert_same_checkpoint, interrupt_at, logged_steps, stored, torch
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
@@ -78,7 +78,8 @@ def test_a_seed_repeats_a_run(tmp_path):
 )
 @pytest.mark.usefixtures("quick")
 def test_a_run_that_was_stopped_ends_with_the_same_weights(game, network, tmp_path):
-    options = {"steps": 64 * 6, "seed": 3, "network": network, **TINY}
+    options = {"steps": 64 * 6, "seed": 3, "network": network}
+    options |= SMALL if network == "table" else TINY
     selfplay.train(game, tmp_path / "whole", **options)
     options["on_update"] = interrupt_at(64 * 2, 64 * 4)
     for resume in (False, True):

@@ -1,7 +1,6 @@
 """Plays by searching, and remembers what each search found."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -9,34 +8,28 @@ from torch import Tensor
 
 from open_spiel_vec import Batch, UsageError, search
 from open_spiel_vec._networks import evaluator
+from open_spiel_vec._networks.base import Network
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec.selfplay import _algorithm, _episodes
-from open_spiel_vec.selfplay._alphazero import replay
-
-if TYPE_CHECKING:
-    from open_spiel_vec.selfplay._alphazero.learner import AlphaZero
+from open_spiel_vec.selfplay._alphazero import precision, replay
+from open_spiel_vec.selfplay._alphazero.settings import Settings
 
 _FIRST_ENVS = 16
 _MOST_EARLY_MOVES = 64  # In one update. Few envs are slow, so they should soon be added to.
-
-
-class Memory(NamedTuple):
-    replay: replay.Replay
-    new_rows: int
 
 
 class _OutOfTime(Exception):
     pass
 
 
-class Actor(_algorithm.Actor[Memory]):
-    learner: "AlphaZero"
+class Actor(_algorithm.Actor[replay.Record]):
+    settings: Settings
 
-    def __init__(self, learner: "AlphaZero") -> None:
-        super().__init__(learner)
-        settings, share = learner.settings, self.setup.ranks.share
+    def __init__(self, network: Network, settings: Settings, setup: _algorithm.Setup) -> None:
+        super().__init__(network, settings, setup)
+        share = setup.ranks.share
         size = len(share(max(settings.replay_steps, settings.num_envs)))
-        self._replay = replay.Replay(self.setup.spec, size, settings, learner.policy.forecast_size)
+        self._replay = replay.Replay(setup.spec, size, settings, network.forecast_size)
         self._start(len(share(self._envs_due())))
 
     def _envs_due(self) -> int:
@@ -44,7 +37,7 @@ class Actor(_algorithm.Actor[Memory]):
 
         Otherwise a short run would see only openings, and the odd endings that come early.
         """
-        finished, settings = self.setup.run.counters.get("episodes", 0), self.learner.settings
+        finished, settings = self.setup.run.counters.get("episodes", 0), self.settings
         if finished >= 2 * settings.num_envs:
             return settings.num_envs
         doubled = max(_FIRST_ENVS, self.setup.ranks.count, 2 ** finished.bit_length() // 4)
@@ -71,8 +64,8 @@ class Actor(_algorithm.Actor[Memory]):
         return judge(leaves)
 
     def _searcher(self, seed: int, is_late: Callable[[], bool]) -> search.Searcher:
-        learner, (game, spec) = self.learner, self.setup[1:3]
-        judge = evaluator.Evaluator(game, spec, learner.policy, values_every_seat=True)
+        game, spec, settings = self.setup.game, self.setup.spec, self.settings
+        judge = evaluator.Evaluator(game, spec, self.network, values_every_seat=True)
 
         def evaluate(leaves: search.Leaves) -> tuple[Tensor, Tensor]:
             if is_late():
@@ -84,11 +77,11 @@ class Actor(_algorithm.Actor[Memory]):
         return search.Searcher(
             self._env,
             evaluate,
-            simulations=learner.settings.simulations,
-            max_num_considered_actions=learner.settings.considered_moves,
+            simulations=settings.simulations,
+            max_num_considered_actions=settings.considered_moves,
             seed=seed,
             num_workers=torch.get_num_threads(),
-            **evaluator.search_options(game, spec, learner.policy, learner.settings.gamma, weight),
+            **evaluator.search_options(game, spec, self.network, settings.gamma, weight),
         )
 
     def _think(
@@ -104,8 +97,8 @@ class Actor(_algorithm.Actor[Memory]):
     def _payoffs(self, after: Batch) -> np.ndarray:
         return after.rewards
 
-    def play(self, most_steps: float, is_late: Callable[[], bool]) -> Memory:
-        settings, run, envs = self.learner.settings, self.setup.run, self._envs_due()
+    def play(self, most_steps: float, is_late: Callable[[], bool]) -> replay.Record:
+        settings, run, envs = self.settings, self.setup.run, self._envs_due()
         if (own := len(self.setup.ranks.share(envs))) > len(self._env):
             self._grow(own)
         rng = np.random.default_rng([run.seed, run.steps, self.setup.ranks.index])
@@ -118,7 +111,7 @@ class Actor(_algorithm.Actor[Memory]):
             plies = np.where(batch.is_first, 0, batch.episode_lengths)
             is_random = (plies < openings) | (rng.random(own) < settings.random_share)
             try:
-                with self.learner._precision():
+                with precision.applied(self.setup.device):
                     move = self._think(searcher, is_random, rng)
             except _OutOfTime:
                 break
@@ -129,7 +122,7 @@ class Actor(_algorithm.Actor[Memory]):
             self._batch, self._openings = self.tally.step(self._env, actions), openings
             self._replay.add(batch, move, actions, self._batch, self._payoffs(self._batch))
             rows += len(move.policy)
-        return Memory(self._replay, rows)
+        return replay.Record(self._replay, rows)
 
     def state(self) -> Groups:
         arrays = self._replay.state() | {"openings": self._openings}
@@ -141,6 +134,8 @@ class Actor(_algorithm.Actor[Memory]):
             return
         ranks = self.setup.ranks
         states = [{name: x.numpy() for name, x in each["replay"].items()} for each in by_rank]
+        for state, groups in zip(states, by_rank, strict=True):
+            state["views"] = _episodes.repacked(state["views"], groups, self.setup.spec)
         if len(states) == ranks.count:
             self.close()
             self._start(len((own := states[ranks.index])["openings"]))

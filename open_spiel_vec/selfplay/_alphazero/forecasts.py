@@ -22,7 +22,7 @@ class Forecasting(actor.Actor):
     _roots: tuple[Tensor, Tensor] | None = None
 
     def _views(self, views: np.ndarray) -> Tensor:
-        sent = self.learner._sent(views)
+        sent = self.setup.sent(views)
         return self.setup.spec.unpack(sent) if sent.dtype == torch.uint8 else sent
 
     def _evaluated(self, judge: Evaluator, leaves: search.Leaves) -> tuple[Tensor, Tensor]:
@@ -40,8 +40,8 @@ class Forecasting(actor.Actor):
         self, searcher: search.Searcher, is_random: np.ndarray, rng: np.random.Generator
     ) -> replay.Move:
         batch, spec = self._batch, self.setup.spec
-        seats = self.learner._sent(batch.current_player).long().clamp(min=0)
-        outputs = self.learner.policy.forecast(self._views(batch.info_state), seats)
+        seats = self.setup.sent(batch.current_player).long().clamp(min=0)
+        outputs = self.network.forecast(self._views(batch.info_state), seats)
         logits, values, forecasts = (each.float() for each in outputs)
         _algorithm.require_sound(logits, values)
         self._roots = logits, (values := values * reward_scale(spec))
@@ -59,11 +59,10 @@ class Forecasting(actor.Actor):
 
     @torch.inference_mode()
     def _payoffs(self, after: Batch) -> np.ndarray:
-        network = self.learner.policy
-        outcomes = np.zeros((len(after), network.forecast_size), np.float32)
+        outcomes = np.zeros((len(after), self.network.forecast_size), np.float32)
         if after.terminated.any():
             views = self._views(after.final_info_state[:, 0])
-            outcomes[after.terminated | after.truncated] = network.outcome(views).cpu()
+            outcomes[after.terminated | after.truncated] = self.network.outcome(views).cpu()
         return np.hstack([after.rewards, outcomes])
 
 

@@ -15,21 +15,13 @@ from open_spiel_vec import _tuned, search
 from open_spiel_vec._networks.base import Network, reward_scale
 from open_spiel_vec.selfplay import _algorithm
 from open_spiel_vec.selfplay._algorithm import Setup
-from open_spiel_vec.selfplay._alphazero import actor, forecasts, replay
-from open_spiel_vec.selfplay._alphazero.actor import Memory
+from open_spiel_vec.selfplay._alphazero import precision, replay
 from open_spiel_vec.selfplay._alphazero.settings import Settings as AlphaZeroSettings
 
 _AVERAGED_UPDATES = 50
 _VALUE_WEIGHT = 2
 _LARGEST_KEPT_BYTES = 2**25 - 2**16
 _WARM_UP_UPDATES = 30
-
-
-def _is_fast_in_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    can_say = device.type == "cpu" and hasattr(torch.cpu, "get_capabilities")
-    return can_say and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @dataclasses.dataclass
@@ -62,28 +54,23 @@ class AlphaZeroMinibatch:
         return _algorithm.entropy(self.log_policy)
 
 
-class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
-    """A subclass may override `loss` and extend `Settings`: docs/own-network.md."""
-
+class Learner(_algorithm.Algorithm[replay.Record, AlphaZeroMinibatch]):
     Settings: TypeAlias = AlphaZeroSettings
-    Actor: type[actor.Actor] = actor.Actor  # type: ignore[misc]
     Minibatch: TypeAlias = AlphaZeroMinibatch
     values_every_seat = True
     settings: AlphaZeroSettings
 
     def __init__(self, network: Network, settings: AlphaZeroSettings, setup: Setup) -> None:
         super().__init__(network, settings, setup)
-        if network.forecast_size:
-            self.Actor = forecasts.Settling if network.forecasts_decide else forecasts.Forecasting
-        self._halves = _is_fast_in_bfloat16(setup.device)
-        self.optimizer.muon_dtype = torch.bfloat16 if self._halves else torch.float32
+        if precision.is_halved(setup.device):
+            self.optimizer.muon_dtype = torch.bfloat16
         # Once it has freed such a block, glibc keeps the layers' memory from one call to the next.
         np.empty(_LARGEST_KEPT_BYTES, np.uint8)
         views, actions = _tuned.symmetries(setup.game, setup.spec)
         orders = network.forecast_orders(views, actions) if network.forecast_size else views[:, :0]
         self._turns = []
         if len(views) > 1 and orders is not None:
-            self._turns = [self._sent(np.array(x)) for x in (views, actions, actions, orders)]
+            self._turns = [self.setup.sent(np.array(x)) for x in (views, actions, actions, orders)]
 
     @classmethod
     def check(cls, settings: AlphaZeroSettings, setup: Setup) -> None:  # type: ignore[override]
@@ -101,15 +88,10 @@ class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
         with osv.make(setup.run.game, -(-settings.num_envs // ranks), packed=True) as probe:
             search.Searcher(probe, simulations=settings.simulations)  # Either may refuse.
 
-    def _sent(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.setup.device)
-
     def _precision(self) -> contextlib.AbstractContextManager[object]:
-        """It keeps the weights that it has cast, so they must not change within it."""
-        kind = self.setup.device.type
-        return torch.autocast(kind, torch.bfloat16) if self._halves else contextlib.nullcontext()
+        return precision.applied(self.setup.device)
 
-    def learn(self, memory: Memory, is_late: Callable[[], bool]) -> dict[str, float]:
+    def learn(self, memory: replay.Record, is_late: Callable[[], bool]) -> dict[str, float]:
         settings, run, ranks = self.settings, self.setup.run, self.setup.ranks
         (new,) = ranks.add_up([memory.new_rows])
         count = max(1, round(settings.reuse * new / settings.minibatch_size)) if new else 0
@@ -122,14 +104,14 @@ class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
         self, memory: replay.Replay, count: int, rng: np.random.Generator
     ) -> AlphaZeroMinibatch:
         """Packed rows cross to the device, and are unpacked and turned there."""
-        rows = {name: self._sent(x) for name, x in memory.sample(count, rng).items()}
+        rows = {name: self.setup.sent(x) for name, x in memory.sample(count, rng).items()}
         views, masks = self.spec.unpack(rows["views"]), self.spec.unpack_mask(rows["masks"])
         policies = views.new_zeros(masks.shape).scatter_(
             1, rows["actions"], rows["weights"].float()
         )
         values, outcomes = rows["targets"].tensor_split([self.spec.num_players], dim=1)
         if self._turns:
-            turns = self._sent(rng.integers(len(self._turns[0]), size=count))
+            turns = self.setup.sent(rng.integers(len(self._turns[0]), size=count))
             pairs = zip((views, masks, policies, outcomes), self._turns, strict=True)
             views, masks, policies, outcomes = (x.gather(1, orders[turns]) for x, orders in pairs)
         seats, values = rows["seats"].long(), values / reward_scale(self.spec)
@@ -161,7 +143,7 @@ class AlphaZero(_algorithm.Algorithm[Memory, AlphaZeroMinibatch]):
     def _step(self) -> Tensor:
         counters = self.setup.run.counters
         done = counters["updates"] = counters.get("updates", 0) + 1
-        share = min(1, done / _WARM_UP_UPDATES) * (1 - self.progress)
-        norm = self.optimizer.step(self.settings.learning_rate * share)
+        rate = self.settings.rate_schedule().at(self.setup.run)
+        norm = self.optimizer.step(rate * min(1, done / _WARM_UP_UPDATES))
         self._follow(1 / min(1 + done / 4, _AVERAGED_UPDATES))
         return norm

@@ -148,6 +148,13 @@ class Replay:
             self._recent.extend(zip(*parts, strict=True))
 
 
+class Record(NamedTuple):
+    """What AlphaZero's actor hands to its learner."""
+
+    replay: Replay
+    new_rows: int
+
+
 def deal_out(states: list[dict[str, np.ndarray]], index: int, count: int) -> dict[str, np.ndarray]:
     """One of `count` shares of some memories' rows, oldest first, for envs that start anew."""
     ages = np.concatenate([np.linspace(0, 1, len(each["seats"])) for each in states])

@@ -1,33 +1,22 @@
 """Plays by sampling from the network, and gives each decision its advantage."""
 
-import copy
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from open_spiel_vec import Batch
-from open_spiel_vec._networks.base import log_policy, of_movers, reward_scale
+from open_spiel_vec._networks.base import Network, log_policy, of_movers, reward_scale
 from open_spiel_vec._players import Decisions, decisions
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec.selfplay import _algorithm, _episodes
 from open_spiel_vec.selfplay._ppo.average import AveragePolicy
 from open_spiel_vec.selfplay._ppo.league import League
 from open_spiel_vec.selfplay._ppo.positions import Packed, Positions
+from open_spiel_vec.selfplay._ppo.record import Rollout
+from open_spiel_vec.selfplay._ppo.settings import Settings
 from open_spiel_vec.selfplay._rollout import RolloutBuffer
-
-if TYPE_CHECKING:
-    from open_spiel_vec.selfplay._ppo.learner import PPO
-
-
-class Rollout(NamedTuple):
-    positions: Packed
-    places: np.ndarray
-    """Each decision's row in `positions`."""
-    columns: dict[str, np.ndarray]
-    """What `RolloutBuffer.take` gives, with `actions` and `log_probs`."""
 
 
 def sample(log_policy: Tensor, rows: Tensor) -> Tensor:
@@ -39,23 +28,23 @@ def sample(log_policy: Tensor, rows: Tensor) -> Tensor:
 
 
 class Actor(_algorithm.Actor[Rollout | None]):
-    learner: "PPO"
+    settings: Settings
 
-    def __init__(self, learner: "PPO") -> None:
-        super().__init__(learner)
-        settings, setup = learner.settings, learner.setup
+    def __init__(self, network: Network, settings: Settings, setup: _algorithm.Setup) -> None:
+        super().__init__(network, settings, setup)
         self._env = self._pool(count := len(setup.ranks.share(settings.num_envs)), packed=True)
         self._scale, self._average = reward_scale(setup.spec), AveragePolicy()
         self._buffer = RolloutBuffer(
             count, setup.spec.num_players, gamma=settings.gamma, gae_lambda=settings.gae_lambda
         )
         self._batch = self._env.reset()
-        self._league = League(self._env, learner.policy, setup) if setup.rivals else None
+        self._league = League(self._env, network, setup) if setup.rivals else None
 
     @torch.no_grad()
     def play(self, most_steps: float, is_late: Callable[[], bool]) -> Rollout | None:
-        settings, league, progress = self.learner.settings, self._league, self.learner.progress
-        steps = int(min(settings.batch_steps * settings.growth(self.setup.run.steps), most_steps))
+        settings, league, run = self.settings, self._league, self.setup.run
+        steps = int(min(settings.batch_at(run.steps), most_steps))
+        relief = settings.relief_schedule().at(run)
         if league:
             league.prepare()
         for _ in range(-(-steps // settings.num_envs)):
@@ -67,7 +56,7 @@ class Actor(_algorithm.Actor[Rollout | None]):
             if league:
                 league.deal(batch)
             if limit := settings.first_penalty:
-                batch.rewards[:] -= (1 - progress**2) * np.minimum(batch.rewards + limit, 0)
+                batch.rewards[:] -= relief * np.minimum(batch.rewards + limit, 0)
             self._buffer.add_outcomes(batch, self._final_values(batch))
             if is_late():
                 break
@@ -78,17 +67,17 @@ class Actor(_algorithm.Actor[Rollout | None]):
         columns = self._buffer.take()
         packed = Packed(*map(columns.pop, ("views", "players", "masks")))
         met, places = packed.merged(settings.merge_positions)
-        if progress >= settings.average_from and self._average.is_open:
+        if run.progress >= settings.average_from and self._average.is_open:
             positions = Positions(met, self.setup.spec, self.setup.device)
-            self._average.add(self.learner.network, positions, np.bincount(places))
+            self._average.add(self.network, positions, np.bincount(places))
         return Rollout(met, places, columns)
 
     def _decide(self, turn: Decisions) -> np.ndarray:
         packed = Packed(turn.info_state, turn.players, turn.legal_mask)
-        packed, places = packed.merged(self.learner.settings.merge_positions)
+        packed, places = packed.merged(self.settings.merge_positions)
         met = Positions(packed, self.setup.spec, self.setup.device)
-        logits, values = met.raw_outputs(self.learner.network)
-        _algorithm.require_sound(logits, values)
+        logits, values = met.raw_outputs(self.network)
+        _algorithm.require_sound(logits.where(met.is_legal, -torch.inf), values)
         logs = log_policy(logits, met.is_legal)
         slots = sample(logs, met.sent(places)).cpu().numpy()
         self._buffer.add_decisions(
@@ -108,17 +97,14 @@ class Actor(_algorithm.Actor[Rollout | None]):
         (count, players, size), device = batch.final_info_state.shape, self.setup.device
         seats = torch.arange(players, device=device).repeat(count)
         views = torch.from_numpy(batch.final_info_state.reshape(-1, size)).to(device)
-        values = of_movers(self.learner.network(self.setup.spec.unpack(views), seats)[1], seats)
+        values = of_movers(self.network(self.setup.spec.unpack(views), seats)[1], seats)
         return np.asarray(values.float().cpu()).reshape(count, players) * self._scale
 
-    def finish(self, seconds: float) -> None:
-        """Fits a copy, so that a run that is resumed goes on as if it had never stopped."""
-        learner, ranks, whole = self.learner, self.setup.ranks, AveragePolicy()
-        for table in ranks.to_first(self._average.table):
+    def finish(self) -> Groups:
+        whole = AveragePolicy()
+        for table in self.setup.ranks.to_first(self._average.table):
             whole.merge(table)
-        if "totals" in whole.table:
-            learner.fitted = copy.deepcopy(learner.policy)
-            whole.teach(learner.fitted, learner.settings.learning_rate, seconds, ranks.pulse)
+        return {"average": whole.table}
 
     def state(self) -> Groups:
         groups = {"average": self._average.table, **_episodes.save(self._env)}

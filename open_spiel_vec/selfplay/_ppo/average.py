@@ -23,8 +23,8 @@ class AveragePolicy:
     In poker this average nears the equilibrium even while the latest policy circles it.
     """
 
-    def __init__(self) -> None:
-        self.table: dict[str, Tensor] = {}
+    def __init__(self, table: dict[str, Tensor] | None = None) -> None:
+        self.table = table or {}
 
     @property
     def is_open(self) -> bool:

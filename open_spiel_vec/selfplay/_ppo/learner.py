@@ -16,9 +16,10 @@ from open_spiel_vec._networks.base import Network, log_policy, reward_scale
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec.selfplay import _algorithm
 from open_spiel_vec.selfplay._algorithm import Setup
-from open_spiel_vec.selfplay._ppo import actor, natural
-from open_spiel_vec.selfplay._ppo.actor import Rollout
+from open_spiel_vec.selfplay._ppo import natural
+from open_spiel_vec.selfplay._ppo.average import AveragePolicy
 from open_spiel_vec.selfplay._ppo.positions import Positions
+from open_spiel_vec.selfplay._ppo.record import Rollout
 from open_spiel_vec.selfplay._ppo.settings import Settings as PpoSettings
 
 
@@ -84,11 +85,8 @@ class PpoMinibatch:
         return self._outputs[0].flatten().index_select(0, self._picks) - self.old_log_probs
 
 
-class PPO(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
-    """Masked PPO. A subclass may override `loss` and extend `Settings`: docs/own-network.md."""
-
+class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
     Settings: TypeAlias = PpoSettings
-    Actor = actor.Actor
     Minibatch: TypeAlias = PpoMinibatch
     values_every_seat = False
     settings: PpoSettings
@@ -104,7 +102,7 @@ class PPO(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         spec, steps = setup.spec, setup.run.target_steps or math.inf
         if setup.rivals and spec.num_players == 1:
             raise UsageError(f"{setup.run.game} has one player, so no seat is left for an opponent")
-        batch = min(settings.batch_steps * settings.growth(steps), steps)
+        batch = min(settings.batch_at(steps), steps)
         rows = int(max(settings.num_envs, batch)) // setup.ranks.count
         stored = 2 * (4 * spec.info_state_size + spec.num_actions)
         in_flight = 4 * 3 * ((settings.width or 0) + spec.num_actions)
@@ -129,6 +127,14 @@ class PPO(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         counters["averaged"] = counters.get("averaged", 0) + 1 if is_averaging else 0
         self._follow(1 / max(1, counters["averaged"]))
         return logged
+
+    def finish(self, found: Groups, seconds: float) -> None:
+        """Fits a copy, so that a run that is resumed goes on as if it had never stopped."""
+        if "totals" in found["average"]:
+            self.fitted, rate = copy.deepcopy(self.policy), self.settings.learning_rate
+            AveragePolicy(found["average"]).teach(
+                self.fitted, rate, seconds, self.setup.ranks.pulse
+            )
 
     def _advantages(self, rollout: Rollout | None) -> np.ndarray:
         own = rollout.columns["advantages"] / reward_scale(self.spec) if rollout else np.zeros(0)
@@ -172,30 +178,22 @@ class PPO(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         settings, ratio, gains = self.settings, minibatch.log_ratio.exp(), minibatch.advantages
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
         value_loss = torch.nn.functional.mse_loss(minibatch.values, minibatch.returns)
-        growth, entropy = settings.growth(self.setup.run.steps), minibatch.entropy.mean()
-        bonus = np.interp(self.progress, [0, 1], [settings.entropy_start, settings.entropy_end])
+        run, entropy = self.setup.run, minibatch.entropy.mean()
         terms = {
             "policy_loss": -torch.min(ratio * gains, clipped * gains).mean(),
             "value_term": settings.value_weight * value_loss,
-            "entropy_term": -float(bonus) / growth * entropy,
+            "entropy_term": -settings.entropy_schedule().at(run) * entropy,
         }
         logs, legal = minibatch._outputs[0], minibatch._positions.is_legal
         if settings.barrier or settings.barrier_end:
-            last = settings.barrier if settings.barrier_end is None else settings.barrier_end
-            weight = float(np.interp(self.progress, [0, 1], [settings.barrier, last]))
             mean_logs = minibatch._by_row((logs * legal).sum(dim=1) / legal.sum(dim=1))
-            terms["barrier_term"] = -weight / growth * mean_logs.mean()
+            terms["barrier_term"] = -settings.barrier_schedule().at(run) * mean_logs.mean()
         if settings.magnet:
             with torch.no_grad():
                 pulls = minibatch._positions.outputs(self._magnet)[0]
             towards = minibatch._by_row((logs.exp() * pulls).sum(dim=1)).mean()
             terms["magnet_term"] = -settings.magnet * (entropy + towards)
         return terms
-
-    def _step(self) -> Tensor:
-        after, steps = self.settings.cool_after, self.setup.run.steps
-        share = (1 - self.progress) * ((after / steps) ** 0.5 if 0 < after < steps else 1)
-        return self.optimizer.step(self.settings.learning_rate * share)
 
     def _statistics(self, minibatch: PpoMinibatch) -> dict[str, Tensor]:
         errors, log_ratio = minibatch.values - minibatch.returns, minibatch.log_ratio

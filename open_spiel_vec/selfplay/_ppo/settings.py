@@ -3,6 +3,7 @@
 import dataclasses
 
 from open_spiel_vec.selfplay import _settings
+from open_spiel_vec.selfplay._schedule import Schedule
 from open_spiel_vec.selfplay._settings import setting
 
 _MOST_GROWTH = 8
@@ -45,5 +46,32 @@ class Settings(_settings.Settings):
         0.0, "At first no step costs more than this, in the game's units. 0 is off."
     )
 
-    def growth(self, steps: float) -> float:
-        return min(max(1, steps / self.fade_after) ** 0.5, _MOST_GROWTH) if self.fade_after else 1
+    def rate_schedule(self) -> Schedule:
+        return Schedule(self.learning_rate, 0, fades_after=self.cool_after)
+
+    def entropy_schedule(self) -> Schedule:
+        return Schedule(self.entropy_start, self.entropy_end, 1, self.fade_after, _MOST_GROWTH)
+
+    def barrier_schedule(self) -> Schedule:
+        end = self.barrier if self.barrier_end is None else self.barrier_end
+        return self.entropy_schedule()._replace(start=self.barrier, end=end)
+
+    def relief_schedule(self) -> Schedule:
+        """The share that is forgiven of any cost beyond `first_penalty`."""
+        return Schedule(1, 0, power=2)
+
+    def batch_at(self, steps: float) -> float:
+        """Batches grow as the entropy bonus fades."""
+        return self.batch_steps * self.entropy_schedule().fading(steps)
+
+    def idle(self) -> dict[str, str]:
+        rows = max(self.batch_steps, self.num_envs)
+        cases = [
+            ("natural_gradient", not self.merge_positions, "it needs merge_positions"),
+            ("magnet_refreshes", self.magnet_drift, "the magnet drifts, unless magnet_drift is 0"),
+            ("magnet_refreshes", not self.magnet, "magnet is 0"),
+            ("magnet_drift", not self.magnet, "magnet is 0"),
+            ("clip", self.epochs == self.minibatches == 1, "a batch gets one gradient step"),
+            ("minibatches", self.minibatches > rows, f"a batch has only {rows} steps"),
+        ]
+        return {name: reason for name, is_idle, reason in cases if is_idle}

@@ -137,17 +137,18 @@ class Group(Ranks):
     def average_gradients(
         self, weights: Sequence[Tensor], rows: int, is_late: bool
     ) -> tuple[int, bool]:
-        for each in weights:
-            each.grad = torch.zeros_like(each) if each.grad is None else each.grad
-        gradients = [cast(Tensor, each.grad) for each in weights]
-        parts, header = [each.flatten() * rows for each in gradients], [rows, is_late]
+        header = [rows, is_late, *(each.grad is not None for each in weights)]
+        gradients = [torch.zeros_like(x) if x.grad is None else x.grad for x in weights]
+        parts = [each.flatten() * rows for each in gradients]
         if self._nccl:  # NCCL does not make the caller wait, so the watch would miss a late rank.
-            total, late = self.add_up(header)
+            total, late, *users = self.add_up(header)
             flat = self._sum(torch.cat(parts))
         else:  # Each message costs far more than its bytes, so all goes in one.
             flat = self._sum(torch.cat([*parts, torch.tensor(header, device=self.device).float()]))
-            flat, (total, late) = flat[:-2], flat[-2:].tolist()
+            flat, (total, late, *users) = flat[: -len(header)], flat[-len(header) :].tolist()
         _scatter(flat.div_(max(total, 1)), gradients)
+        for each, gradient, is_used in zip(weights, gradients, users, strict=True):
+            each.grad = gradient if is_used else None  # Or momentum and decay would move it.
         return int(total), bool(late)
 
     def share_work(
@@ -168,13 +169,17 @@ class Group(Ranks):
         """Between machines the weights go too, since unlike processors may round unlike."""
         tensors: list[Tensor] = []
         for each in networks:
-            tensors += [x for x in each.buffers() if x.is_floating_point() or x.ndim == 0]
+            tensors += each.buffers()
             tensors += each.parameters() if with_weights or self._spans_machines else ()
-        if sum(each.numel() for each in tensors):
-            flat = torch.cat([each.flatten().cpu().double() for each in tensors])
+        if tensors := [each for each in tensors if each.numel()]:
+            octets = [each.cpu().flatten().contiguous().view(torch.uint8) for each in tensors]
             with self._exchange():
-                dist.broadcast(flat, 0, self._gloo)
-            _scatter(flat, tensors)
+                dist.broadcast(flat := torch.cat(octets), 0, self._gloo)
+            for each, own, first in zip(
+                tensors, octets, flat.split([*map(len, octets)]), strict=True
+            ):
+                if not own.equal(first):
+                    each.copy_(first.clone().view(each.dtype).view(each.shape))
 
 
 @contextlib.contextmanager

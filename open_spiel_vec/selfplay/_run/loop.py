@@ -17,7 +17,7 @@ from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec._runs.errors import DivergenceError
 from open_spiel_vec._runs.policy import RunPolicy
 from open_spiel_vec._spiel import traits
-from open_spiel_vec.selfplay._algorithm import Actor
+from open_spiel_vec.selfplay._algorithm import Actor, Algorithm
 from open_spiel_vec.selfplay._run import stopping
 from open_spiel_vec.selfplay._run.report import Report
 from open_spiel_vec.selfplay._run.request import Request, Update
@@ -52,8 +52,10 @@ def split(groups: Groups, ranks: int) -> list[Groups]:
 class Loop:
     """Every rank runs it. They decide only by what they have agreed on, so they stay in step."""
 
-    def __init__(self, actor: Actor, request: Request, stop: stopping.Stop) -> None:
-        self._actor, self._learner, self._stop = actor, actor.learner, stop
+    def __init__(
+        self, learner: Algorithm, actor: Actor, request: Request, stop: stopping.Stop
+    ) -> None:
+        self._actor, self._learner, self._stop = actor, learner, stop
         self._run, self._ranks = actor.setup.run, actor.setup.ranks
         self._folder, self._on_update = request.folder, request.on_update
         self._side_seconds = _SIDE_SHARE * (self._run.target_seconds or math.inf)
@@ -85,7 +87,7 @@ class Loop:
             if run.progress < 1:  # As if it had not been stopped, so before the last work.
                 self._keep_self()
             patience = stopping.PATIENCE_SECONDS if self._stop.signal else math.inf
-            self._actor.finish(min(self._side_seconds, patience))
+            self._learner.finish(self._actor.finish(), min(self._side_seconds, patience))
             self._keep_self()
             self.save()
         except DivergenceError as error:

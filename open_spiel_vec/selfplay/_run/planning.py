@@ -12,7 +12,7 @@ import torch
 import open_spiel_vec as osv
 from open_spiel_vec import _judging, _outside, _players
 from open_spiel_vec._networks.base import Network
-from open_spiel_vec._runs import building, policy
+from open_spiel_vec._runs import building, fidelity, policy
 from open_spiel_vec._runs.errors import CheckpointError
 from open_spiel_vec._runs.record import Run
 from open_spiel_vec._spiel import games, traits
@@ -27,7 +27,8 @@ from open_spiel_vec.selfplay._run.request import Request
 
 ALGORITHMS: dict[str, type[Algorithm]] = {"ppo": PPO, "alphazero": AlphaZero}
 _DEFAULT_STEPS = 1_000_000
-_NETWORK_SETTINGS = ("width", "depth", "swap_colours")
+_SIZES = ("width", "depth")
+_NETWORK_SETTINGS = (*_SIZES, "swap_colours")
 # Three networks, the gradient, Adam's two moments, and a checkpoint of all but the gradient.
 _BYTES_PER_WEIGHT = 4 * 11
 _BYTES_PER_LAYER = 2**20
@@ -69,7 +70,7 @@ def _rivals(run: Run, request: Request, ranks: Ranks) -> _players.Player | Path 
 def _require_room(kind: type[Network], run: Run, game: pyspiel.Game, spec: osv.Spec) -> None:
     options = run.network_options
     purpose = f"a network of {', '.join(f'{name}={x}' for name, x in options.items())}"
-    width, depth = (arguments.integer(x, options.get(x, 1), 1) for x in ("width", "depth"))
+    width, depth = (arguments.integer(x, options.get(x, 1), 1) for x in _SIZES)
     # Far more would overflow in torch, or take long to lay out.
     require_memory(depth * (_BYTES_PER_WEIGHT * width**2 + _BYTES_PER_LAYER), purpose)
     with torch.device("meta"):
@@ -103,18 +104,20 @@ def _plan(
     if kind in building.BUILT_IN.values():
         _require_room(kind, run, game, spec)
     algorithm.check(settings, setup)
-    return Plan(
-        algorithm, settings, building.build(kind, spec, game, run.network_options, run.seed), setup
-    )
+    return Plan(algorithm, settings, policy.build(kind, run, game, spec), setup)
 
 
 def new(request: Request, ranks: Ranks) -> Plan:
     if request.init is None:
-        return _from_scratch(request, ranks)
-    source = Path(request.init)
-    old, weights = ranks.from_first(lambda: policy.weights_in(source))
-    plan = _from_scratch(_with_network_of(old, source, request), ranks)
-    policy.load_weights(plan.network, weights, source, plan.setup.run.game)
+        plan = _from_scratch(request, ranks, request.seed or 0)
+    else:
+        source = Path(request.init)
+        old, weights = ranks.from_first(lambda: policy.weights_in(source))
+        plan = _from_scratch(_with_network_of(old, source, request), ranks, old.network_seed)
+        policy.load_weights(plan.network, weights, source, plan.setup.run.game)
+    if (kind := type(plan.network)) not in building.BUILT_IN.values():
+        run, game, spec = plan.setup[:3]
+        fidelity.require(lambda: policy.build(kind, run, game, spec), run)
     return plan
 
 
@@ -140,7 +143,41 @@ def _with_network_of(old: Run, source: Path, request: Request) -> Request:
     )
 
 
-def _from_scratch(request: Request, ranks: Ranks) -> Plan:
+def _preset(
+    request: Request, algorithm: type[Algorithm], task: _presets.Task, given: dict[str, object]
+) -> tuple[str, type[Network], dict[str, object]]:
+    """Its name, the network, and all the settings."""
+    family = next((name for name, each in ALGORITHMS.items() if issubclass(algorithm, each)), "")
+    asked, plain = request.network or given.get("network"), algorithm.Settings()
+    if asked is None:
+        asked = _presets.find(family, request.preset, task, plain)[1].get("network", plain.network)
+        if any(given.get(x) and not building.takes(building.find(asked), x) for x in _SIZES):
+            asked = "mlp"  # A table has no size that could be set.
+    kind = building.find(asked)
+    preset, tuned = _presets.find(family, request.preset, task, plain, building.name_of(kind))
+    return preset, kind, dataclasses.asdict(plain) | tuned | given
+
+
+def _require_effect(
+    algorithm: type[Algorithm],
+    kind: type[Network],
+    task: _presets.Task,
+    values: dict[str, object],
+    given: dict[str, object],
+) -> None:
+    """A setting either acts or is refused. Its plain default may always be given."""
+    idle = algorithm.Settings(**values).idle()  # type: ignore[arg-type]
+    if kind in building.BUILT_IN.values():
+        if not task.swaps_colours:
+            idle["swap_colours"] = f"we know no way to swap the colours of {task.game}"
+        lacking = [x for x in _NETWORK_SETTINGS if not building.takes(kind, x)]
+        idle |= dict.fromkeys(lacking, f"the network {building.name_of(kind)} does not take it")
+    for name, value in given.items():
+        if name in idle and value != getattr(algorithm.Settings, name):
+            raise osv.UsageError(f"{name}={value} would do nothing here, since {idle[name]}")
+
+
+def _from_scratch(request: Request, ranks: Ranks, network_seed: int) -> Plan:
     assert request.game is not None
     algorithm = find_algorithm("ppo" if request.algorithm is None else request.algorithm)
     reserved = {*vars(request), "out", "ranks"} - {"network"}
@@ -151,14 +188,10 @@ def _from_scratch(request: Request, ranks: Ranks) -> Plan:
     with osv.make(request.game, observation_type=given.get("observation_type")) as probe:
         game, spec = games.load(request.game), probe.spec
     opponent = "self" if request.opponent is None else _opponent_name(request.opponent)
-    family = next((name for name, each in ALGORITHMS.items() if issubclass(algorithm, each)), "")
     task = _presets.Task(game, spec, opponent not in ("self", "past"))
-    asked = given.get("network") if request.network is None else request.network
-    name = None if asked is None else building.name_of(building.find(asked))
-    preset, tuned = _presets.find(family, request.preset, task, plain := algorithm.Settings(), name)
-    values = dataclasses.asdict(plain) | tuned | given
-    kind = building.find(values["network"] if asked is None else asked)
-    sizes = {x: given[x] for x in _NETWORK_SETTINGS if given.get(x) is not None}
+    preset, kind, values = _preset(request, algorithm, task, given)
+    _require_effect(algorithm, kind, task, values, given | (request.network_options or {}))
+    sizes = {x: given.get(x) for x in _NETWORK_SETTINGS}
     if kind in building.BUILT_IN.values():
         sizes = {x: values.get(x) for x in _NETWORK_SETTINGS if building.takes(kind, x)}
     options = {name: x for name, x in sizes.items() if x is not None and not request.init}
@@ -176,6 +209,7 @@ def _from_scratch(request: Request, ranks: Ranks) -> Plan:
         settings=values,
         network=building.name_of(kind),
         network_options=options,
+        network_seed=network_seed,
         values_every_seat=algorithm.values_every_seat,
         # Only values for every seat are discounted by the move, as a search's are.
         discount=arguments.number("gamma", values["gamma"]) if algorithm.values_every_seat else 1.0,
@@ -239,14 +273,12 @@ def described(plan: Plan) -> str:
     weights = sum(each.numel() for each in plan.network.parameters())
     limits = [f"{run.target_steps:,} steps"] if run.target_steps else []
     limits += [f"{run.target_seconds / 60:g} minutes"] if run.target_seconds else []
-    unused = [x for x in _NETWORK_SETTINGS if run.settings.get(x) and x not in options]
     shown = run.settings | {k: x for k, x in options.items() if k in _NETWORK_SETTINGS}
     return (
         f"Training {run.game} by {run.algorithm} for {' or '.join(limits) or 'ever'}, with seed "
         f"{run.seed}, opponent {run.opponent or 'from Python'} and preset {run.preset}.\n"
         f"Network: {run.network}({_as_words(options, ', ')}), with {weights:,} weights"
-        f"{f' from {run.init}' if run.init else ''}."
-        f"{''.join(f' It takes no {name}.' for name in unused)}\n"
+        f"{f' from {run.init}' if run.init else ''}.\n"
         f"Settings: {_as_words(shown, ' ')}"
     )
 

@@ -9,7 +9,7 @@ from open_spiel_vec._runs import checkpoint, folder
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec._runs.errors import CheckpointError, DivergenceError
 from open_spiel_vec._system import machine
-from open_spiel_vec.selfplay._algorithm import Actor
+from open_spiel_vec.selfplay._algorithm import Actor, Algorithm
 from open_spiel_vec.selfplay._ranks import Ranks
 from open_spiel_vec.selfplay._run import planning
 from open_spiel_vec.selfplay._run.loop import Loop, split
@@ -40,6 +40,8 @@ def _open(request: Request, ranks: Ranks, stack: contextlib.ExitStack) -> tuple[
     home, stored = request.folder, Groups()
     kinds = {"on_update": bool(request.on_update), "the kind of device": ranks.device.type}
     _require_same(ranks, {"resume": request.resume, **kinds})
+    if len(set(ranks.gather(home.resolve()))) > 1:  # Machines may each resolve one name their way.
+        _require_same(ranks, {"out": str(home)})
     resumes = request.resume
     if resumes and request.game and request.starts_if_absent:
         resumes = ranks.from_first(lambda: folder.holds_run(home))
@@ -60,13 +62,15 @@ def _open(request: Request, ranks: Ranks, stack: contextlib.ExitStack) -> tuple[
     return plan, stored
 
 
-def _start(plan: Plan, stored: Groups, request: Request, stack: contextlib.ExitStack) -> Actor:
+def _start(
+    plan: Plan, stored: Groups, request: Request, stack: contextlib.ExitStack
+) -> tuple[Algorithm, Actor]:
     network, ranks = plan.network.to(plan.setup.device), plan.setup.ranks
     ranks.copy_first([network], with_weights=True)  # A constructor may have luck of its own.
     learner = plan.algorithm(network, plan.settings, plan.setup)
     if isinstance(plan.setup.rivals, Player):
         stack.callback(plan.setup.rivals.close)
-    actor = learner.Actor(learner)
+    actor = learner.actor()
     stack.callback(actor.close)
     try:
         if stored:
@@ -79,7 +83,7 @@ def _start(plan: Plan, stored: Groups, request: Request, stack: contextlib.ExitS
             f"the checkpoint in {request.folder} is damaged, or does not fit "
             f"{type(network).__name__}: {error}"
         ) from error
-    return actor
+    return learner, actor
 
 
 def _advice(plan: Plan) -> str:
@@ -107,7 +111,7 @@ def run(request: Request, ranks: Ranks, stop: Stop) -> int:
                     f"to extend it.\n"
                 )
             return 0
-        loop, report = Loop(_start(plan, stored, request, stack), request, stop), None
+        loop, report = Loop(*_start(plan, stored, request, stack), request, stop), None
         stack.enter_context(stop.noting_signals(second_interrupt_aborts=ranks.count == 1))
         loop.save()
         if terminal:
