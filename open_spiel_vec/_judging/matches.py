@@ -78,6 +78,7 @@ class Arena:
         for player in players:  # Any refusal comes before the first match.
             if game is not None:
                 player.accept(self.game)
+            player.require_game(self.game)
             with self.pool(1, None, [player]) as env:
                 self.bounds = env.spec.min_utility, env.spec.max_utility
         self.openings = [] if openings is None else files.read_openings(openings, self.game)

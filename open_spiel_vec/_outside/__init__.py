@@ -1,7 +1,17 @@
 """Private. Other programs: their engines, their protocols and their game files."""
 
 from open_spiel_vec._outside.engines import is_engine, share_cores
-from open_spiel_vec._outside.files import game_of, read_games
-from open_spiel_vec._outside.records import Ending, Fault, Recorded
+from open_spiel_vec._outside.files import as_file, game_of, read_games
+from open_spiel_vec._outside.records import Ending, Fault, Record, Recorded
 
-__all__ = ["Ending", "Fault", "Recorded", "game_of", "is_engine", "read_games", "share_cores"]
+__all__ = [
+    "Ending",
+    "Fault",
+    "Record",
+    "Recorded",
+    "as_file",
+    "game_of",
+    "is_engine",
+    "read_games",
+    "share_cores",
+]

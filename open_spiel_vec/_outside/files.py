@@ -130,8 +130,13 @@ def read_openings(file: File, game: pyspiel.Game) -> list[pyspiel.State]:
     return states
 
 
-def as_text(record: Record, suffix: str) -> str:
-    return _format(Path(f"game{suffix}")).write(record)
+def as_file(record: Record) -> tuple[str, str]:
+    """A suffix and a text: in the game's own format, if it has one whose extra is installed."""
+    suffix = _SUFFIXES.get(record.state.get_game().get_type().short_name, [".jsonl"])[0]
+    try:
+        return suffix, _format(Path(f"game{suffix}")).write(record)
+    except ModuleNotFoundError:
+        return ".jsonl", jsonl.write(record)
 
 
 class Archive:

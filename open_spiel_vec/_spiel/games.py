@@ -7,6 +7,7 @@ import pyspiel
 from open_spiel_vec._core.options import TensorKind
 from open_spiel_vec._core.protocols import Game
 from open_spiel_vec._spiel import facts, identity, loading, own_game, playable, specs
+from open_spiel_vec._spiel.catalog.open_moves import OPEN_MOVES
 
 
 def load(game_string: str) -> Game:
@@ -62,6 +63,17 @@ def seat_text(state: pyspiel.State, seat: int | None) -> str:
         if record.telltale_line:
             text = re.sub(f"(?m)^{record.telltale_line}\n", "", text)
     return str(text)
+
+
+def shows_turns(game: Game) -> bool:
+    """Whether every seat is known to see who moves."""
+    return not has_secrets(game) or game.get_type().short_name in OPEN_MOVES
+
+
+def shows_move(state: pyspiel.State, action: int) -> bool:
+    """Whether every seat is known to see the move that is made here."""
+    is_open = OPEN_MOVES.get((game := state.get_game()).get_type().short_name)
+    return is_open(state, action) if is_open else not has_secrets(game)
 
 
 def declared_symmetries(game: Game) -> list[own_game.Symmetry]:

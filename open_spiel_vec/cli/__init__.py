@@ -22,7 +22,8 @@ _COMMANDS = {
     "train": "Train by self-play, or against an opponent.",
     "eval": "Judge a player: a run's folder, random or mcts.",
     "rate": "Rate several players, or one run over time.",
-    "play": "Watch a game, or with --seat=N, play in it.",
+    "play": "Play or watch a game, in the terminal or with --browser.",
+    "view": "Write a page that replays the games of a file.",
     "serve": "Be a GTP or UCI engine, for go, hex or chess.",
     "export": "Write a run's network for torch alone.",
 }

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from open_spiel_vec._judging import Tournament, best_response, evaluate, exploitability, tournament
 from open_spiel_vec._outside.engines import gtp, uci
+from open_spiel_vec._pages import Page, view
 from open_spiel_vec._players import Decisions, decisions
 from open_spiel_vec._runs.errors import CheckpointError, DivergenceError
 from open_spiel_vec._system.extras import needs_extra
@@ -25,6 +26,7 @@ __all__ = [
     "Decisions",
     "DivergenceError",
     "Network",
+    "Page",
     "RolloutBuffer",
     "Tournament",
     "Update",
@@ -38,6 +40,7 @@ __all__ = [
     "tournament",
     "train",
     "uci",
+    "view",
 ]
 _NEEDING_TORCH = {
     "AlphaZero": "selfplay._alphazero",

@@ -26,8 +26,9 @@ def test_a_watched_game_replays_in_pyspiel(play):
         pyspiel.load_game("connect_four").new_initial_state(),
     )
     for seat, name in re.findall(r"Seat (\d) plays (.*)", shown):
-        assert int(seat) == state.current_player() and str(state) in shown
+        assert int(seat) == state.current_player()
         state.apply_action(state.string_to_action(name))
+    assert str(state) in shown and shown.count("The position:") == 2
     assert state.returns() == [1, -1] and shown.endswith("Returns: seat 0 1, seat 1 -1.\n")
 
 
@@ -51,15 +52,16 @@ def test_a_move_is_taken_by_name_or_id_after_bad_ones(play, game, typed, name):
 
 def test_a_seat_sees_nothing_of_hidden_moves(play):
     shown = play("random --game=phantom_ttt --seat=1")
-    assert "Seat 0" not in shown and "x" not in shown and shown.endswith("Your move: \n")
+    assert "plays" not in shown and "x" not in shown and shown.endswith("Your move: \n")
 
 
 def test_a_seat_sees_only_its_own_card_against_a_run(play):
     pytest.importorskip("torch")
     run = ROOT / "tests/data/run-v1"
     watched, played = play(f"{run}"), play(f"{run} --seat=1", "Bet\n")
-    ours = watched.split()[1]
-    views = re.findall(r"^\d.*", played, re.MULTILINE)
+    ours = re.search(r"The position: \d (\d)", watched)[1]
+    views = re.findall("You see: (.*)", played)
+    assert re.search(r"Seat 0 plays (Pass|Bet)\n\nYou see: .*\nIt is your turn.* Pass .* Bet", played)
     assert len(views) == 2 and all(re.fullmatch(f"{ours}[pb]+", view) for view in views)
     assert re.search(r"Returns: seat 0 -?\d, you -?\d", played)
 
