@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 AGAINST_RANDOM = ("return_vs_random", "return_vs_random_low", "return_vs_random_high")
 """The columns of a mean and its 95% interval."""
 _CURVES = ("return_vs_random", "first_seat_return", "episode_length", "entropy", "value_loss")
+PANELS = (*_CURVES, "steps_per_second")
 _COLUMNS = (
     *("steps", "seconds", "steps_per_second", "env_share", "episodes"),
     *_CURVES,
@@ -80,21 +81,37 @@ def _read(data: bytes, steps: int, logged: Sequence[str]) -> tuple[sheet.Row, li
     return header, rows
 
 
-class Metrics:
-    """Opening drops the rows past `steps`, whose work was lost, and restores our own layout."""
+class History:
+    """The rows up to `steps`. `logged` names the run's further columns."""
 
     def __init__(self, folder: Path, steps: int, logged: list[str]) -> None:
-        """`logged` names the run's further columns, and `add` extends it."""
-        self._logged = logged
         self._path = folder / METRICS
-        found = self._path.read_bytes() if self._path.exists() else b""
+        self._found = self._path.read_bytes() if self._path.exists() else b""
         try:
-            self._header, self._rows = _read(found, steps, logged)
+            self.header, self._rows = _read(self._found, steps, logged)
         except (csv.Error, ValueError) as error:
             raise CheckpointError(
                 f"cannot read {self._path}: {error}. Save it as CSV in UTF-8, or move it away."
             ) from error
-        whole = _as_csv([self._header, *self._rows])
+
+    def series(self, *names: str) -> np.ndarray:
+        """Those columns in the order of the first, from the rows that have them all."""
+        if not set(names) <= set(self.header):
+            return np.empty((len(names), 0))
+        places = list(map(self.header.index, names))
+        rows = ([row[at] for at in places] for row in self._rows)
+        points = sorted(list(map(float, row)) for row in rows if all(map(sheet.is_number, row)))
+        return np.reshape(points, (-1, len(places))).T
+
+
+class Metrics(History):
+    """Opening drops the rows past `steps`, whose work was lost, and restores our own layout."""
+
+    def __init__(self, folder: Path, steps: int, logged: list[str]) -> None:
+        """`add` extends `logged`."""
+        super().__init__(folder, steps, logged)
+        self._logged, found = logged, self._found
+        whole = _as_csv([self.header, *self._rows])
         if found and not self._is_ours(found, whole):
             copies = (folder / f"metrics.edited-{n}.csv" for n in itertools.count(1))
             write_atomically(next(path for path in copies if not path.exists()), found)
@@ -105,7 +122,7 @@ class Metrics:
         lost = list(csv.reader(found[len(whole) :].decode(errors=_ERRORS).splitlines()))
         return (
             found == whole + _as_csv(lost)
-            and all(len(row) == len(self._header) for row in lost)
+            and all(len(row) == len(self.header) for row in lost)
             and all(row[_VERSION_AT] == str(FORMAT_VERSION) for row in lost)
             and not any(cell for row in lost for cell in row[len(_COLUMNS) + len(self._logged) :])
             and _rises([row[0] for row in self._rows[-1:] + lost])
@@ -114,26 +131,19 @@ class Metrics:
     def add(self, values: Mapping[str, float | str]) -> None:
         values = {**values, "format_version": FORMAT_VERSION}
         cells = {sheet.as_text(name): _cell(value) for name, value in values.items()}
-        is_wider = not cells.keys() <= set(self._header)
+        is_wider = not cells.keys() <= set(self.header)
         for name in [x for x in cells if x not in _COLUMNS and x not in self._logged]:
-            if name not in self._header:
-                self._header.insert(at := len(_COLUMNS) + len(self._logged), name)
+            if name not in self.header:
+                self.header.insert(at := len(_COLUMNS) + len(self._logged), name)
                 for row in self._rows:
                     row.insert(at, "")
             self._logged.append(name)
-        self._rows.append([cells.get(name, "") for name in self._header])
+        self._rows.append([cells.get(name, "") for name in self.header])
         if is_wider:
-            write_atomically(self._path, _as_csv([self._header, *self._rows]))
+            write_atomically(self._path, _as_csv([self.header, *self._rows]))
         else:
             with writing(self._path), self._path.open("ab") as file:
                 file.write(_as_csv(self._rows[-1:]))
-
-    def _series(self, *names: str) -> np.ndarray:
-        """The steps and then those columns, from the rows that have them all."""
-        places = [0, *map(self._header.index, names)]
-        rows = ([row[at] for at in places] for row in self._rows)
-        points = sorted(list(map(float, row)) for row in rows if all(map(sheet.is_number, row)))
-        return np.reshape(points, (-1, len(places))).T
 
     def plot(self, title: str, is_team: bool = False) -> None:
         from matplotlib.figure import Figure  # Late, since only one rank draws.
@@ -141,12 +151,12 @@ class Metrics:
 
         figure = Figure(figsize=(11, 6), layout="constrained")
         figure.suptitle(title, parse_math=False)
-        for name, axes in zip(
-            (*_CURVES, "steps_per_second"), figure.subplots(2, 3).flat, strict=True
-        ):
-            axes.plot(*self._series(name))
-            if name in AGAINST_RANDOM and set(AGAINST_RANDOM) <= set(self._header):
-                axes.fill_between(*self._series(*AGAINST_RANDOM[1:]), alpha=0.25, linewidth=0)
+        for name, axes in zip(PANELS, figure.subplots(2, 3).flat, strict=True):
+            axes.plot(*self.series("steps", name))
+            if name in AGAINST_RANDOM:
+                axes.fill_between(
+                    *self.series("steps", *AGAINST_RANDOM[1:]), alpha=0.25, linewidth=0
+                )
             label = "self-play score" if is_team and name == "return_vs_random" else name
             axes.set(title=label.replace("_", " "), xlabel="steps")
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -24,6 +24,7 @@ _COMMANDS = {
     "rate": "Rate several players, or one run over time.",
     "play": "Play or watch a game, in the terminal or with --browser.",
     "view": "Write a page that replays the games of a file.",
+    "plot": "Draw the learning curves of runs, with a band across seeds.",
     "serve": "Be a GTP or UCI engine, for go, hex or chess.",
     "export": "Write a run's network for torch alone.",
 }

@@ -61,7 +61,9 @@ def test_a_seat_sees_only_its_own_card_against_a_run(play):
     watched, played = play(f"{run}"), play(f"{run} --seat=1", "Bet\n")
     ours = re.search(r"The position: \d (\d)", watched)[1]
     views = re.findall("You see: (.*)", played)
-    assert re.search(r"Seat 0 plays (Pass|Bet)\n\nYou see: .*\nIt is your turn.* Pass .* Bet", played)
+    assert re.search(
+        r"Seat 0 plays (Pass|Bet)\n\nYou see: .*\nIt is your turn.* Pass .* Bet", played
+    )
     assert len(views) == 2 and all(re.fullmatch(f"{ours}[pb]+", view) for view in views)
     assert re.search(r"Returns: seat 0 -?\d, you -?\d", played)
 
