@@ -2,7 +2,7 @@
 
 python bench/ranks.py [--positions=FILE.tsv] [CASE...]
 
-It needs Linux and the `train` extra. The file of solved positions is that of strength.py.
+It needs Linux and the `train` extra.
 """
 
 import csv
@@ -14,14 +14,13 @@ import tempfile
 from pathlib import Path
 
 import report
-import strength
 from absl import flags
+from learning.solved_positions import POSITIONS, mistakes
 
 from open_spiel_vec import selfplay
 
 RANKS = flags.DEFINE_integer("ranks", 2, "To compare with one. Each gets a core.")
 SEEDS = flags.DEFINE_integer("seeds", 3, "Runs for each count of ranks.")
-POSITIONS = flags.DEFINE_string("positions", None, "Solved positions, which judge connect_four.")
 _TABLE = "leduc_poker --steps=5e6 --network=table --momentum=0.9 --cool_after=5e5 --gae_lambda=0.6"
 CASES = {
     "leduc": _TABLE,
@@ -59,7 +58,7 @@ def judge(case: str, folder: str) -> str:
         return f"{selfplay.exploitability(folder):.3f}"
     if not POSITIONS.value:
         return "no --positions"
-    return f"{statistics.mean(strength.mistakes(Path(folder), POSITIONS.value).values()):.1%}"
+    return f"{statistics.mean(mistakes(Path(folder), 50).values()):.1%}"
 
 
 def benchmark(out: report.Report, cases: list[str]) -> None:

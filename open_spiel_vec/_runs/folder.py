@@ -90,4 +90,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 def write_settings(folder: Path, run: Run) -> None:
     """For people to read. The checkpoint holds the same, and only that is read back."""
     facts = {name: x for name, x in dataclasses.asdict(run).items() if name not in _PROGRESS}
-    write_atomically(folder / SETTINGS, f"{json.dumps(facts, indent=2)}\n".encode())
+    path, data = folder / SETTINGS, f"{json.dumps(facts, indent=2)}\n".encode()
+    is_the_users = path.exists() and b'"values_every_seat"' not in path.read_bytes()
+    if not is_the_users:
+        write_atomically(path, data)

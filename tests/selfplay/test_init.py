@@ -35,6 +35,12 @@ def test_a_new_run_begins_with_the_network_and_weights_of_the_old(game, changes,
     assert selfplay.train(game, new, init=old, resume=True, steps=192, show_progress=False)
 
 
+def test_a_users_own_file_of_settings_is_left_alone(tmp_path):
+    (tmp_path / "settings.json").write_text(mine := '{"game": "nim"}')
+    selfplay.train("nim", tmp_path, steps=8, **TINY)
+    assert (tmp_path / "settings.json").read_text() == mine
+
+
 def test_a_users_network_keeps_its_options(tmp_path):
     options = {"network": Noisy, "network_options": {"units": 5}}
     selfplay.train("kuhn_poker", tmp_path / "old", steps=64, **options, **SMALL)
