@@ -1,9 +1,10 @@
 """Kernels against the bridge, the choice of backend, and what safety costs.
 
-python bench/engines.py [kernels] [backends] [safety]
+python bench/engines.py [kernels] [cards] [backends] [safety]
 """
 
-from itertools import repeat
+from itertools import product, repeat
+from typing import Any
 
 import pyspiel
 import report
@@ -35,19 +36,21 @@ SMALL_KERNELS = (
     pyspiel.hunl_game_string("fcpa"),
     pyspiel.hulh_game_string("fcpa"),
 )
+CARD_KERNELS = (
+    *("hearts", "oh_hell", "euchre", "spades", "skat", "dou_dizhu"),
+    "bridge(use_double_dummy_result=false)",
+)
+
+
+def both_engines(game: str, count: int, packed: bool = False) -> dict[str, Any]:
+    options = {"backend": "inline", "copy": False, "time_sampling": False, "packed": packed}
+    engines = {name: arrays(game, count, engine=name, **options) for name in ("bridge", "kernel")}
+    return {**engines, "filling the output": report.filling(game, count, packed)}
 
 
 def kernels(out: report.Report) -> None:
     for game, count in [*zip(KERNELS, repeat(256)), *zip(SMALL_KERNELS, repeat(4096))]:
-        contenders = {
-            engine: arrays(
-                game, count, engine=engine, backend="inline", copy=False, time_sampling=False
-            )
-            for engine in ("bridge", "kernel")
-        }
-        out.race(
-            {**contenders, "filling the output": report.filling(game, count)}, game=game, envs=count
-        )
+        out.race(both_engines(game, count), game=game, envs=count)
     out.print_table("Kernel over bridge: one core, copy=False, stepping alone")
     contenders = {
         f"num_workers={n}": arrays("chess", 1024, num_workers=n, time_sampling=False)
@@ -55,6 +58,12 @@ def kernels(out: report.Report) -> None:
     }
     out.race(contenders, game="chess", envs=1024)
     out.print_table("Two workers over one, stepping alone")
+
+
+def cards(out: report.Report) -> None:
+    for game, packed in product(CARD_KERNELS, (False, True)):
+        out.race(both_engines(game, 256, packed), game=game, envs=256, packed=packed)
+    out.print_table("Card games, kernel over bridge: one core, copy=False, stepping alone")
 
 
 def backends(out: report.Report) -> None:
@@ -79,7 +88,7 @@ def safety(out: report.Report) -> None:
 
 
 def benchmark(out: report.Report, names: list[str]) -> None:
-    for part in (kernels, backends, safety):
+    for part in (kernels, cards, backends, safety):
         if not names or part.__name__ in names:
             part(out)
 

@@ -46,6 +46,11 @@ PAIRINGS = [
 ]
 ANY_GAME_PAIRINGS = [pairing for pairing in PAIRINGS if "kernel" not in pairing.id]
 NEXT_ENGINE = "bridge" if native.bridge() else "python"  # Where no kernel serves.
+BRIDGE_PLAYED_OUT = "bridge(use_double_dummy_result=false)"
+KERNEL_GAMES = [
+    BRIDGE_PLAYED_OUT if name == "bridge" else name
+    for name in (native.module().kernel_names() if native.module() else [])
+]
 SMALL_GO = "go(board_size=3)"
 
 

@@ -157,7 +157,7 @@ class CompiledEnvs:
         root = states.root_text(start)
         self._origins[env] = Position((), root)
         # A state can be changed by other means than moves, so its history alone proves nothing.
-        if start.is_chance_node():
+        if start.is_chance_node() or facts.of(self.game).own.can_be_set_up:
             position = states.position_of(start, self.game)
             is_faithful = position is not None and position.root == root
             return is_faithful and self._load(env, root, start.history(), fresh)

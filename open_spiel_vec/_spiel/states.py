@@ -99,6 +99,8 @@ def appearance(state: State) -> list[object]:
     seen: list[object] = [state.history(), state.current_player()]
     if not facts.is_written_in_python(state):  # Their default `str` holds an address.
         seen.append(str(state))
+        if hasattr(state, "get_current_scores"):  # In spades, earlier hands leave their bags.
+            seen.append(state.get_current_scores())
     if not state.is_chance_node() and not state.is_mean_field_node():
         seen += [list(state.returns()), *map(state.legal_actions, players)]
         if kind.provides_information_state_tensor:

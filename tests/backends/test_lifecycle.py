@@ -246,7 +246,7 @@ def test_small_shared_memory_works_or_is_refused(tmp_path):
     [
         pytest.param("chess", "inline", "step", marks=needs_build),
         pytest.param("chess", "thread", "step", marks=needs_build),
-        pytest.param("hearts", "thread", "send", marks=needs_bridge),
+        pytest.param("hive", "thread", "send", marks=needs_bridge),
         ("chess", "process", "step"),
         ("python_tic_tac_toe", "inline", "step"),
     ],

@@ -7,7 +7,7 @@ import warnings
 import pyspiel
 import pytest
 from beside_sync import play_beside_sync
-from helpers import followed, needs_bridge, needs_build, run_of
+from helpers import KERNEL_GAMES, followed, needs_bridge, needs_build, run_of
 from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
@@ -74,7 +74,7 @@ def test_kernels_serve_when_the_bridge_cannot_load(reloaded, monkeypatch):
     oracle.reset([0], states=env.get_states([1]))
     assert env.engine == "kernel" and native.bridge() is None
     with pytest.warns(RuntimeWarning, match="another is installed"):
-        assert osv.make("hearts").engine == "python"
+        assert osv.make("hive").engine == "python"
 
 
 @needs_bridge
@@ -84,9 +84,9 @@ def test_on_an_unchecked_release_a_kernel_must_be_asked_for_and_checks_itself(
     monkeypatch.setattr(choice, "KERNELS_CHECKED_ON", ())
     monkeypatch.setattr(choice, "_compared", set())
     with pytest.warns(RuntimeWarning, match='engine="kernel"') as warned:
-        assert [osv.make(game).engine for game in ("chess", "go", "hearts")] == ["bridge"] * 3
+        assert [osv.make(game).engine for game in ("chess", "go", "hive")] == ["bridge"] * 3
     assert len(warned) == 1
-    for game in native.module().kernel_names():
+    for game in KERNEL_GAMES:
         assert osv.make(game, engine="kernel").engine == "kernel"
 
     # A release in which go scored differently would look like this.

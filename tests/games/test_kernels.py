@@ -6,10 +6,9 @@ import numpy as np
 import pyspiel
 import pytest
 from exactness import compare, kinds_of, played_by
-from helpers import NEXT_ENGINE, ROOT, followed, needs_build, run, run_of
+from helpers import KERNEL_GAMES, NEXT_ENGINE, ROOT, followed, needs_build, run, run_of
 
 import open_spiel_vec as osv
-from open_spiel_vec._system import native
 
 pytestmark = [needs_build, pytest.mark.sanitized]
 CHESS = pyspiel.load_game("chess")
@@ -191,7 +190,7 @@ def test_a_state_that_its_moves_do_not_describe_leaves_the_kernel():
     assert played_by(env) == ["python"]
 
 
-@pytest.mark.parametrize("game", native.module().kernel_names() if native.module() else [])
+@pytest.mark.parametrize("game", KERNEL_GAMES)
 def test_every_kernel_writes_packed_rows_directly(game):
     for kind in kinds_of(pyspiel.load_game(game)):
         env = osv.make(game, packed=True, observation_type=kind)

@@ -1,6 +1,6 @@
 """Snapshots that the bridge made, before these games had kernels, play on as they did then.
 
-tests/data/bridged-snapshots-v1.json has each one, and a digest of the packed rows that followed.
+tests/data/bridged-snapshots-*.json have each one, and a digest of the packed rows that followed.
 """
 
 import hashlib
@@ -15,7 +15,11 @@ import open_spiel_vec as osv
 from open_spiel_vec.snapshot import from_json
 
 pytestmark = [needs_build, pytest.mark.sanitized]
-STORED = json.loads((ROOT / "tests/data/bridged-snapshots-v1.json").read_text())
+STORED = {
+    game: stored
+    for path in sorted(ROOT.glob("tests/data/bridged-snapshots-*.json"))
+    for game, stored in json.loads(path.read_text()).items()
+}
 
 
 def digest_of_play(env, batch):

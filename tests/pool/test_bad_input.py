@@ -28,7 +28,7 @@ Environment = rl_environment.Environment
         ("chess", {"num_envs": 10**9}, "TB of memory"),
         ("python_kuhn_poker", {"engine": "bridge"}, "written in Python"),
         ("chess", {"engine": "python", "backend": "thread"}, "GIL"),
-        pytest.param("hearts", {"engine": "kernel"}, "no kernel", marks=needs_build),
+        pytest.param("hive", {"engine": "kernel"}, "no kernel", marks=needs_build),
         pytest.param("kriegspiel", {"backend": "thread"}, "across threads", marks=needs_bridge),
         ([Scripted()], {"engine": "bridge"}, "env 0 needs Python, as it is a Scripted"),
         ([Environment("chess"), Environment("go")], {"backend": "process"}, "same sizes"),

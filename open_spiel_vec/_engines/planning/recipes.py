@@ -147,7 +147,7 @@ class GameRecipe(BaseRecipe):
     def why_not_threads(self) -> str:
         if self.engine == "python":
             return "the Python engine holds the GIL"
-        is_safe = facts.of(self.game).is_thread_safe
+        is_safe = self.engine == "kernel" or facts.of(self.game).is_thread_safe
         return "" if is_safe else f"{self.game} is not known to be safe across threads"
 
 

@@ -94,6 +94,8 @@ class Record(NamedTuple):
     """Games with other rules can have the same name and parameters."""
     starts_from_text: bool = False
     """A state can say, as text for `new_initial_state`, where its play began."""
+    can_be_set_up: bool = False
+    """A user can give a state a dealer, mover or score that its moves and tensors do not show."""
     hidden_defaults: spellings.Amendment = spellings.nothing
     """The values that it takes, in place of the listed defaults, for what is not typed."""
     plain_form: spellings.Amendment = spellings.nothing
@@ -134,7 +136,7 @@ RECORDS = {
     "blackjack": _threaded(bits),
     "blotto": _threaded(bits, bits, why_fatal=limits.blotto),
     "breakthrough": _threaded(bits),
-    "bridge": _cpp(bits, bits, has_partners=True),
+    "bridge": _cpp(bits, bits, has_partners=True, can_be_set_up=True),
     "bridge_uncontested_bidding": _cpp(information_state=bits, seed=_rng_seed),
     "cached_tree": _cpp(wraps=True, why_cannot_wrap=_unless_turn_based),
     "capture_the_flag": _threaded(bits),
@@ -260,7 +262,7 @@ RECORDS = {
     "snake": _threaded(bits, is_contest=True),
     "social_deduction": _threaded(is_contest=True),
     "solitaire": _threaded(bits),
-    "spades": _threaded(bits, has_partners=True, is_contest=True),
+    "spades": _threaded(bits, has_partners=True, is_contest=True, can_be_set_up=True),
     "start_at": _threaded(wraps=True),
     "stones_and_gems": _cpp(layouts.stones_and_gems, seed=_rng_seed),
     "tarok": _cpp(seed=_rng_seed),
