@@ -62,7 +62,7 @@ def kernels(out: report.Report) -> None:
 
 def cards(out: report.Report) -> None:
     for game, packed in product(CARD_KERNELS, (False, True)):
-        out.race(both_engines(game, 256, packed), game=game, envs=256, packed=packed)
+        out.race(both_engines(game, 1024, packed), game=game, envs=1024, packed=packed)
     out.print_table("Card games, kernel over bridge: one core, copy=False, stepping alone")
 
 

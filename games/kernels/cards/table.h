@@ -32,7 +32,7 @@ class Table {
  public:
   static constexpr int kMostLastTricks = 20;  // A View has room for as many.
 
-  Table(int seats, int deck_size) : aside_(LowBits(deck_size)), seats_(seats), width_(seats) {}
+  Table(int seats, int deck_size) : aside_(LowBits(deck_size)), seats_(seats) {}
 
   Cards aside() const { return aside_; }  // Those not dealt, and those discarded.
   Cards hand(int seat) const { return hands_[seat]; }
@@ -56,10 +56,7 @@ class Table {
     do mover_ = mover_ + 1 == seats_ ? 0 : mover_ + 1;
     while (absent_ >> mover_ & 1);
   }
-  void SitOut(int seat) {
-    absent_ |= 1 << seat;
-    --width_;
-  }
+  void SitOut(int seat) { absent_ |= 1 << seat; }
 
   void Give(int seat, Cards cards) {
     aside_ &= ~cards;
@@ -97,6 +94,7 @@ class Table {
     hands_[mover_] ^= Bit(card);
     trick_ |= Bit(card);
     cards_[num_played_] = card;
+    rows_[num_played_] = num_tricks_ * (2 * seats_ - 1) + mover_ + seats_ * (mover_ < leader_);
     players_[num_played_++] = mover_;
     TurnOn();
     if (mover_ != leader_) return 0;
@@ -106,16 +104,10 @@ class Table {
     return std::exchange(trick_, 0);
   }
 
-  // Every trick, first to last. It has a row of cards for each seat, and then again for all but
+  // Every trick, as the last field. Each has a row of cards for each seat, and then again for all but
   // the last seat, so that its cards stand in the order of play from the leader's row on.
   void ShowAllTricks(View& view, int deck_size) const {
-    for (int first = 0; first < num_played_; first += width_) {
-      for (int i = first; i < std::min<int>(first + width_, num_played_); ++i) {
-        const int row = players_[i] + Select(players_[i] < players_[first], seats_, 0);
-        view.Set(row * deck_size + cards_[i]);
-      }
-      view.Skip((2 * seats_ - 1) * deck_size);
-    }
+    for (int i = 0; i < num_played_; ++i) view.Set(rows_[i] * deck_size + cards_[i]);
   }
 
   // For four seats: `count` tricks from the present one back, with rows from `player`'s seat on.
@@ -133,12 +125,11 @@ class Table {
 
  private:
   Cards aside_, led_ = 0, trick_ = 0;
-  uint8_t seats_, width_;  // How many there are, and how many take part.
-  uint8_t absent_ = 0, mover_ = 0, leader_ = 0, winner_ = 0, best_ = 0;
+  uint8_t seats_, absent_ = 0, mover_ = 0, leader_ = 0, winner_ = 0, best_ = 0;
   uint8_t num_dealt_ = 0, num_played_ = 0, num_tricks_ = 0;
   uint8_t won_[kMostSeats] = {};
   Cards hands_[kMostSeats] = {}, lacks_[kMostSeats] = {};
-  uint8_t cards_[kFullDeck] = {}, players_[kFullDeck] = {};
+  uint8_t cards_[kFullDeck] = {}, players_[kFullDeck] = {}, rows_[kFullDeck] = {};
 };
 
 }  // namespace osv::cards
