@@ -48,6 +48,9 @@ template <Rules... Candidates>
   return true;
 }
 
+constexpr uint64_t Bit(int index) { return uint64_t{1} << index; }
+constexpr uint64_t LowBits(int count) { return Bit(count) - 1; }
+
 // With no branch: where episodes are short, one on their ending would often be guessed wrong.
 inline int Select(bool condition, int if_so, int otherwise) {
   return otherwise ^ ((if_so ^ otherwise) & -int{condition});
@@ -79,11 +82,15 @@ inline int DrawBit(uint64_t& bits, Random& random) {
   return bit;
 }
 
-// Chance outcomes that are equally likely, from a bit set.
-template <class Visit>
-void Evenly(uint64_t outcomes, Visit visit) {
-  const double probability = 1.0 / std::popcount(outcomes);
-  ForEachBit(outcomes, [&](int outcome) { visit(outcome, probability); });
-}
+// For a `Game` that gives all its chance outcomes as `EvenOutcomes`.
+template <class Game>
+struct EvenChance {
+  template <class Visit>
+  void ForEachOutcome(Visit visit) const {
+    const uint64_t outcomes = static_cast<const Game&>(*this).EvenOutcomes();
+    const double probability = 1.0 / std::popcount(outcomes);
+    ForEachBit(outcomes, [&](int outcome) { visit(outcome, probability); });
+  }
+};
 
 }  // namespace osv

@@ -1,9 +1,7 @@
-#include "kernels/othello.h"
-
-#include <bit>
+// Othello on two bitboards. A square's bit is its action.
+#include "kernels/kernel.h"
 
 namespace osv::othello {
-namespace {
 
 constexpr int kPass = 64;
 constexpr uint64_t kInnerColumns = 0x7e7e7e7e7e7e7e7e;
@@ -42,45 +40,61 @@ struct Directions {
 };
 using Compass = Directions<1, -1, 7, -7, 8, -8, 9, -9>;
 
-}  // namespace
+class Othello {
+ public:
+  using Move = uint8_t;
+  static constexpr int kPlayers = 2;
+  struct Config {};
+  static std::optional<Config> Configure(const Parameters&) { return Config{}; }
 
-void Othello::Reset() {
-  discs_[0] = uint64_t{1} << 28 | uint64_t{1} << 35;
-  discs_[1] = uint64_t{1} << 27 | uint64_t{1} << 36;
-  mover_ = 0;
-}
+  explicit Othello(const Config&) {}
 
-void Othello::Apply(int action) {
-  if (action != kPass) {
-    const uint64_t disc = uint64_t{1} << action;
-    const uint64_t flips = Compass::Flips(disc, discs_[mover_], discs_[!mover_]);
-    discs_[mover_] |= disc | flips;
-    discs_[!mover_] &= ~flips;
+  void Reset() {
+    discs_[0] = uint64_t{1} << 28 | uint64_t{1} << 35;
+    discs_[1] = uint64_t{1} << 27 | uint64_t{1} << 36;
+    mover_ = 0;
   }
-  mover_ = !mover_;
-}
 
-int Othello::Turn(uint64_t* legal) const {
-  legal[0] = Compass::Moves(discs_[mover_], discs_[!mover_]);
-  if (legal[0]) return mover_;
-  if (Compass::Moves(discs_[!mover_], discs_[mover_])) {
-    legal[kPass / 64] = 1;
-    return mover_;
+  void Apply(int action) {
+    if (action != kPass) {
+      const uint64_t disc = uint64_t{1} << action;
+      const uint64_t flips = Compass::Flips(disc, discs_[mover_], discs_[!mover_]);
+      discs_[mover_] |= disc | flips;
+      discs_[!mover_] &= ~flips;
+    }
+    mover_ = !mover_;
   }
-  return kTerminal;
-}
 
-int Othello::Outcome() const {
-  const int lead = std::popcount(discs_[0]) - std::popcount(discs_[1]);
-  return (lead > 0) - (lead < 0);
-}
+  int NumActions() const { return 65; }
 
-template <class Writer>
-void Othello::Observe(int player, Writer& out) const {
-  out.Bits(~(discs_[0] | discs_[1]), 64);
-  out.Bits(discs_[player], 64);
-  out.Bits(discs_[!player], 64);
-}
+  int Turn(uint64_t* legal) const {
+    legal[0] = Compass::Moves(discs_[mover_], discs_[!mover_]);
+    if (legal[0]) return mover_;
+    if (Compass::Moves(discs_[!mover_], discs_[mover_])) {
+      legal[kPass / 64] = 1;
+      return mover_;
+    }
+    return kTerminal;
+  }
+
+  void Rewards(bool over, double* out) const { ZeroSum(over ? Outcome() : 0, out); }
+
+  template <class Writer>
+  void Observe(int player, Writer& out) const {
+    out.Bits(~(discs_[0] | discs_[1]), 64);
+    out.Bits(discs_[player], 64);
+    out.Bits(discs_[!player], 64);
+  }
+
+ private:
+  int Outcome() const {
+    const int lead = std::popcount(discs_[0]) - std::popcount(discs_[1]);
+    return (lead > 0) - (lead < 0);
+  }
+
+  uint64_t discs_[2] = {};
+  int mover_ = 0;
+};
 
 [[maybe_unused]] static const bool kRegistered = RegisterKernel<Othello>("othello");
 

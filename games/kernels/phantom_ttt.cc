@@ -1,6 +1,6 @@
 // Phantom tic-tac-toe, classical and abrupt. A view has planes of empty cells, noughts and crosses.
 #include "kernels/hidden_board.h"
-#include "kernels/tic_tac_toe.h"
+#include "kernels/three_in_a_row.h"
 
 namespace osv::phantom_ttt {
 
@@ -11,7 +11,7 @@ struct PhantomTicTacToe {
   static constexpr int kCellStates = 3;
 
   static std::optional<Board::Config> Configure(const Parameters&) {
-    return Board::Config([](int, int marks) { return tic_tac_toe::kHasLine[marks]; });
+    return Board::Config([](int, int marks) { return kHasLine[marks]; });
   }
   // The longest game's last count does not fit, and OpenSpiel writes it past the tensor's end.
   static int TurnCounts(int cells) { return 2 * cells - 1; }

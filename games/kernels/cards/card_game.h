@@ -8,9 +8,6 @@ namespace osv::cards {
 // A card's bit is its action.
 using Cards = uint64_t;
 
-constexpr uint64_t Bit(int index) { return uint64_t{1} << index; }
-constexpr uint64_t LowBits(int count) { return Bit(count) - 1; }
-
 // A tensor that is filled one field after another. Some of OpenSpiel's indices stray into the
 // field beside theirs, and so may these. One just past the tensor's end is left out.
 class View {
@@ -49,14 +46,10 @@ class View {
 // `Game` has `Show(player)`, which returns a View, and `Score(out)` for a game that is over. Those
 // are compiled once, where the members of Rules are compiled into every loop that calls them.
 template <class Game>
-struct CardGame {
+struct CardGame : EvenChance<Game> {
   using Move = uint8_t;
   static constexpr bool kHasSecrets = true;
 
-  template <class Visit>
-  void ForEachOutcome(Visit visit) const {
-    Evenly(game().EvenOutcomes(), visit);
-  }
   void Rewards(bool over, double* out) const {
     std::fill_n(out, game().Players(), 0);
     if (over) game().Score(out);

@@ -26,7 +26,8 @@ class DouDizhu : public CardGame<DouDizhu> {
   void ForEachOutcome(Visit visit) const {
     const int first = phase_ == kFaceUp ? 0 : kFirstCard;
     const uint64_t outcomes = phase_ == kFaceUp ? LowBits(kDealt) : deck_;
-    Evenly(outcomes, [&](int at, double probability) { visit(first + at, probability); });
+    const double probability = 1.0 / std::popcount(outcomes);
+    ForEachBit(outcomes, [&](int at) { visit(first + at, probability); });
   }
 
   [[OSV_NOINLINE]] void Apply(int action) {

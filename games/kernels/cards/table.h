@@ -104,8 +104,8 @@ class Table {
     return std::exchange(trick_, 0);
   }
 
-  // Every trick, as the last field. Each has a row of cards for each seat, and then again for all but
-  // the last seat, so that its cards stand in the order of play from the leader's row on.
+  // Every trick, as the last field. Each has a row of cards for each seat, and then again for all
+  // but the last seat, so that its cards stand in the order of play from the leader's row on.
   void ShowAllTricks(View& view, int deck_size) const {
     for (int i = 0; i < num_played_; ++i) view.Set(rows_[i] * deck_size + cards_[i]);
   }
