@@ -88,6 +88,14 @@ def check_redeals(game, episodes=3, choose=None, every=1):
     assert changed > len(states) / 4
 
 
+def assert_fits(counts, shares):
+    """Pearson's test."""
+    assert counts.keys() == shares.keys()
+    expected = {key: share * counts.total() / shares.total() for key, share in shares.items()}
+    misfit = sum((counts[key] - each) ** 2 / each for key, each in expected.items())
+    assert misfit < len(shares) + 5 * math.sqrt(2 * len(shares))
+
+
 def _world(state):
     """Histories that differ only in the order of a deal are one world."""
     return tuple(tuple(view(state, seat)) for seat in range(state.num_players()))

@@ -218,13 +218,18 @@ class GinRummy : public EvenChance<GinRummy> {
       });
       upcards &= hand;
     }
-    Cards dealt;
+    const bool has_knocked = knocker_ == !player;
+    Cards possible = stock_ | (hand & ~upcards), dealt;
+    // With the high cards left in, seven cards of deadwood could take a million tries.
+    const int highest = kKnockLimit - TotalPoints(upcards) - (int(hidden.size()) - 1);
+    ForEachBit(has_knocked ? possible : 0, [&](int card) {
+      if (Points(card) > highest) possible ^= Bit(card);
+    });
     do {
-      Cards unseen = stock_ | (hand & ~upcards);
+      Cards unseen = possible;
       dealt = upcards;
       for (Move* draw : hidden) dealt |= Bit(*draw = DrawBit(unseen, random));
-    } while (knocker_ == !player &&
-             !(TotalPoints(dealt) <= kKnockLimit && CanKnock(dealt | melded)));
+    } while (has_knocked && !(TotalPoints(dealt) <= kKnockLimit && CanKnock(dealt | melded)));
   }
 
  private:

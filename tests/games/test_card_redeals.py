@@ -31,14 +31,6 @@ def test_a_redeal_fits_all_that_the_seat_saw_and_uses_nothing_else(game, episode
     redealing.check_redeals(game, episodes, passes_often, every)
 
 
-def assert_fits(counts, shares):
-    """Pearson's test."""
-    assert counts.keys() == shares.keys()
-    expected = {key: share * counts.total() / shares.total() for key, share in shares.items()}
-    misfit = sum((counts[key] - each) ** 2 / each for key, each in expected.items())
-    assert misfit < len(shares) + 5 * math.sqrt(2 * len(shares))
-
-
 def hands_of(state, field):
     seats = range(state.num_players())
     return tuple(tuple(np.flatnonzero(redealing.view(state, seat)[field])) for seat in seats)
@@ -110,7 +102,7 @@ def test_hands_come_as_often_as_enumeration_has_them(game, field, preamble, card
     counts = collections.Counter()
     for history in redealing.redealt_histories(state, range(20 * len(shares))):
         counts[hands_of(redealing.played(game, history), field)] += 1
-    assert_fits(counts, shares)
+    redealing.assert_fits(counts, shares)
 
 
 def test_any_card_of_a_hand_in_hearts_may_have_been_passed_to_it():
@@ -120,7 +112,7 @@ def test_any_card_of_a_hand_in_hearts_may_have_been_passed_to_it():
     histories = redealing.redealt_histories(state, range(1_000))
     counts = collections.Counter(card for history in histories for card in history[59:62])
     unseen = [card for card in deal if card % 4 != 1 and card not in passes[:3]]
-    assert_fits(counts, collections.Counter(unseen))
+    redealing.assert_fits(counts, collections.Counter(unseen))
 
 
 def test_ranks_in_dou_dizhu_come_as_often_as_in_shuffled_decks():
@@ -140,4 +132,4 @@ def test_ranks_in_dou_dizhu_come_as_often_as_in_shuffled_decks():
     dealt = np.array(redealing.redealt_histories(state, range(2_000)))[:, 1:52] - 51
     others = np.delete(dealt, np.s_[::3], axis=1)
     landlords = np.array([np.setdiff1d(range(54), cards) for cards in others])
-    assert_fits(threes_and_fours(ranks[landlords]), shares)
+    redealing.assert_fits(threes_and_fours(ranks[landlords]), shares)

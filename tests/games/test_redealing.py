@@ -1,6 +1,8 @@
 """The kernels deal anew what a seat cannot know."""
 
 import collections
+import contextlib
+import itertools
 
 import pyspiel
 import pytest
@@ -68,3 +70,31 @@ def test_each_unseen_card_of_gin_rummy_is_as_likely_to_be_the_rivals():
     expected = 500 * (len(state.hands()[rival]) - len(known)) / unseen
     assert len(counts) == len(known) + unseen
     assert all(abs(counts[card] - expected) < 4 * expected**0.5 for card in counts.keys() - known)
+
+
+def deadwoods_like(state, hidden):
+    """Gives the knocker all other unseen cards in turn, and keeps those that pyspiel allows."""
+    player, history, found = state.current_player(), state.history(), set()
+    dealt = {move.action for move in state.full_history() if move.player < 0}
+    known = redealing.knowledge(state, player)
+    for cards in itertools.combinations(sorted(set(range(52)) - dealt | hidden), len(hidden)):
+        swaps = dict(zip(hidden, cards, strict=True))
+        with contextlib.suppress(AssertionError):
+            other = redealing.played(state.get_game(), [swaps.get(x, x) for x in history])
+            if redealing.knowledge(other, player) == known:
+                found.add(frozenset(other.hands()[1 - player]))
+    return found
+
+
+def test_a_knockers_deadwood_in_gin_rummy_comes_as_enumeration_has_it():
+    game = pyspiel.load_game("gin_rummy")
+    for state in redealing.decisions(game, 100, knocks):
+        rival = 1 - state.current_player()
+        hidden = set(state.hands()[rival]) - set(state.known_cards()[rival])
+        if "Phase: Layoff" in str(state) and len(hidden) == 2:
+            break
+    worlds = deadwoods_like(state, hidden)
+    histories = redealing.redealt_histories(state, range(20 * len(worlds)))
+    hands = (redealing.played(game, history).hands()[rival] for history in histories)
+    assert len(worlds) > 5
+    redealing.assert_fits(collections.Counter(map(frozenset, hands)), collections.Counter(worlds))
