@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <functional>
+#include <optional>
 
 #include "block/block.h"
 
@@ -15,13 +16,14 @@ class CalledRules {
   struct Config {
     // Plays the move of `last`, or resets if that is kTerminal. It then writes what the rules say
     // of the new position, and returns its mover, or no valid one if the rules raised.
+    // For kRedeal, `actions` holds the player, and `chances` the draws.
     int64_t (*advance)(int64_t last, void* position, const int64_t* actions, void* legal,
                        void* chances, void* returns);
-    // Zero if the rules raised. It needs room for a second position behind the first.
+    // Zero if the rules raised. They may change the position.
     int64_t (*observe)(int64_t player, void* position, float* out);
-    // Says what goes wrong after these moves.
-    std::function<std::string(const std::vector<Move>&)> explain;
-    int players, actions, chance_outcomes, max_moves, max_chance_events;
+    // Says what goes wrong after these moves, with a redeal after so many by these draws, if any.
+    std::function<std::string(const std::vector<Move>&, size_t, const std::vector<double>&)> explain;
+    int players, actions, draws, chance_outcomes, max_moves, max_chance_events;
     size_t tensor_size, position_bytes;
     bool simultaneous, zero_sum, binary;
     double min_utility, max_utility, tolerance;
@@ -33,7 +35,7 @@ class CalledRules {
     size_t legal_at = chances_at + chance_outcomes;
     size_t paid_at = legal_at + (seats * actions + 7) / 8;
     size_t position_at = paid_at + players;
-    size_t size = position_at + (2 * position_bytes + 7) / 8;
+    size_t size = position_at + (position_bytes + 7) / 8;
   };
 
   explicit CalledRules(const Config& config) : config_(&config), data_(config.size) {}
@@ -42,6 +44,7 @@ class CalledRules {
   void Reset() {
     std::ranges::fill(data_, 0.0);
     trail_.clear();
+    redeal_.reset();
     mover_ = kTerminal;
     moves_ = chance_events_ = 0;
     Advance(nullptr);
@@ -94,13 +97,53 @@ class CalledRules {
   void Observe(int player, FloatWriter<Simd>& writer) const {
     const Config& config = *config_;
     float* out = writer.Floats(config.tensor_size);
-    if (!config.observe(player, &data_[config.position_at], out)) Fail();
+    View(player, out);
     if (config.binary && !AreBits(out) && !BecomeBits(out)) Fail();
   }
 
+ protected:
+  // The mover must keep its turn, its legal actions and its view.
+  [[OSV_NOINLINE]] void DealAnew(int player, uint64_t seed) {
+    const Config& config = *config_;
+    double* const data = data_.data();
+    const auto look = [&] {
+      std::pair seen{std::vector<uint64_t>(config.seats * config.words),
+                     std::vector<float>(config.tensor_size)};
+      Turn(seen.first.data());
+      View(player, seen.second.data());
+      return seen;
+    };
+    const auto before = look();
+    redeal_ = {trail_.size(), seed};
+    const int64_t seat = player;
+    const int64_t mover = config.advance(kRedeal, data + config.position_at, &seat,
+                                         data + config.legal_at, Draws().data(), data);
+    if (mover != mover_ || !IsSound(mover) || look() != before) Fail();
+  }
+
  private:
+  static constexpr int kRedeal = -5;
+  struct Redealing {
+    size_t moves_before;
+    uint64_t seed;
+  };
+
+  // Callers observe more or less often, so no change may last.
+  void View(int player, float* out) const {
+    auto& copy = PerThread<std::vector<double>, CalledRules>();
+    copy.assign(data_.begin() + config_->position_at, data_.end());
+    if (!config_->observe(player, copy.data(), out)) Fail();
+  }
+
+  std::vector<double> Draws() const {
+    std::vector<double> draws(redeal_ ? config_->draws : 0);
+    Random random{redeal_ ? redeal_->seed : 0};
+    for (double& draw : draws) draw = random.Uniform();
+    return draws;
+  }
+
   [[noreturn, OSV_NOINLINE]] void Fail() const {
-    throw std::runtime_error(config_->explain(trail_));
+    throw std::runtime_error(config_->explain(trail_, redeal_ ? redeal_->moves_before : 0, Draws()));
   }
 
   void Advance(const int64_t* actions) {
@@ -187,9 +230,16 @@ class CalledRules {
   }
 
   const Config* config_;
-  mutable std::vector<double> data_;  // `Observe` writes the second position.
-  std::vector<Move> trail_;           // The search keeps no history, and an error needs one.
+  std::vector<double> data_;
+  std::vector<Move> trail_;  // The search keeps no history, and an error needs one.
+  std::optional<Redealing> redeal_;
   int mover_ = kTerminal, moves_ = 0, chance_events_ = 0;
+};
+
+// Those of a game with the method `redeal`.
+struct RedealtRules : CalledRules {
+  using CalledRules::CalledRules;
+  void Redeal(int player, Random& random) { DealAnew(player, random.Next()); }
 };
 
 std::shared_ptr<Block> MakeCalledBlock(const Setup& setup, CalledRules::Config config);

@@ -12,9 +12,9 @@ static std::shared_ptr<Block> MakeOwnBlock(const Setup& setup, py::handle rules)
     const py::gil_scoped_acquire gil;
     delete held;
   });
-  const auto explain_with_gil = [explain](const std::vector<CalledRules::Move>& moves) {
+  const auto explain_with_gil = [explain](const auto&... what_was_played) {
     const py::gil_scoped_acquire gil;
-    return (*explain)(moves).cast<std::string>();
+    return (*explain)(what_was_played...).template cast<std::string>();
   };
   const auto address = [&](const char* name) { return rules.attr(name).cast<uintptr_t>(); };
   const auto utility = rules.attr("utility").cast<std::pair<double, double>>();
@@ -23,6 +23,7 @@ static std::shared_ptr<Block> MakeOwnBlock(const Setup& setup, py::handle rules)
                       .explain = explain_with_gil,
                       .players = setup.num_players,
                       .actions = setup.num_actions,
+                      .draws = rules.attr("draws").cast<int>(),
                       .chance_outcomes = rules.attr("chance_outcomes").cast<int>(),
                       .max_moves = rules.attr("max_moves").cast<int>(),
                       .max_chance_events = rules.attr("max_chance_events").cast<int>(),

@@ -99,7 +99,7 @@ class RunPolicy(policy.Policy):
 
 def game_of(run: Run, folder: Path) -> tuple[pyspiel.Game, Spec]:
     game = games.load(run.game)
-    if traits.rules_digest(game) != run.rules:
+    if not traits.has_rules(game, run.rules):
         raise CheckpointError(
             f"the run in {folder} was trained on other rules under the name {run.game}. "
             f"Bring back the rules as they were, or start a new run."

@@ -48,6 +48,8 @@ def has_secrets(game: Game) -> bool:
 def seat_text(state: pyspiel.State, seat: int | None) -> str:
     """What that seat may be shown. With no seat, the whole state."""
     game = state.get_game()
+    if seat is not None and "describe" in own_methods(game):
+        return str(state.observation_string(seat))
     if seat is None or not has_secrets(game):
         return str(getattr(state, "debug_string", state.__str__)())  # Chess draws its board there.
     kind = game.get_type()
@@ -74,6 +76,11 @@ def shows_move(state: pyspiel.State, action: int) -> bool:
     """Whether every seat is known to see the move that is made here."""
     is_open = OPEN_MOVES.get((game := state.get_game()).get_type().short_name)
     return is_open(state, action) if is_open else not has_secrets(game)
+
+
+def own_methods(game: Game) -> frozenset[str]:
+    """Those that the author of `rules.game` wrote, such as "redeal". Empty for other games."""
+    return game.methods if isinstance(game, own_game.OwnGame) else frozenset()
 
 
 def declared_symmetries(game: Game) -> list[own_game.Symmetry]:

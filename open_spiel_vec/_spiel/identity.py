@@ -112,7 +112,7 @@ def is_stored_as(found: str | None, stored: str) -> bool:
     """Whether a snapshot's name for its game means the game whose identity is `found`."""
     if stored.endswith(VERSION_1_MARK):
         return found in _meanings_in_version_1(stored.removesuffix(VERSION_1_MARK))
-    return found == stored
+    return found is not None and own_game.is_stored_as(found, stored)
 
 
 def differ_in_own_rules(one: str | None, other: str) -> bool:

@@ -1,5 +1,6 @@
 """What the engines may ask of a game that was written with `open_spiel_vec.rules`."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ class CompiledRules(NamedTuple):
     observe: int
     """The addresses of the two functions that games/own/called_rules.h declares."""
     position_bytes: int
+    draws: int
+    """How many numbers `redeal` takes, or 0 if the game has none."""
     chance_outcomes: int
     max_moves: int
     max_chance_events: int
@@ -30,12 +33,14 @@ class CompiledRules(NamedTuple):
     zero_sum: bool
     binary: bool
     tolerance: float
-    explain: Callable[[Sequence[int]], str]
-    """Says what goes wrong after these moves."""
+    explain: Callable[[Sequence[int], int, Sequence[float]], str]
+    """Says what goes wrong after these moves, with a redeal after so many by these draws."""
 
 
 class OwnGame(pyspiel.Game):
     is_binary: bool
+    methods: frozenset[str]
+    """The author's. With `redeal`, its states have `resample_from_infostate`."""
     digest: str
     """Changes with the rules, but not with their comments, layout or file."""
     symmetries: list[Symmetry]
@@ -68,3 +73,8 @@ def found_in(game: Game) -> list[OwnGame]:
 def digest_of(game: Game) -> str:
     """Of a user's own rules, also inside a wrapper. It is empty for any other game."""
     return " ".join(each.digest for each in found_in(game))
+
+
+def is_stored_as(found: str, stored: str) -> bool:
+    """Of two texts that hold digests. A stored one may lack the part that follows a plus."""
+    return stored in (found, re.sub(r"(?<=[0-9a-f]{16})\+[0-9a-f]{16}", "", found))

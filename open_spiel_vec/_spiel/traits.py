@@ -103,3 +103,7 @@ def decision_states(game: pyspiel.Game) -> list[pyspiel.State]:
 def rules_digest(game: pyspiel.Game) -> str:
     """What a run stores to know that the rules were edited. Empty for OpenSpiel's own games."""
     return own_game.digest_of(game)
+
+
+def has_rules(game: pyspiel.Game, stored_digest: str) -> bool:
+    return own_game.is_stored_as(rules_digest(game), stored_digest)

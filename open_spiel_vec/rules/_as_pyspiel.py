@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyspiel
@@ -83,6 +83,7 @@ class Game(OwnGame):
         self.definition, self.digest = definition, definition.digest()
         self.is_binary, self.symmetries = definition.binary, definition.symmetries
         self.sides, self.loader = definition.sides, Loader(definition)
+        self.methods = frozenset(definition.methods)
         if self.digest not in _pays_early:
             _pays_early[self.digest] = _is_seen_to_pay_early(definition)
         info = pyspiel.GameInfo(
@@ -161,6 +162,17 @@ class State(pyspiel.State):
     def _apply_actions(self, actions: Sequence[int]) -> None:
         self.node = _plain.next_node(self._definition, self.node, actions)
 
+    def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> "State":
+        """A world that the player cannot tell from this one. Its `history` stays this one's."""
+        if "redeal" not in (game := self._definition).methods:
+            raise UnsupportedGameError(f"{game.name} has no method redeal(self, player, draws)")
+        world, draws = (
+            self.clone(),
+            np.random.default_rng(int(sampler() * 2**53)).random(game.draws),
+        )
+        world.node = _plain.redealt(game, self.node, player, draws.tolist())
+        return world
+
     def returns(self) -> list[float]:
         return list(self.node.returns)
 
@@ -192,6 +204,8 @@ class Observer:
         _plain.observe(self._definition, state.node, player, self.dict["observation"])
 
     def string_from(self, state: State, player: int) -> str:
+        if "describe" in self._definition.methods and not self._has_recall:
+            return _plain.text(self._definition, state.node, "describe", player)
         if not self._definition.hidden_information:
             return ", ".join(map(str, state.history())) if self._has_recall else str(state)
         view = np.zeros(self._definition.tensor_shape, np.float32)

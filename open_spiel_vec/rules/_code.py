@@ -9,18 +9,36 @@ import inspect
 import linecache
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from open_spiel_vec.errors import UnsupportedGameError, UsageError
+from open_spiel_vec.rules import _arithmetic
+from open_spiel_vec.rules._arithmetic import codes as _codes
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
-_OUTLINE = "_rules_outline"
+_OUTLINE, _SOURCE = "_rules_outline", "_rules_source"
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "numba", "open_spiel_vec"}
 _UNREAD = {"annotation", "returns", "decorator_list", "type_comment", "kind", "ctx", "msg", "exc"}
+
+
+class Source(NamedTuple):
+    code: CodeType
+    outline: str
+    plain: CodeType | None
+    """What the plain form runs, unless there was no source to make it from."""
+
+
+def source(function: FunctionType) -> Source:
+    """It is read only once, because the file may be edited later."""
+    code, known = function.__code__, getattr(function, _SOURCE, None)
+    if not known or code not in (known.code, known.plain):  # functools.wraps copies attributes.
+        known = Source(code, _outline_of_source(function), _arithmetic.rewritten(code))
+        setattr(function, _SOURCE, known)
+    return known
 
 
 def helper(function: _Function) -> _Function:
@@ -28,13 +46,16 @@ def helper(function: _Function) -> _Function:
     plain = getattr(function, "py_func", function)  # One that is already Numba's.
     if not isinstance(plain, FunctionType):
         raise UsageError(f"@rules.helper marks a plain function, not {function!r}")
-    if not hasattr(plain, _OUTLINE):  # It is read at once, because the file may be edited later.
-        setattr(plain, _OUTLINE, _outline_of_source(plain))
+    vars(plain).setdefault(_OUTLINE, source(plain).outline)
     return function
 
 
-def _is_helper(value: object) -> bool:
-    return isinstance(value, FunctionType) and hasattr(value, _OUTLINE)
+def is_helper(function: FunctionType) -> bool:
+    return hasattr(function, _OUTLINE)
+
+
+def is_authors(function: FunctionType) -> bool:
+    return is_helper(function) or not is_library(function.__module__)
 
 
 def place(code: CodeType, line: int | None = None) -> str:
@@ -42,13 +63,6 @@ def place(code: CodeType, line: int | None = None) -> str:
     line = line or code.co_firstlineno
     text = linecache.getline(code.co_filename, line).strip()
     return f'  File "{code.co_filename}", line {line}, in {code.co_name}\n    {text}'.rstrip()
-
-
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
 
 
 def line_of_name(code: CodeType, name: object) -> int | None:
@@ -75,19 +89,28 @@ def is_library(module_name: object) -> bool:
     return str(module_name).partition(".")[0] in _LIBRARIES
 
 
+def as_plain(function: FunctionType) -> FunctionType:
+    """Changes a copy into what the plain form runs."""
+    function.__code__ = source(function).plain or function.__code__
+    function.__globals__[_arithmetic.OPERATE] = _arithmetic.operate
+    return function
+
+
 def copied(
-    function: FunctionType, finish: Callable[[FunctionType], object] = lambda copy: copy
+    function: FunctionType,
+    finish: Callable[[FunctionType], object] = lambda copy: copy,
+    follows: Callable[[FunctionType], bool] = is_authors,
 ) -> object:
     """A copy that shares no helper or constant with its module, and that is pickled by value.
 
-    `finish` is applied to it, and to the copy of each helper that it reaches.
+    `finish` is applied to it, and to the copy of each function that it reaches and `follows`.
     """
     done: dict[FunctionType, object] = {}
 
     def copy_value(value: object, names: set[str]) -> object:
         if hasattr(value, "py_func"):
             value = helper(value.py_func)
-        if isinstance(value, FunctionType) and _is_helper(value):
+        if isinstance(value, FunctionType) and follows(value):
             return copy_function(value)
         if isinstance(value, ModuleType) and not is_library(value.__name__):
             part = ModuleType(f"{value.__name__} as the rules use it")
@@ -107,7 +130,8 @@ def copied(
             scope: dict[str, object] = {"__name__": original.__module__, "__builtins__": builtins}
             copy = FunctionType(original.__code__, scope, None, original.__defaults__, cells)
             copy.__kwdefaults__ = original.__kwdefaults__
-            vars(copy).update(vars(original))
+            vars(copy).update(vars(original), **{_SOURCE: source(original)})
+            copy.__name__ = original.__name__
             done[original] = finish(copy)
             scope.update({k: copy_value(v, names) for k, v in _globals(original).items()})
             for cell, value in zip(cells, enclosed.values(), strict=True):
@@ -166,7 +190,19 @@ def bytecode(function: FunctionType) -> str:
 
 def outline(function: FunctionType) -> str:
     """The same on every version of Python, unless the function was read from no file."""
+    return source(function).outline or bytecode(function)
+
+
+def marked_outline(function: FunctionType) -> str:
+    """Behind functools.wraps, it is that of the function that was marked."""
     return getattr(function, _OUTLINE) or bytecode(function)
+
+
+def _wrapped(value: object) -> FunctionType | None:
+    """The author's function inside what `vectorize`, `cfunc`, `stencil` and the like give."""
+    kernel = getattr(value, "kernel_ir", None)
+    inner = kernel.func_id.func if kernel else getattr(value, "__wrapped__", None)
+    return inner if isinstance(inner, FunctionType) and is_authors(inner) else None
 
 
 def _refuse_randomness(value: object, function: FunctionType) -> None:
@@ -180,13 +216,16 @@ def _refuse_randomness(value: object, function: FunctionType) -> None:
         )
 
 
-def digest(value: object, text_of: Callable[[FunctionType], str]) -> str:
-    """Of copied functions and all that they reach. It refuses what no game may do."""
+def digest(value: object, text_of: Callable[[FunctionType], str], is_whole: bool = True) -> str:
+    """Of copied functions and all that they reach. It refuses what no game may do.
+
+    Unless it `is_whole`, a function that is not marked as a helper counts only by its name.
+    """
 
     def describe(value: object, callers: tuple[FunctionType, ...]) -> object:
         if callers:
             _refuse_randomness(value, callers[-1])
-        if isinstance(value, FunctionType) and _is_helper(value):
+        if isinstance(value, FunctionType) and (is_authors if is_whole else is_helper)(value):
             if value in callers:
                 raise UnsupportedGameError(
                     f"the rules are recursive, which could overflow the stack of compiled code. "
@@ -194,6 +233,9 @@ def digest(value: object, text_of: Callable[[FunctionType], str]) -> str:
                 )
             used = _globals(value) | _enclosed(value), value.__defaults__, value.__kwdefaults__
             return text_of(value), describe(used, (*callers, value))
+        if is_whole and not isinstance(value, ModuleType) and (inner := _wrapped(value)):
+            declared = getattr(value, "types") if getattr(value, "_frozen", False) else ()  # noqa: B009
+            return declared, describe(copied(inner), callers)
         if isinstance(value, ModuleType) and not is_library(value.__name__):
             value = {k: v for k, v in sorted(vars(value).items()) if not k.startswith("__")}
         if isinstance(value, enum.EnumMeta):

@@ -1,5 +1,6 @@
 """The decorator that checks a class of rules and registers it with pyspiel."""
 
+import contextlib
 import inspect
 import math
 import re
@@ -26,6 +27,8 @@ _SIGNATURES = {
     "chance": ["self", "out"],
     "returns": ["self", "out"],
     "observe": ["self", "player", "out"],
+    "redeal": ["self", "player", "draws"],
+    "describe": ["self", "player"],
     "__str__": ["self"],
     "action_name": ["self", "action"],
 }
@@ -193,6 +196,12 @@ def game(
             position=_position_of(cls),
             methods=_methods_of(cls, outcomes > 0, joint),
         )
+        if "redeal" in definition.methods and not definition.hidden_information:
+            raise UsageError(
+                f"{cls.__name__} has the method `redeal`, so it needs hidden_information=True"
+            )
+        with contextlib.suppress(ValueError):  # A variable that it encloses is not yet set.
+            definition.frozen()  # That reads each function's source, before it can be edited.
         _as_pyspiel.register(definition)
         return cls
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from types import CodeType, FunctionType
 
 from llvmlite.ir import IRBuilder, Value
-from numba.core import cgutils, compiler, config, errors, ir, lowering, typed_passes, types
+from numba.core import cgutils, compiler, config, ir, lowering, typed_passes, types
 from numba.core.base import BaseContext
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager, register_pass
@@ -16,43 +16,39 @@ from numba.cpython import slicing
 from numba.extending import intrinsic
 from numba.misc.appdirs import user_cache_dir
 
-_STORES = ir.SetAttr, ir.SetItem, ir.StaticSetItem
-_UNCHECKED = {"as_strided", "carray", "farray"}
+from open_spiel_vec.rules._guards import Guarding
 
 
 class _Lower(lowering.Lower):
     def lower_inst(self, inst: ir.Inst) -> None:
-        source = getattr(inst, "value", None)
-        if isinstance(inst, _STORES):
-            self._refuse_flat(inst.target)
+        if isinstance(inst, ir.SetAttr | ir.SetItem | ir.StaticSetItem):
             self._check_fit(inst)
-        elif isinstance(source, ir.Expr) and source.op in ("getitem", "static_getitem"):
-            self._refuse_flat(source.value)
-        elif isinstance(source, ir.Expr) and source.op == "call":
-            called = getattr(self.typeof(source.func.name), "typing_key", None)
-            if (name := getattr(called, "__name__", "")) in _UNCHECKED:
-                raise errors.UnsupportedError(f"{name} would escape the bounds checks", self.loc)
         super().lower_inst(inst)
 
-    def _refuse_flat(self, indexed: ir.Var) -> None:
-        if isinstance(self.typeof(indexed.name), types.NumpyFlatType):
-            reason = "an index into .flat would not be checked; index .ravel() instead"
-            raise errors.UnsupportedError(reason, self.loc)
-
     def _check_fit(self, store: ir.SetAttr | ir.SetItem | ir.StaticSetItem) -> None:
-        """Raises where a number that is stored in a narrow integer would wrap round."""
+        """Raises where a number that is stored in an integer would wrap round, or is none."""
         held, given = self.typeof(store.target.name), self.typeof(store.value.name)
         if isinstance(held, types.Record):
             field = store.attr if isinstance(store, ir.SetAttr) else store.index
             held = held.typeof(field) if field in held.fields else None
         held = getattr(held, "dtype", held)
-        is_narrow = isinstance(held, types.Integer) and held.bitwidth < 64
-        if is_narrow and isinstance(given, types.Integer | types.Float):
-            builder, cast = self.builder, self.context.cast
-            whole = cast(builder, self.loadvar(store.value.name), given, types.int64)
+        if not isinstance(held, types.Integer) or not isinstance(
+            given, types.Integer | types.Float
+        ):
+            return
+        builder, cast, value = self.builder, self.context.cast, self.loadvar(store.value.name)
+        if isinstance(given, types.Float):
+            real = cast(builder, value, given, types.float64)
+            self._require(builder.fcmp_ordered(">", real, real.type(held.minval - 1)))
+            self._require(builder.fcmp_ordered("<", real, real.type(held.maxval + 1)))
+        elif held.bitwidth < 64:
+            whole = cast(builder, value, given, types.int64)
             kept = cast(builder, cast(builder, whole, types.int64, held), held, types.int64)
-            with cgutils.if_unlikely(builder, builder.icmp_signed("!=", whole, kept)):
-                self.return_exception(OverflowError, loc=self.loc)
+            self._require(builder.icmp_signed("==", whole, kept))
+
+    def _require(self, holds: Value) -> None:
+        with cgutils.if_unlikely(self.builder, self.builder.not_(holds)):
+            self.return_exception(OverflowError, loc=self.loc)
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
@@ -67,9 +63,14 @@ class Compiler(compiler.Compiler):
 
     def define_pipelines(self) -> Sequence[PassManager]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        inference = typed_passes.NopythonTypeInference
+        replaced = {
+            inference: [typed_passes.PartialTypeInference, Guarding, inference],
+            typed_passes.NopythonRewrites: [],  # It computes whole arrays by the rules of scalars.
+            typed_passes.NativeLowering: [_Lowering],
+        }
         passes.passes = [
-            (_Lowering if step is typed_passes.NativeLowering else step, text)
-            for step, text in passes.passes
+            (each, text) for step, text in passes.passes for each in replaced.get(step, [step])
         ]
         passes.finalize()
         return [passes]
@@ -121,8 +122,10 @@ def settings() -> Iterator[None]:
         config.BOUNDSCHECK = 1  # NUMBA_BOUNDSCHECK=0 would outrank a function's own option.
         config.CACHE_DIR = config.CACHE_DIR or user_cache_dir("open_spiel_vec", appauthor=False)
         slicing.fix_index = _wrapped_index
+        types.Boolean.bitwidth = 8  # A field that is an array asks for it.
         try:
             yield
         finally:
             config.BOUNDSCHECK, config.CACHE_DIR, slicing.fix_index = before
+            del types.Boolean.bitwidth
             Compiler.failures.clear()

@@ -56,8 +56,8 @@ class _Visit:
 
     def call(self, method: str, *arguments: object) -> object:
         try:
-            with np.errstate(divide="raise"):  # As in Numba.
-                return self.game.methods[method](self.values[0], *arguments)
+            with np.errstate(divide="raise", invalid="raise"):  # As _guards.py has it.
+                return self.game.plain[method](self.values[0], *arguments)
         except Exception as error:
             frames = list(traceback.walk_tb(error.__traceback__))[1:]
             places = [
@@ -73,7 +73,7 @@ class _Visit:
             self.fail(method, f"{method} returned a value, but must write in place and return none")
 
     def check_fields(self, method: str) -> None:
-        if problem := _position.overflow(self.values, _position.compiled_type(self.game.position)):
+        if problem := _position.overflow(self.values, self.game.position):
             self.fail(method, problem)
 
     def turn(self) -> tuple[int, list[list[int]]]:
@@ -163,10 +163,27 @@ def next_node(game: Definition, node: Node, actions: Sequence[int]) -> Node:
     else:
         method, move = "apply", actions[0]  # type: ignore[assignment]
     visit.run(method, move)
-    visit.check_fields(method)
     if node.mover == CHANCE:
         return visit.arrive(method, node.paid, node.moves, node.chance_events + 1)
     return visit.arrive(method, node.returns, node.moves + 1, node.chance_events)
+
+
+def redealt(game: Definition, node: Node, player: int, draws: Sequence[float]) -> Node:
+    """Another world for the mover. It keeps the history, which no longer leads to it."""
+    visit = _Visit(game, node.position, node.history)
+    visit.run("redeal", player, np.array(draws, np.float64))
+    world = visit.arrive("redeal", node.paid, node.moves, node.chance_events)
+    if world.mover != node.mover:
+        visit.fail("redeal", f"redeal gave the turn to {world.mover}, and not to {node.mover}")
+    if (now := world.legal[player]) != (before := node.legal[player]):
+        visit.fail("redeal", f"redeal changed player {player}'s legal actions, {before}, to {now}")
+    views = np.zeros((2, *game.tensor_shape), np.float32)
+    observe(game, node, player, views[0])
+    observe(game, world, player, views[1])
+    for at in np.argwhere(views[0] != views[1]).tolist():
+        change = f"out{at} was {views[0, *at]:g}, and is {views[1, *at]:g}"
+        visit.fail("redeal", f"redeal changed what player {player} sees: {change}")
+    return world
 
 
 def observe(game: Definition, node: Node, player: int, out: np.ndarray) -> None:
@@ -185,17 +202,26 @@ def text(game: Definition, node: Node, method: str, *arguments: object) -> str:
     return str(_Visit(game, node.position, node.history).call(method, *arguments))
 
 
-def explain(game: Definition, moves: Sequence[int]) -> str:
-    """Replays moves after which the compiled form failed, to find out why."""
-    try:
-        node = first_node(game)
-        while (at := len(node.history)) < len(moves):
+def explain(game: Definition, moves: Sequence[int], redealt_at: int, draws: Sequence[float]) -> str:
+    """Replays moves after which the compiled form failed, to find out why.
+
+    With `draws`, the game was redealt after `redealt_at` of them.
+    """
+
+    def play_on(node: Node, end: int) -> Node:
+        while (at := len(node.history)) < end:
             count = game.players if node.mover == SIMULTANEOUS else 1
             node = next_node(game, node, moves[at : at + count])
+        return node
+
+    try:
+        node = play_on(first_node(game), redealt_at)
+        node = play_on(redealt(game, node, node.mover, draws) if draws else node, len(moves))
         for player in range(game.players):
             observe(game, node, player, np.zeros(game.tensor_shape, np.float32))
     except RulesError as error:
-        return f"an error {error}"
+        remark = f"\nA search had called `redeal` after {redealt_at} of those moves." * bool(draws)
+        return f"an error {error}{remark}"
     except ValueError:  # The two forms parted before the end.
         pass
     return (

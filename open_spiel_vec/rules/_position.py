@@ -1,16 +1,16 @@
-"""How each form holds the record of a position, so that both compute the same values."""
+"""How both forms hold the record of a position: in 64 bits, so that no arithmetic wraps round."""
 
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 
 from open_spiel_vec.errors import UsageError
 
-# Numba computes in 64 bits, but NumPy in the field's own type, where `cell * 100` overflows.
-_PLAIN = dict.fromkeys(("i1", "i2", "i4", "u1", "u2", "u4"), "i8") | {"f4": "f8"}
-# In Numba the difference of two unsigned values is never negative, so those are held as signed.
-_COMPILED = {"u1": "i2", "u2": "i4", "u4": "i8", "f4": "f8"}
-_KNOWN = {*_PLAIN, "b1", "i8", "u8", "f8"}
+_WIDE = dict.fromkeys(("i1", "i2", "i4", "u1", "u2", "u4"), "i8") | {"f4": "f8"}
+_KNOWN = {*_WIDE, "b1", "i8", "u8", "f8"}
+# What a field may hold between moves: a signed number of so many bits.
+_BITS = {"i1": 8, "i2": 16, "i4": 32, "u1": 16, "u2": 32}
 
 
 class Record(np.void):  # type: ignore[misc]
@@ -36,33 +36,48 @@ def _field(record: Record, name: str) -> str:
     return name
 
 
-def _retyped(dtype: np.dtype, changes: dict[str, str], is_plain: bool) -> np.dtype:
+def _retyped(dtype: np.dtype, is_plain: bool) -> np.dtype:
     if dtype.subdtype:
-        return np.dtype((_retyped(dtype.base, changes, is_plain), dtype.shape))
+        return np.dtype((_retyped(dtype.base, is_plain), dtype.shape))
     if dtype.names:
-        fields = [(name, _retyped(dtype[name], changes, is_plain)) for name in dtype.names]
+        fields = [(name, _retyped(dtype[name], is_plain)) for name in dtype.names]
         return np.dtype((Record, fields)) if is_plain else np.dtype(fields, align=True)
     if (code := dtype.str[1:]) not in _KNOWN:
         raise UsageError(f"a position can hold booleans, integers and floats, but not {dtype}")
-    return np.dtype(changes.get(code, code))
+    return np.dtype(_WIDE.get(code, code))
 
 
 @functools.cache
 def plain_type(declared: np.dtype) -> np.dtype:
-    return _retyped(declared, _PLAIN, is_plain=True)
+    return _retyped(declared, is_plain=True)
 
 
 @functools.cache
 def compiled_type(declared: np.dtype) -> np.dtype:
-    return _retyped(declared, _COMPILED, is_plain=False)
+    return _retyped(declared, is_plain=False)
 
 
-def overflow(values: np.ndarray, held: np.dtype, name: str = "self") -> str:
-    """Names a value of the plain form that the compiled form could not hold, if there is one."""
-    kept = values.astype(held).astype(values.dtype)
-    if kept.tobytes() == values.tobytes():
-        return ""
-    if not held.names:
-        return f"{name} cannot hold {values[kept != values][0]}; give that field a wider type"
-    found = (overflow(values[key], held[key].base, f"{name}.{key}") for key in held.names)
-    return next(filter(None, found))
+def _narrow_fields(
+    values: np.ndarray, declared: np.dtype, name: str = "self"
+) -> Iterator[tuple[str, np.ndarray, int]]:
+    """Each one's name and values, and the power of two that those must stay below."""
+    for key in declared.names or ():
+        yield from _narrow_fields(values[key], declared[key].base, f"{name}.{key}")
+    if bits := _BITS.get(declared.str[1:]):
+        yield name, values, 1 << bits - 1
+
+
+def limits(declared: np.dtype) -> np.ndarray:
+    """That power of two for each word of the compiled form, or 0 where there is none."""
+    record = np.zeros(1, compiled_type(declared))
+    for _, values, limit in _narrow_fields(record, declared):
+        values[...] = limit
+    return np.frombuffer(record.tobytes(), np.int64, record.itemsize // 8)
+
+
+def overflow(record: np.ndarray, declared: np.dtype) -> str:
+    """Names a value that is too large for its field, if there is one."""
+    for name, values, limit in _narrow_fields(record, declared):
+        if wrong := [v for v in values.ravel().tolist() if not -limit <= v < limit]:
+            return f"{name} cannot hold {wrong[0]}; give that field a wider type"
+    return ""

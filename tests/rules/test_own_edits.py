@@ -141,3 +141,28 @@ def test_declared_symmetries():
     assert games.declared_symmetries(pyspiel.load_game("hex")) == []
     (cells, actions), _ = games.declared_symmetries(pyspiel.load_game("domineering"))
     assert (cells[0], actions[0], cells.shape, actions.shape) == (30, 4, (108,), (60,))
+
+
+@needs_numba
+@needs_build
+@pytest.mark.parametrize(
+    "decorator",
+    [
+        "@numba.extending.register_jitable",
+        *(
+            pytest.param(each, marks=pytest.mark.long)
+            for each in ("@numba.vectorize", "@numba.vectorize(['i8(i8)'])", "@numba.njit", "")
+        ),
+    ],
+)
+def test_an_edit_to_any_function_that_the_rules_call_counts(tmp_path, decorator):
+    digests, marked = [], ("@rules.helper", f"import numba.extending\n{decorator}")
+    for count in (1, 2):
+        digests.append(digest_after(tmp_path, marked, ("n + 1", f"n + {count}")))
+        with osv.make("counting", engine="kernel") as env:
+            env.reset()
+            assert env.step([0]).info_state.argmax() == count
+    game = pyspiel.load_game("counting")
+    assert traits.has_rules(game, digests[1]) and not traits.has_rules(game, digests[0])
+    # Earlier versions stored a digest that saw only the function's name.
+    assert traits.has_rules(game, "ccf7be14cb206f78") == ("njit" not in decorator)

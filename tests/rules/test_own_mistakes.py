@@ -182,7 +182,7 @@ def test_a_negative_zero_is_a_bit(engine):
     [
         (("action + 1", "action.bit_length() + 1"), "bit_length", "Unknown attribute"),
         (("action + 1", "{0: 1, 1: 'two'}[action]"), "'two'", "setitem"),
-        (("@rules.helper", ""), "step = stride", "@rules.helper"),
+        (("action + 1", "np.dot(np.arange(2), np.arange(2))"), "np.dot", "dot"),
         (("self.count += step", "self.cuont += step"), "cuont", "cuont"),
         (("self.count += step", "import math"), "import math", ""),
         (("out[self.count] = 1", "out.flat[self.count] = 1"), "out.flat", "would not be checked"),

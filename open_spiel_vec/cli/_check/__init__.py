@@ -18,14 +18,12 @@ import open_spiel_vec as osv
 from open_spiel_vec._spiel import games
 from open_spiel_vec._system import arguments
 from open_spiel_vec.cli import _timing
+from open_spiel_vec.cli._check import secrets
+from open_spiel_vec.cli._check.moves import Fault, apply, draw, options_in
 from open_spiel_vec.cli._flags import whole
 
 _COMPARED = "current_player", "legal_mask", "info_state", "rewards", "terminated"
 _COMPARED_ENVS, _MOST_TWINS, _OUTCOMES_SHOWN, _TOLERANCE = 16, 64, 5, 1e-6
-
-
-class Fault(osv.VecError):
-    """The game breaks a promise."""
 
 
 def define(parser: argparse.ArgumentParser) -> None:
@@ -45,23 +43,6 @@ class _Seen:
     """By the hash of an information state."""
 
 
-def _options(state: pyspiel.State) -> list[list[int]]:
-    """The legal actions of each player who is to move."""
-    if state.is_simultaneous_node():
-        return list(map(state.legal_actions, range(state.num_players())))
-    return [state.legal_actions()]
-
-
-def _draw(state: pyspiel.State, rng: random.Random) -> list[int]:
-    if state.is_chance_node():
-        return rng.choices(*zip(*state.chance_outcomes(), strict=True))
-    return [rng.choice(legal or [0]) for legal in _options(state)]
-
-
-def _apply(state: pyspiel.State, move: Sequence[int]) -> None:
-    state.apply_actions(move) if state.is_simultaneous_node() else state.apply_action(move[0])
-
-
 def _broken_promise(game: pyspiel.Game, state: pyspiel.State, moves: int, seen: _Seen) -> str:
     if state.is_chance_node():
         chances = [chance for _, chance in state.chance_outcomes()]
@@ -79,7 +60,7 @@ def _broken_promise(game: pyspiel.Game, state: pyspiel.State, moves: int, seen: 
             return f"the returns {returns} are outside its utility, from {low:g} to {high:g}"
         is_uneven = (total := game.utility_sum()) is not None and abs(sum(returns) - total) > 1e-4
         return f"the returns {returns} do not sum to {total:g}" if is_uneven else ""
-    if not any(options := _options(state)):
+    if not any(options := options_in(state)):
         return "the game is not over, but there is no legal action"
     if moves >= game.max_game_length():
         return f"the game is not over after its max_game_length of {moves} moves"
@@ -109,10 +90,10 @@ def _play(game: pyspiel.Game, count: int, seconds: float, rng: random.Random) ->
                 state, moves = rng.choice(game.new_initial_states()), 0
             else:
                 if not state.is_chance_node():
-                    seen.choices += filter(None, map(len, _options(state)))
+                    seen.choices += filter(None, map(len, options_in(state)))
                     moves += 1
-                history += (move := _draw(state, rng))
-                _apply(state, move)
+                history += (move := draw(state, rng))
+                apply(state, move)
         except osv.VecError:
             raise
         except Exception:
@@ -178,7 +159,7 @@ def _looks(state: pyspiel.State, cells: np.ndarray | slice, actions: np.ndarray)
     """All that must be equal in a turned position, once its tensors and masks are turned back."""
     players = range(state.num_players())
     views = [np.asarray(state.observation_tensor(player))[cells].tolist() for player in players]
-    legal = [] if state.is_chance_node() or state.is_terminal() else _options(state)
+    legal = [] if state.is_chance_node() or state.is_terminal() else options_in(state)
     masks = [np.isin(actions, each).tolist() for each in legal]
     return [views, masks, state.current_player(), state.returns()]
 
@@ -202,7 +183,7 @@ def _verify(game: pyspiel.Game, index: int, count: int, seconds: float, rng: ran
             if state.is_terminal():
                 ended += 1
                 break
-            move = _draw(state, rng)
+            move = draw(state, rng)
             if state.is_chance_node():
                 chance = dict(state.chance_outcomes())[move[0]]
                 ways = ((twin, *way) for twin in twins for way in twin.chance_outcomes())
@@ -211,8 +192,8 @@ def _verify(game: pyspiel.Game, index: int, count: int, seconds: float, rng: ran
                 ]
             else:
                 for twin in twins:
-                    _apply(twin, turned[move].tolist())
-            _apply(state, move)
+                    apply(twin, turned[move].tolist())
+            apply(state, move)
     return f"holds in {ended:,} games" if ended else "not confirmed, as no game could be followed"
 
 
@@ -230,6 +211,8 @@ def _report(options: argparse.Namespace) -> Iterator[tuple[str, str]]:
     symmetries = range(len(games.declared_symmetries(game)))
     for index in symmetries:
         yield f"symmetry {index}", _verify(game, index, count, seconds / len(symmetries), rng)
+    if games.has_secrets(game) and games.own_methods(game) & {"redeal", "describe"}:
+        yield "secrets", secrets.verify(game, count, seconds, rng)
     with osv.make(game, backend="inline") as env:
         engine, shape = env.engine, env.spec.info_state_shape
     yield "tensor", f"{shape}"
