@@ -1,7 +1,7 @@
 """Private. Other programs: their engines, their protocols and their game files."""
 
 from open_spiel_vec._outside.engines import is_engine, share_cores
-from open_spiel_vec._outside.files import as_file, game_of, read_games
+from open_spiel_vec._outside.files import as_file, files_in, game_of, read_games
 from open_spiel_vec._outside.records import Ending, Fault, Record, Recorded
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Record",
     "Recorded",
     "as_file",
+    "files_in",
     "game_of",
     "is_engine",
     "read_games",

@@ -51,9 +51,26 @@ def _checked(name: str, file: File, game: pyspiel.Game | None, suffixes: list[st
     return Path(file).expanduser()
 
 
-def _of_whole_games(name: str, file: File, game: pyspiel.Game | None) -> Path:
+def _whole_suffixes(game: pyspiel.Game | None) -> list[str]:
     own = _SUFFIXES.get(game.get_type().short_name, [])[:1] if game else [".pgn", ".sgf"]
-    return _checked(name, file, game, [*own, ".jsonl"])
+    return [*own, ".jsonl"]
+
+
+def _of_whole_games(name: str, file: File, game: pyspiel.Game | None) -> Path:
+    return _checked(name, file, game, _whole_suffixes(game))
+
+
+def files_in(paths: Iterable[Path], game: pyspiel.Game | None) -> list[Path]:
+    """Each once. A folder stands for the files of games at any depth in it."""
+    found, suffixes = [], _whole_suffixes(game)
+    for path in paths:
+        if not path.exists():
+            raise UsageError(f"there is no file or folder {path}")
+        inside = sorted(each for each in path.rglob("*") if each.suffix.lower() in suffixes)
+        if path.is_dir() and not inside:
+            raise UsageError(f"{path} holds no {' or '.join(suffixes)} file")
+        found += inside or [_of_whole_games("records", path, game)]
+    return list(dict.fromkeys(found))
 
 
 def _entries(path: Path, skip: int = 0) -> Iterator[tuple[str, Entry | ValueError]]:

@@ -30,6 +30,8 @@ class Run:
     opponent: str | None = "self"
     """Or "past", "random", "mcts" or an absolute folder. None is an engine or an object."""
     keep_every: int | None = None
+    records: list[str] = dataclasses.field(default_factory=list)
+    """The files and folders of games that it learns from."""
     ranks: int = 1
     """How many saved it."""
     tensorboard: bool = False

@@ -45,6 +45,11 @@ def has_secrets(game: Game) -> bool:
     return admits or any(record.has_secrets for record in facts.of(game).records)
 
 
+def hides_randomness(game: Game) -> bool:
+    """Whether some of its luck comes from a generator inside it, and is in no history."""
+    return facts.of(game).hides_randomness
+
+
 def seat_text(state: pyspiel.State, seat: int | None) -> str:
     """What that seat may be shown. With no seat, the whole state."""
     game = state.get_game()

@@ -32,7 +32,7 @@ class _Stopped(BaseException):
 def define(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [GAME] --out=DIR [--minutes=M] [FLAG...]"
     add = parser.add_argument
-    add("game", nargs="?", help="A game string. With --resume you may leave it out.")
+    add("game", nargs="?", help="A game string. --resume, --init or --records can supply it.")
     add("--out", required=True, help="The folder for the checkpoint and the metrics.")
     add("--algorithm", help="ppo, the default; alphazero; or the name of an imported subclass.")
     add("--steps", type=whole, help="Stop at this many env steps: 1e6 if no limit is given.")
@@ -40,6 +40,13 @@ def define(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=whole, help="Seeds the weights, the deals and all choices: 0 by default.")
     add_switch(parser, "resume", "Carry on the run in --out.", False)
     add("--init", metavar="RUN", help="Start from the network and weights of that run.")
+    add(
+        "--records",
+        action="extend",
+        nargs="+",
+        metavar="FILE",
+        help="Learn to predict the games in these .jsonl, .pgn or .sgf files, or folders of them.",
+    )
     add("--opponent", help="self by default; or past, or any player that `eval` takes.")
     add("--network", help="A built-in network's name, or that of an imported class.")
     add("--device", help="The torch device of the network: cpu by default.")

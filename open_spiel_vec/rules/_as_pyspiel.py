@@ -166,11 +166,8 @@ class State(pyspiel.State):
         """A world that the player cannot tell from this one. Its `history` stays this one's."""
         if "redeal" not in (game := self._definition).methods:
             raise UnsupportedGameError(f"{game.name} has no method redeal(self, player, draws)")
-        world, draws = (
-            self.clone(),
-            np.random.default_rng(int(sampler() * 2**53)).random(game.draws),
-        )
-        world.node = _plain.redealt(game, self.node, player, draws.tolist())
+        world, rng = self.clone(), np.random.default_rng(int(sampler() * 2**53))
+        world.node = _plain.redealt(game, self.node, player, rng.random(game.draws).tolist())
         return world
 
     def returns(self) -> list[float]:

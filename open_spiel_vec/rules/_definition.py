@@ -67,7 +67,7 @@ class Definition:
     def plain(self) -> dict[str, Callable[..., object]]:
         """The methods as the plain form runs them."""
         rules = {name: _code.copied(each, _code.as_plain) for name, each in self.rules.items()}
-        return self.methods | cast(dict[str, FunctionType], rules)
+        return cast(dict[str, Callable[..., object]], {**self.methods, **rules})
 
     def frozen(self) -> "Definition":
         """With the helpers and constants as they are now, whatever later becomes of the module."""

@@ -40,6 +40,8 @@ class Setup(NamedTuple):
     """A frozen player, or the folder that holds the run's earlier selves."""
     device: torch.device
     ranks: Ranks
+    folder: Path
+    shows_progress: bool
 
     def sent(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
@@ -221,6 +223,9 @@ class Algorithm(Generic[Experience, Kind]):
 
 class Actor(Generic[Experience]):
     """One rank's envs, and whatever it remembers of their play."""
+
+    remark = ""
+    """Lines that a run adds to those with which it starts."""
 
     def __init__(self, network: Network, settings: _settings.Settings, setup: Setup) -> None:
         self.network, self.settings, self.setup = network, settings, setup

@@ -31,6 +31,11 @@ class Tally:
         sums["episode_length"] += float(batch.episode_lengths[ended].sum())
         return batch
 
+    def add(self, sums: dict[str, float]) -> None:
+        """For steps that were not made in a pool."""
+        for name, value in sums.items():
+            self._sums[name] += value
+
     def take(self) -> dict[str, float]:
         sums, self._sums = self._sums, collections.defaultdict(float)
         return dict(sums)

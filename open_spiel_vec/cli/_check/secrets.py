@@ -68,9 +68,11 @@ def verify(game: pyspiel.Game, count: int, seconds: float, rng: random.Random) -
     deadline, can_redeal = time.monotonic() + seconds, "redeal" in games.own_methods(game)
     positions, pairs, is_repeatable = 0, 0, True
     for _ in range(count):
+        if time.monotonic() > deadline:
+            break
         path = list(_path(game, rng))
         decisions = [at for at, (state, _) in enumerate(path) if at and state.is_player_node()]
-        if not decisions or time.monotonic() > deadline:
+        if not decisions:
             continue
         path, positions = path[: rng.choice(decisions) + 1], positions + 1
         player = (state := path[-1][0]).current_player()

@@ -2,13 +2,13 @@
 
 from open_spiel_vec import UsageError, _tuned
 from open_spiel_vec._tuned.tuning import Preset, Values, for_network
-from open_spiel_vec.selfplay._presets import alphazero, ppo
+from open_spiel_vec.selfplay._presets import alphazero, imitation, ppo
 from open_spiel_vec.selfplay._presets.task import Family, Task
 from open_spiel_vec.selfplay._settings import Settings
 
 _MOST_BATCH_VALUES = 2**25  # In the views and logits of one update.
 _UNTUNED = Family(lambda task: "default", {"default": lambda task: {}})
-FAMILIES = {"ppo": ppo.FAMILY, "alphazero": alphazero.FAMILY}
+FAMILIES = {"ppo": ppo.FAMILY, "alphazero": alphazero.FAMILY, "imitation": imitation.FAMILY}
 
 
 def _tuned_presets(algorithm: str, tunings: list[_tuned.Tuning]) -> dict[str, Preset]:

@@ -13,7 +13,7 @@ from open_spiel_vec.selfplay import _ranks
 from open_spiel_vec.selfplay._algorithm import Algorithm
 from open_spiel_vec.selfplay._ranks import group
 from open_spiel_vec.selfplay._run import launch, session
-from open_spiel_vec.selfplay._run.request import Request, Update
+from open_spiel_vec.selfplay._run.request import Files, Request, Update, as_paths
 from open_spiel_vec.selfplay._run.stopping import Stop
 
 
@@ -30,6 +30,7 @@ def train(
     seed: int | None = None,
     resume: bool = False,
     init: str | os.PathLike[str] | None = None,
+    records: Files | None = None,
     opponent: PlayerArgument = None,
     keep_every: int | None = None,
     on_update: Callable[[Update], object] | None = None,
@@ -56,6 +57,8 @@ def train(
         resume: Carry on the run in `out`. Of its settings, only `learning_rate` may change.
         init: Another run, whose network and weights this new run starts from. The seed, settings
             and algorithm may differ, and so may the game if those weights fit it.
+        records: A .jsonl, .pgn or .sgf file, a folder of those, or several. The run then learns to
+            predict their moves and results, and plays no games. They give `game` its default.
         opponent: "self" by default. "past" mixes in earlier selves, and any kind of player that
             docs/players.md lists is frozen in the other seats. A resumed run may change it.
         keep_every: The steps between the earlier selves that it saves, in `out`/past.
@@ -86,7 +89,7 @@ def train(
     request = Request(
         *(game, Path(out), algorithm, network, network_options, preset, steps, minutes, seed),
         *(resume, opponent, keep_every, on_update, tensorboard, device, rank_timeout),
-        *(show_progress, settings, init),
+        *(show_progress, settings, init, as_paths(records)),
     )
     count, stop = None if ranks is None else arguments.integer("ranks", ranks, 1), Stop()
     request.starts_if_absent = group.may_be_restarted()

@@ -21,11 +21,16 @@ from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.selfplay import _presets, _settings
 from open_spiel_vec.selfplay._algorithm import Algorithm, Setup, require_memory
 from open_spiel_vec.selfplay._alphazero import AlphaZero
+from open_spiel_vec.selfplay._imitation import Imitation
 from open_spiel_vec.selfplay._ppo import PPO
 from open_spiel_vec.selfplay._ranks import Ranks
 from open_spiel_vec.selfplay._run.request import Request
 
-ALGORITHMS: dict[str, type[Algorithm]] = {"ppo": PPO, "alphazero": AlphaZero}
+ALGORITHMS: dict[str, type[Algorithm]] = {
+    "ppo": PPO,
+    "alphazero": AlphaZero,
+    "imitation": Imitation,
+}
 _DEFAULT_STEPS = 1_000_000
 _SIZES = ("width", "depth")
 _NETWORK_SETTINGS = (*_SIZES, "swap_colours")
@@ -100,7 +105,14 @@ def _plan(
     if settings.num_envs < ranks.count:
         raise osv.UsageError(f"num_envs={settings.num_envs} is too few for {ranks.count} ranks")
     game, spec = policy.game_of(run, request.folder)
-    setup = Setup(run, game, spec, _rivals(run, request, ranks), ranks.device, ranks)
+    run.records = list(request.records or run.records)
+    if bool(run.records) != issubclass(algorithm, Imitation):
+        raise osv.UsageError(
+            f"only imitation learns from records, and only from those; this run is of "
+            f"{run.algorithm}. A new run can go on from another's weights, through init."
+        )
+    rivals, tells = _rivals(run, request, ranks), request.show_progress and ranks.is_first
+    setup = Setup(run, game, spec, rivals, ranks.device, ranks, request.folder, tells)
     if kind in building.BUILT_IN.values():
         _require_room(kind, run, game, spec)
     algorithm.check(settings, setup)
@@ -108,6 +120,10 @@ def _plan(
 
 
 def new(request: Request, ranks: Ranks) -> Plan:
+    if request.records:
+        request = dataclasses.replace(request, algorithm=request.algorithm or Imitation)
+        if not (request.game or request.init):
+            request.game = _outside.game_of(_outside.files_in(map(Path, request.records), None)[0])
     if request.init is None:
         plan = _from_scratch(request, ranks, request.seed or 0)
     else:

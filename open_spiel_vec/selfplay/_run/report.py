@@ -55,6 +55,7 @@ class Report:
         run, self._setup = setup.run, setup
         self._metrics = Metrics(folder, run.steps, run.columns)
         self._is_team, self._result, self._events = traits.is_cooperative(setup.game), "", None
+        self._share = ""
         if run.tensorboard:
             from torch.utils.tensorboard import SummaryWriter
 
@@ -79,7 +80,10 @@ class Report:
                 self._events.add_scalar(name, value, run.steps)
         if isinstance(result := row.get("return_vs_random"), float):
             self._result = f", {'scores' if self._is_team else 'against random'} {result:+.2f}"
-        self._bar.set_postfix_str(f"{tqdm.format_sizeof(run.steps)} steps{self._result}", False)
+        if isinstance(share := row.get("held_out_accuracy"), float):
+            self._share = f", predicts {share:.1%} of held-out moves"
+        steps = f"{tqdm.format_sizeof(run.steps)} steps"
+        self._bar.set_postfix_str(f"{steps}{self._share or self._result}", False)
         self._bar.n = run.progress
         self._bar.update(0)
 

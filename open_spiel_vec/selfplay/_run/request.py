@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from open_spiel_vec import UsageError
@@ -12,6 +12,18 @@ from open_spiel_vec._networks.base import Network
 from open_spiel_vec._system import arguments
 from open_spiel_vec.selfplay import _settings
 from open_spiel_vec.selfplay._algorithm import Algorithm
+
+Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+def as_paths(records: Files | None) -> list[str]:
+    if records is None:
+        return []
+    is_one = isinstance(records, str) or not isinstance(records, Iterable)
+    given = [records] if is_one else list(records)  # type: ignore[arg-type]
+    if not given or not all(each and isinstance(each, str | os.PathLike) for each in given):
+        raise UsageError(f"records must name one or more files or folders, unlike {given!r}")
+    return [str(Path(each).expanduser().resolve()) for each in given]  # type: ignore[arg-type]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +61,7 @@ class Request:
     show_progress: bool
     settings: dict[str, object]
     init: str | os.PathLike[str] | None = None
+    records: Sequence[str] = ()
     starts_if_absent: bool = False
     """A launcher repeats one command after a failure, so `resume` must serve the first start."""
 
@@ -57,7 +70,8 @@ class Request:
             raise UsageError(f"init must name a run's folder, unlike {self.init!r}")
         if self.init is not None:
             self.init = str(Path(self.init).resolve())
-        if not isinstance(self.game, str) and (self.game or not (self.resume or self.init)):
+        is_implied = self.resume or self.init or self.records
+        if not isinstance(self.game, str) and (self.game or not is_implied):
             raise UsageError(
                 f"a new run needs a game string, which its checkpoint can name, not {self.game!r}"
             )

@@ -111,11 +111,12 @@ def run(request: Request, ranks: Ranks, stop: Stop) -> int:
                     f"to extend it.\n"
                 )
             return 0
-        loop, report = Loop(*_start(plan, stored, request, stack), request, stop), None
+        learner, actor = _start(plan, stored, request, stack)
+        loop, report = Loop(learner, actor, request, stop), None
         stack.enter_context(stop.noting_signals(second_interrupt_aborts=ranks.count == 1))
         loop.save()
         if terminal:
-            terminal.write(f"{planning.described(plan)}{_advice(plan)}\n")
+            terminal.write(f"{planning.described(plan)}{actor.remark}{_advice(plan)}\n")
         if ranks.is_first:
             folder.write_settings(request.folder, run)
             report = Report(plan.setup, request.folder, terminal)
