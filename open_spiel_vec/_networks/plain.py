@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from open_spiel_vec import Spec, UsageError
+from open_spiel_vec._networks import sparse
 from open_spiel_vec._networks.base import (
     Network,
     by_seat,
@@ -24,21 +25,31 @@ def require_planes(spec: Spec) -> None:
 class Mlp(Network):
     """A separate actor and critic, each of `depth` hidden layers."""
 
+    reads_lists = True
+
     def __init__(self, spec: Spec, width: int = 128, depth: int = 2) -> None:
         super().__init__()
         self.num_players = spec.num_players
 
-        def tower(outputs: int) -> nn.Module:
-            layers = nn.Sequential()
-            for inputs in (spec.info_state_size + spec.num_players, *[width] * (depth - 1)):
-                layers.extend([nn.Linear(inputs, width), nn.ReLU()])
+        def tower(outputs: int) -> nn.Sequential:
+            first = sparse.FirstLayer(spec.info_state_size + spec.num_players, width)
+            layers = nn.Sequential(first, nn.ReLU())
+            for _ in range(depth - 1):
+                layers.extend([nn.Linear(width, width), nn.ReLU()])
             return layers.append(quiet(nn.Linear(width, outputs)))
 
         self.actor, self.critic = tower(spec.num_actions), tower(spec.num_players)
 
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = torch.cat([info_state, nn.functional.one_hot(players, self.num_players)], dim=1)
+        inputs = sparse.with_seat(info_state, players, self.num_players)
         return self.actor(inputs), by_seat(self.critic(inputs), players)
+
+    def forward_legal(
+        self, info_state: Tensor, players: Tensor, rows: Tensor, actions: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        inputs = sparse.with_seat(info_state, players, self.num_players)
+        logits = sparse.some_outputs(self.actor[-1], self.actor[:-1](inputs), rows, actions)
+        return logits, by_seat(self.critic(inputs), players)
 
 
 class Conv(Network):

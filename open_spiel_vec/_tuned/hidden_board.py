@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import Spec, UsageError
+from open_spiel_vec._networks.base import Network
 from open_spiel_vec._networks.plain import Mlp
 from open_spiel_vec._networks.symmetries import Symmetries, places
 from open_spiel_vec._tuned.tuning import Preset, Tuning, with_network
@@ -53,6 +54,8 @@ def _symmetries(game: pyspiel.Game, spec: Spec) -> Symmetries:
 class HiddenBoard(Mlp):
     """It turns the board so that the player's first tries come first in the order of the cells."""
 
+    reads_lists = False
+    forward_legal = Network.forward_legal
     keys: Tensor
     views: Tensor
     actions: Tensor

@@ -73,8 +73,12 @@ class Minibatch(Protocol):
     def players(self) -> Tensor: ...
 
 
+def probabilities(log_policy: Tensor) -> Tensor:
+    return log_policy.softmax(dim=1)  # `exp` takes a slow path for each illegal action.
+
+
 def entropy(log_policy: Tensor) -> Tensor:
-    return -(log_policy.exp() * log_policy).sum(dim=1)
+    return -(probabilities(log_policy) * log_policy).sum(dim=1)
 
 
 def at_least_two(network: Network, views: Tensor, seats: Tensor) -> tuple[Tensor, Tensor]:

@@ -138,6 +138,8 @@ def planned(monkeypatch, tmp_path):
         ("dark_hex", {}, "bluffing_large", "hidden_board"),
         ("phantom_ttt", {"observation_type": "observation"}, "bluffing_large", "mlp"),
         ("goofspiel", {}, "bluffing", "mlp"),
+        ("euchre", {}, "large_game", "mlp"),
+        ("gin_rummy", {}, "large_game", "mlp"),
         ("chess", {}, "chess", "chess"),
         ("hex", {}, "open_game", "conv"),
         ("leduc_poker", {"opponent": "random"}, "exploiter_table", "table"),

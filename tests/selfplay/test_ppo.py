@@ -1,5 +1,6 @@
 """PPO's table and residual network, its schedules, and what it logs."""
 
+import functools
 import itertools
 import math
 
@@ -11,8 +12,9 @@ from training import SMALL, TINY, logged_steps, rows_of, stored, torch
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
-from open_spiel_vec._networks import base, likeness
+from open_spiel_vec._networks import base, likeness, sparse
 from open_spiel_vec._networks import table as _table
+from open_spiel_vec.selfplay._optimizer import Adam
 from open_spiel_vec.selfplay._ppo import actor
 
 pytestmark = pytest.mark.usefixtures("quick")
@@ -162,6 +164,38 @@ def test_working_on_legal_actions_alone_changes_no_number(network, merges, tmp_p
     # The weights must stay, for the ratio to show that the right probability was stored.
     options = {"network": network, "merge_positions": merges, "learning_rate": 1e-9}
     first_minibatch(tmp_path, "chess", look, magnet=1, barrier=1, **options)
+
+
+@pytest.mark.parametrize("game", ["euchre", "oh_hell"])
+def test_reading_only_the_set_inputs_changes_no_number(game, tmp_path):
+    def look(learner, minibatch):
+        network, positions = learner.network, minibatch._positions
+        assert positions._set_inputs
+        logits, values = network(minibatch.info_state, minibatch.players)
+        ours = positions.raw_outputs(network)
+        expected = logits, base.of_movers(values, minibatch.players)
+        torch.testing.assert_close(ours, expected)
+        weights, pushes = list(network.parameters()), [torch.randn_like(x) for x in ours]
+        slopes = [torch.autograd.grad(x, weights, pushes) for x in (ours, expected)]
+        torch.testing.assert_close(*slopes)
+        return slopes[0][0].abs().max()
+
+    assert first_minibatch(tmp_path, game, look) > 1e-3
+
+
+def test_adam_steps_a_first_layer_as_it_would_a_plain_one():
+    """Its weights lie transposed in memory, and the fused step walks over memory."""
+    ours, plain, inputs = sparse.FirstLayer(300, 8), torch.nn.Linear(300, 8), torch.randn(5, 300)
+    plain.load_state_dict(ours.state_dict())
+    for layer, step in (
+        (ours, functools.partial(Adam(ours.parameters(), eps=1e-5).step, 0.1)),
+        (plain, torch.optim.Adam(plain.parameters(), 0.1, eps=1e-5).step),
+    ):
+        for _ in range(3):
+            layer.zero_grad()
+            layer(inputs).square().sum().backward()
+            step()
+    torch.testing.assert_close(ours.weight, plain.weight, atol=1e-3, rtol=0)
 
 
 def test_the_natural_gradient_divides_each_output_by_its_expected_visits(tmp_path):

@@ -21,7 +21,7 @@ from open_spiel_vec.selfplay._rollout import RolloutBuffer
 
 def sample(log_policy: Tensor, rows: Tensor) -> Tensor:
     """A slot for each of those rows. One without weight is never picked, however sums round."""
-    weights = log_policy.exp()
+    weights = _algorithm.probabilities(log_policy)
     totals = (weights.cumsum(dim=1) * (weights > 0)).cummax(dim=1).values.index_select(0, rows)
     drawn = 1 - torch.rand(len(rows), 1, device=totals.device)
     return torch.searchsorted(totals, drawn * totals[:, -1:])[:, 0]

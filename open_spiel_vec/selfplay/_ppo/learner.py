@@ -51,9 +51,8 @@ class PpoMinibatch:
         logits, values = self._positions.raw_outputs(self._network)
         logs = log_policy(logits, self._positions.is_legal)
         if self._visits is not None:
-            natural.rescale(
-                logits, values, logs.detach().exp(), self._positions.is_legal, self._visits
-            )
+            policy = _algorithm.probabilities(logs.detach())
+            natural.rescale(logits, values, policy, self._positions.is_legal, self._visits)
         return logs, values
 
     @functools.cached_property
@@ -191,7 +190,7 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         if settings.magnet:
             with torch.no_grad():
                 pulls = minibatch._positions.outputs(self._magnet)[0]
-            towards = minibatch._by_row((logs.exp() * pulls).sum(dim=1)).mean()
+            towards = minibatch._by_row((_algorithm.probabilities(logs) * pulls).sum(dim=1)).mean()
             terms["magnet_term"] = -settings.magnet * (entropy + towards)
         return terms
 

@@ -1,7 +1,7 @@
 """The positions that a network is asked about. They stay packed until it is."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from open_spiel_vec import Spec
 from open_spiel_vec._networks.base import ILLEGAL_LOG_PROBABILITY, Network, log_policy, of_movers
+from open_spiel_vec._networks.sparse import SetInputs
 from open_spiel_vec._system import bits
 from open_spiel_vec.selfplay._algorithm import at_least_two
 
@@ -106,9 +107,19 @@ class Positions:
         wide = logs.new_full((len(logs), count + 1), ILLEGAL_LOG_PROBABILITY)
         return wide.scatter(1, self.sent(self._listed % (count + 1)), logs)[:, :count]
 
+    @functools.cached_property
+    def _set_inputs(self) -> SetInputs | None:
+        is_on_cpu = self._device.type == "cpu"
+        return SetInputs.of(*self._packed[:2], self._spec) if is_on_cpu else None
+
+    def _inputs(self, network: Network) -> tuple[Any, Tensor]:
+        if network.reads_lists and self._set_inputs:
+            return self._set_inputs, self.seats
+        return at_least_two(network, self.views, self.seats)
+
     def raw_outputs(self, network: Network) -> tuple[Tensor, Tensor]:
         """Logits by slot, and the mover's value."""
-        views, seats = at_least_two(network, self.views, self.seats)
+        views, seats = self._inputs(network)
         if self._listed is None:
             logits, values = network(views, seats)
         else:

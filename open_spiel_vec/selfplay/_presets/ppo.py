@@ -92,6 +92,21 @@ def _bluffing_large(task: Task) -> Values:
     }
 
 
+def _large_game(task: Task) -> Values:
+    """No position comes up twice, so a step is worth more than a second pass over an old one."""
+    return with_network("mlp", width=128, learning_rate=3e-3, max_gradient_norm=0.0) | {
+        "merge_positions": False,
+        "num_envs": 256,  # Few envs take many steps, so that a result reaches the early moves.
+        "batch_steps": 16384,
+        "epochs": 1,
+        "minibatches": 16,
+        "gae_lambda": 0.8,
+        "normalize_advantages": True,  # The largest utility may be rare.
+        "entropy_start": 0.05,
+        "entropy_end": 0.005,
+    }
+
+
 def _team(task: Task) -> Values:
     return _network(task) | {"normalize_advantages": True, "gamma": 0.99, "num_envs": 256}
 
@@ -133,8 +148,9 @@ def _choose(task: Task) -> str:
     if traits.needs_bluffing(game):
         if task.fits_table:
             return "bluffing_table" if task.depth == 1 else "bluffing"
-        is_brief = traits.is_turn_based(game) and task.length <= _BRIEF
-        return "bluffing_large" if is_brief else "bluffing"
+        if task.length > _BRIEF or (game.num_players() > 2 and task.length > 1):
+            return "large_game"
+        return "bluffing_large" if traits.is_turn_based(game) else "bluffing"
     if task.is_on_board and task.spec.num_actions <= max(task.spec.info_state_shape[1:]):
         return "few_moves"
     return "short_game" if task.length < SHORT else "open_game"
@@ -149,6 +165,7 @@ FAMILY = Family(
         "bluffing": _bluffing,
         "bluffing_table": _bluffing_table,
         "bluffing_large": _bluffing_large,
+        "large_game": _large_game,
         "team": _team,
         "signalling": _signalling,
         "exploiter": _exploiter,
