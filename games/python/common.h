@@ -74,5 +74,6 @@ void BindTable(py::module_& module);
 void BindThreads(py::module_& module);
 void BindTimeSteps(py::module_& module);
 void BindWire(py::module_& module);
+void BindXla(py::module_& module);
 
 }  // namespace osv

@@ -62,6 +62,7 @@ PYBIND11_MODULE(_compiled, module) {
   BindTable(module);
   BindThreads(module);
   BindTimeSteps(module);
+  BindXla(module);
 #ifndef _WIN32  // Its Pipes are not sockets.
   BindWire(module);
 #endif

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from open_spiel_vec._core.calls import Answer, Call, Raised
-from open_spiel_vec._core.contracts import Description
+from open_spiel_vec._core.contracts import Description, NativeBlock
 from open_spiel_vec._core.options import BackendName
 from open_spiel_vec._core.table import Table
 
@@ -18,7 +18,7 @@ class Backend(abc.ABC):
     name: BackendName
     description: Description
     table: Table
-    restarts = 0
+    restarts, num_threads = 0, 1
     halted = False
     """Set from any thread, to make a waiting call give up."""
 
@@ -36,6 +36,10 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def call(self, call: Call[Answer], ids: np.ndarray) -> Sequence[Answer | Raised]:
         """Runs it wherever those envs live."""
+
+    def own_block(self) -> NativeBlock | None:
+        """One in this process that holds all the envs, which the user cannot reach."""
+        return None
 
     def worker_pids(self) -> list[int]:
         return []

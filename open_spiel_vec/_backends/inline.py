@@ -6,7 +6,7 @@ import numpy as np
 
 from open_spiel_vec._backends.base import Backend
 from open_spiel_vec._core.calls import Answer, Call, Raised
-from open_spiel_vec._core.contracts import Recipe
+from open_spiel_vec._core.contracts import NativeBlock, Recipe
 from open_spiel_vec._core.options import BackendName
 from open_spiel_vec._core.table import Table
 
@@ -36,6 +36,10 @@ class InlineBackend(Backend):
 
     def call(self, call: Call[Answer], ids: np.ndarray) -> Sequence[Answer | Raised]:
         return call.run(self._engine, self.table, ids)
+
+    def own_block(self) -> NativeBlock | None:
+        engine = vars(self).get("_engine")
+        return engine.block if engine and not engine.is_watching else None
 
     def close(self) -> None:
         vars(self).pop("_engine", None)

@@ -28,7 +28,7 @@ class ThreadBackend(InlineBackend):
 
     def __init__(self, recipe: Recipe, num_workers: int) -> None:
         super().__init__(recipe)
-        self._num_workers = num_workers
+        self.num_threads = num_workers
         self._in_flight = self._sent = 0
         self._tickets = np.zeros(recipe.num_envs, np.int64)
         self._block, self._records = self._engine.block, recipe.options.record
@@ -38,7 +38,7 @@ class ThreadBackend(InlineBackend):
         self._started_at_fork = _forks
         compiled = native.module()
         assert compiled
-        self._threads = compiled.Threads(self._block, self._num_workers)
+        self._threads = compiled.Threads(self._block, self.num_threads)
 
     def _restart_after_fork(self) -> None:
         """A fork copies the games but not the threads."""

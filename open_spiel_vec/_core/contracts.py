@@ -39,6 +39,8 @@ class Engine(abc.ABC):
     description: Description
     block: NativeBlock | None = None
     """While this is set, stepping it in C++ and then calling `note_endings` is just `step`."""
+    is_watching = False
+    """Whether a change to the caller's own Environments can unset `block` between calls."""
 
     @abc.abstractmethod
     def fit(self, layout: Layout) -> None:

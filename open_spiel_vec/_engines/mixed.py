@@ -38,7 +38,6 @@ class MixedEngine(Reachable):
         self.block = compiled.block
         self._make_python, self._envs = make_python, envs
         self._autoreset, self._records = options.autoreset, options.record
-        self._is_watching = False
         self._guests: dict[int, object] = {}
         """Each with the sampler that it left with."""
         for i, env in enumerate(envs):
@@ -62,12 +61,12 @@ class MixedEngine(Reachable):
             self._python.set_autoreset(autoreset)
 
     def follow_callers_envs(self) -> None:
-        self._is_watching = bool(self._envs)
+        self.is_watching = bool(self._envs)
         for i in range(len(self._envs)):
             self._watch(i)
 
     def _watch(self, i: int) -> None:
-        if self._is_watching:
+        if self.is_watching:
             private.watch(self._envs[i], functools.partial(self._send_away, i))
 
     def _mirror(self, i: int, *, with_position: bool = True) -> None:
@@ -114,7 +113,7 @@ class MixedEngine(Reachable):
         return np.fromiter(map(self._guests.__contains__, ids.tolist()), bool, len(ids))
 
     def environment(self, i: int) -> Environment:
-        if self._is_watching:  # The caller may keep what it reads, and that is the real thing.
+        if self.is_watching:  # The caller may keep what it reads, and that is the real thing.
             self._send_away(i)
         elif i not in self._guests:
             self._mirror(i)

@@ -48,7 +48,7 @@ class Pool(Guarded):
         self._ready: collections.deque[np.ndarray] = collections.deque()
         self._num_ready = 0
 
-    def _idle_ids(self, given: ArrayLike | None, action: str, *, started: bool) -> np.ndarray:
+    def idle_ids(self, given: ArrayLike | None, action: str, *, started: bool) -> np.ndarray:
         ids = self.all_ids if given is None else checks.env_ids(given, self.num_envs)
         if self.num_pending or (started and not self._all_started):
             status = self._status.take(ids).tobytes()
@@ -74,7 +74,7 @@ class Pool(Guarded):
     def reset(
         self, read: Reader[Result], env_ids: ArrayLike | None, seed: Seed, starts: object
     ) -> Result:
-        ids = self._idle_ids(env_ids, "reset", started=False)
+        ids = self.idle_ids(env_ids, "reset", started=False)
         keys = checks.keys(seed, ids, self.options.first_env_id)
         return self._begin(
             read, calls.Reset(checks.start_states(starts, ids, self._game_ids), keys), ids
@@ -84,7 +84,7 @@ class Pool(Guarded):
     def restore(
         self, read: Reader[Result], given: object, env_ids: ArrayLike | None, seed: Seed
     ) -> Result:
-        ids = self._idle_ids(env_ids, "restore", started=False)
+        ids = self.idle_ids(env_ids, "restore", started=False)
         keys = checks.keys(seed, ids, self.options.first_env_id)
         snapshot = checks.snapshot(given, ids, self._game_ids)
         if len(ids):
@@ -110,7 +110,7 @@ class Pool(Guarded):
 
     @exclusive
     def snapshot(self, env_ids: ArrayLike | None) -> Snapshot:
-        ids = self._idle_ids(env_ids, "take a snapshot", started=True)
+        ids = self.idle_ids(env_ids, "take a snapshot", started=True)
         episodes = self.backend.call(calls.Capture(), ids) if len(ids) else []
         picks = np.arange(len(ids), dtype=np.int32)
         return Snapshot(cast(Sequence[Episode], episodes), self._game_ids[ids], picks)
@@ -119,7 +119,7 @@ class Pool(Guarded):
     def step(self, read: Reader[Result], actions: object) -> Result:
         ids, table = self.all_ids, self.table
         if self.num_pending or not self._all_started:
-            self._idle_ids(None, "step", started=True)
+            self.idle_ids(None, "step", started=True)
         actions = checks.legal_actions(actions, ids, table)
         table.prepare(every_row=True)
         self.backend.step(ids, actions)
@@ -127,7 +127,7 @@ class Pool(Guarded):
 
     @exclusive
     def send(self, actions: object, env_ids: ArrayLike | None) -> None:
-        ids = self._idle_ids(env_ids, "send", started=True)
+        ids = self.idle_ids(env_ids, "send", started=True)
         actions = checks.legal_actions(actions, ids, self.table)
         if len(ids):
             self.table.prepare(every_row=len(ids) == self.num_envs)
@@ -191,7 +191,7 @@ class Pool(Guarded):
     @exclusive
     def reread(self, read: Reader[Result], env_ids: ArrayLike | None, action: str) -> Result:
         """The rows that idle envs last gave. A Batch may have taken their tensors."""
-        ids = self._idle_ids(env_ids, action, started=True)
+        ids = self.idle_ids(env_ids, action, started=True)
         return read(self.table, ids, select(ids))
 
     def set_autoreset(self, autoreset: options.Autoreset) -> None:
@@ -230,7 +230,7 @@ class Pool(Guarded):
     def _call(
         self, call: Call[Answer], env_ids: ArrayLike | None, action: str
     ) -> list[tuple[int, Answer | Raised]]:
-        ids = self._idle_ids(env_ids, action, started=False)
+        ids = self.idle_ids(env_ids, action, started=False)
         if not len(ids):
             return []
         if call.writes != "nothing":

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import open_spiel_vec as osv
+from open_spiel_vec._pool.xla import Loan
 from open_spiel_vec._system.arguments import integer, ordered
 from open_spiel_vec._system.extras import needs_extra
 from open_spiel_vec.adapters._arguments import GameArgument, make_pool
@@ -15,6 +16,8 @@ from open_spiel_vec.adapters._arguments import GameArgument, make_pool
 with needs_extra("jax"):
     import jax
     from jax.experimental import io_callback
+
+    from open_spiel_vec.adapters._jax_ffi import STEP
 
 __all__ = ["JaxBatch", "JaxEnv"]
 
@@ -65,7 +68,10 @@ def _wait_for_queued_calls() -> None:
 class _HostCall:
     """A method of the pool, as a JAX function that runs in its program's order."""
 
-    def __init__(self, method: Callable[[np.ndarray], osv.Batch], shapes: JaxBatch) -> None:
+    def __init__(
+        self, method: Callable[[np.ndarray], osv.Batch], shapes: JaxBatch, loan: Loan
+    ) -> None:
+        self._loan = loan
         self._method, self._shapes, self._jitted = method, shapes, jax.jit(self._trace)
 
     def __call__(self, argument: np.ndarray | jax.Array) -> JaxBatch:
@@ -73,7 +79,8 @@ class _HostCall:
         return jax.block_until_ready(self._jitted(argument))  # Under `jit`, this waits for nothing.
 
     def _rows(self, argument: jax.Array) -> JaxBatch:
-        batch = self._method(np.asarray(argument))
+        with self._loan.taken_back():
+            batch = self._method(np.asarray(argument))
         return JaxBatch._make(getattr(batch, name) for name in JaxBatch._fields)
 
     def _trace(self, argument: jax.Array) -> JaxBatch:
@@ -98,6 +105,18 @@ class _HostCall:
         if np.asarray(batch.env_ids)[0] < 0:
             raise self._error
         return batch
+
+
+class _CompiledStep(_HostCall):
+    def _trace(self, actions: jax.Array) -> JaxBatch:
+        if not jax.typeof(actions).sharding.mesh.empty:
+            return super()._trace(actions)
+        wide = actions if actions.dtype.itemsize == 8 else actions.astype(np.int32)
+        rows = STEP.bind(wide, stepper=self._loan.stepper, callback=self._by_callback)
+        return JaxBatch(jax.numpy.arange(len(actions), dtype=np.int32), *rows)
+
+    def _by_callback(self, actions: jax.Array) -> tuple[jax.Array, ...]:
+        return io_callback(self._rows, self._shapes, actions, ordered=True)[1:]
 
 
 class JaxEnv:
@@ -126,8 +145,9 @@ class JaxEnv:
         self._env = env = make_pool(game, num_envs, options, copy=True, record=False)
         self.spec, self.num_envs = env.spec, len(env)
         self._shapes = self._result_shapes(options.get("players"), options.get("packed"))
-        self._reset = _HostCall(lambda words: env.reset(seed=_as_seed(words)), self._shapes)
-        self._step = _HostCall(env.step, self._shapes)
+        self._loan = loan = Loan(env, JaxBatch._fields[1:])
+        self._reset = _HostCall(lambda words: env.reset(seed=_as_seed(words)), self._shapes, loan)
+        self._step = (_CompiledStep if loan.stepper else _HostCall)(env.step, self._shapes, loan)
 
     def _result_shapes(self, players: object, packed: object) -> JaxBatch:
         """Not read from a reset, which would use up a deal."""
@@ -183,7 +203,8 @@ class JaxEnv:
         try:
             _wait_for_queued_calls()
         finally:
-            self._env.close()
+            with self._loan.taken_back():
+                self._env.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,8 +1,9 @@
 import collections
+import gc
 
 import numpy as np
 import pytest
-from helpers import run, script_command
+from helpers import needs_build, run, script_command
 
 import open_spiel_vec as osv
 from open_spiel_vec import adapters
@@ -22,6 +23,9 @@ def rows(batch):
         ("chess", {"packed": True, "max_episode_steps": 5}),
         ("hanabi", {"players": "all", "autoreset": "next_step"}),
         ("goofspiel(num_cards=3)", {"packed": True}),
+        ("chess", {"backend": "thread", "num_workers": 2}),
+        ("kuhn_poker", {"engine": "bridge", "autoreset": "disabled"}),
+        ("negotiation", {}),
         ("leduc_poker", {"engine": "python", "backend": "process", "num_workers": 1}),
     ],
 )
@@ -45,6 +49,7 @@ def test_a_scan_gives_the_rows_of_make(game, options):
 def test_calls_keep_their_order_when_no_result_links_them():
     def play(seed):
         env.reset(seed=seed)
+        jax.debug.callback(lambda: None, ordered=True)  # This has an order of its own.
         for action in (2, 0):
             env.step(np.full(8, action))
         return env.step(np.full(8, 1))
@@ -72,6 +77,29 @@ def test_an_illegal_action_gives_our_message_and_moves_no_env():
         for actions in ({0: 2, 1: 3}, {2, 3}, collections.UserDict({0: 2, 1: 3})):
             with pytest.raises(osv.UsageError, match="actions"):
                 env.step(actions)
+
+
+@needs_build
+def test_a_compiled_engine_is_stepped_without_python(monkeypatch):
+    monkeypatch.setattr(osv.BatchEnv, "step", None)
+    with JaxEnv("connect_four", 2) as env:
+        with pytest.raises(jax.errors.JaxRuntimeError, match="call reset first"):
+            env.step([0, 0])
+        env.reset()
+        for kind in (np.int8, np.uint32, np.int64):
+            with jax.enable_x64():
+                assert env.step(np.array([0, 1], kind)).is_first.tolist() == [False] * 2
+        with jax.enable_x64(), pytest.raises(jax.errors.JaxRuntimeError, match="action 4294967296"):
+            env.step(np.array([0, 2**32]))
+        with pytest.raises(jax.errors.JaxRuntimeError, match="-1 is illegal for player 1 in env 1"):
+            env.step([0, -1])
+        step = jax.jit(env.step).lower(np.array([0, 1])).compile()
+        assert step(np.array([0, 1])).episode_lengths.tolist() == [4, 4]
+    del env
+    gc.collect()
+    with pytest.raises(jax.errors.JaxRuntimeError, match="closed"):
+        jax.block_until_ready(step(np.array([0, 1])))
+    JaxEnv("connect_four").close()  # JAX forgets the error.
 
 
 def test_a_key_seeds_as_its_words_do():
@@ -128,7 +156,7 @@ def test_sharded_actions_step_each_env_once(tmp_path):
             env.step(actions := jax.device_put(np.array([0, 1]), halves))
             with pytest.raises(jax.errors.JaxRuntimeError, match="illegal"):
                 env.step(actions)
-            env.step(actions + 2)
+            jax.jit(lambda: env.step(np.array([2, 3])), out_shardings=halves)()
             print(jax.jit(env.step)(actions + 4).legal_mask.astype(int).tolist())
     """
     free = [[int(cell not in range(first, 6, 2)) for cell in range(9)] for first in (0, 1)]

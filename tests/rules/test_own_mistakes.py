@@ -11,7 +11,7 @@ from helpers import needs_build
 from own_games import OWN_PAIRINGS, define_counting, line_of, needs_numba
 
 import open_spiel_vec as osv
-from open_spiel_vec import errors, rules, search
+from open_spiel_vec import adapters, errors, rules, search
 
 HERE = Path(__file__)
 (
@@ -134,6 +134,18 @@ def test_a_mistake_names_the_env_the_moves_and_the_line(engine, fault, words, li
 def test_a_game_that_passes_max_moves_is_stopped_on_every_backend(pairing):
     text = failure_of([7, ENDLESS, 1], **pairing)
     assert f"[7, {ENDLESS}, 1]: the game is not over after max_moves=3" in text
+
+
+@needs_numba
+@needs_build
+def test_a_mistake_inside_a_jax_program_has_the_same_words():
+    jax = pytest.importorskip("jax")
+    with adapters.jax.JaxEnv("faulty", 3) as env:
+        env.reset(), env.step([NONE, NONE, 7])
+        with pytest.raises(jax.errors.JaxRuntimeError, match=r"(?s)env 2 .*my own words"):
+            env.step([NONE, NONE, RAISE])
+        with pytest.raises(jax.errors.JaxRuntimeError, match="closed after WorkerError"):
+            env.step([NONE] * 3)
 
 
 @needs_numba
