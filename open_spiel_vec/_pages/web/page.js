@@ -23,8 +23,7 @@ function outcome(game) {
   if (!returns) return `No result${remark}`;
   const best = seatNames(game).filter((_, seat) => returns[seat] === Math.max(...returns));
   const isEven = best.length === returns.length;
-  if (isEven && returns[0] === 0 && returns.length > 1) return `No winner${remark}`;
-  if (isEven) return `Score ${rounded(returns[0])}${remark}`;
+  if (isEven) return game.isDuel ? `Draw${remark}` : `Score ${rounded(returns[0])}${remark}`;
   return `${best.join(" and ")} ${best.length > 1 ? "win" : "wins"}${remark}`;
 }
 
@@ -152,7 +151,7 @@ function setPlaying(isPlaying) {
 function show(game, view, at) {
   const [names, views] = [seatNames(game), Object.keys(game.views)];
   Object.assign(ui, { game, view: views.includes(view) ? view : views.at(-1) });
-  $("title").textContent = document.title = game.game.replace(/\(\)$/, "");
+  $("title").textContent = $("title").title = document.title = game.game.replace(/\(\)$/, "");
   $("players").replaceChildren(...names.map((name, seat) => html(
     "li",
     {},
