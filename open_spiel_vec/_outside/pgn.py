@@ -1,33 +1,37 @@
 """PGN, EPD and FEN. It imports python-chess, which is under the GPL."""
 
 import datetime
+import functools
 import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NoReturn
+from typing import Any
 
 import chess
 import chess.pgn
 import pyspiel
 
 from open_spiel_vec._outside import uci
-from open_spiel_vec._outside.records import Entry, Record, Recorded
+from open_spiel_vec._outside.records import LATIN_1, Entry, Record, Recorded
 
 _RETURNS = {"1-0": [-1.0, 1.0], "0-1": [1.0, -1.0], "1/2-1/2": [0.0, 0.0]}  # Black is seat 0.
+_ENDS = ("", "*", *_RETURNS)
+_FIRST_MARK = 10**6
 _TAG = re.compile(r'\s*\[\s*(\w[\w+#=:-]*)\s*(?:"(.*?)(?<!\\)"\s*\]|(.*))')
 _COMMENT = re.compile(r"\{[^}]*\}|;.*|^%.*", re.MULTILINE)
 _FIRST_MOVE = re.compile(r"\s*1(\s*\.\s*|\s+)[A-Za-h]")
 _PLAY = re.compile(r"[a-h][1-8]|O-O|\b0-0")
 _RESULT = re.compile(r"\*|1-0|0-1|1/2-1/2")
-_WORD = re.compile(r"(?:[^\W\d_]|[♔-♟]|0-0|--)(?:[=-]?\w)*")  # What a person takes for a move.
+# What a person takes for a move, and then closing brackets, results and the text's end.
+_NOTICED = re.compile(rf"(?:[^\W\d_]|[♔-♟]|0-0|--)(?:[=-]?\w)*|[)}}]|{_RESULT.pattern}|\Z")
 _REMARK = re.compile(r"e\.p\.|(?<![\w=])(T?N|ep)\b")
 
 
 def as_state(board: chess.Board, game: pyspiel.Game) -> pyspiel.State:
     """OpenSpiel does not check a position, and may crash on an impossible one."""
-    if board.uci_variant != "chess" or (board.chess960 and not uci.is_960(game)):
+    if board.chess960 and not uci.is_960(game):
         raise ValueError(f"it is of another variant than {game}")
     board = board.copy(stack=False)
     board.chess960 = True
@@ -84,14 +88,14 @@ def _games(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
         depth += bare.count("(") - bare.count(")")
         has_moves |= bool(_PLAY.search(bare) or (tags and _RESULT.search(bare)))
         is_comment = bool(brace)
-        moves += [line.replace("½", "1/2")] if line.strip() else []
+        moves += [line.rstrip().replace("½", "1/2") + "\n"] if line.strip() else []
     if tags or has_moves or is_comment:
         yield first, text()
 
 
 def split(path: Path) -> Iterator[tuple[int, str | list[str]]]:
     """A game is a text, and a position is a list of words."""
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+    with path.open(encoding="utf-8-sig", errors=LATIN_1) as lines:
         if path.suffix.lower() == ".pgn":
             yield from _games(lines)
             return
@@ -100,80 +104,66 @@ def split(path: Path) -> Iterator[tuple[int, str | list[str]]]:
                 yield number, words
 
 
-def _words(moves: str) -> list[str]:
-    """Those of the main line. python-chess skips what it does not know, and so would take the
-    German Sf3 for the pawn's f3. What it reads has to agree with these."""
-    depth, kept = 0, []
-    for part in re.split(r"([(){])", _COMMENT.sub(" ", moves)):
-        depth += (part == "(") - (part == ")")
-        if part == "{" or depth < 0:
-            break
-        kept += [] if depth else [part]
-    line, *rest = _RESULT.split(" ".join(kept), maxsplit=1)
-    words = _WORD.findall(_REMARK.sub(" ", line))
-    if depth or part == "{":
-        raise ValueError(f"a bracket near its move {len(words) // 2 + 1} has no partner")
-    if _PLAY.search("".join(rest)):
-        raise ValueError("it has moves after its result")
-    return words
+@functools.lru_cache(2**14)
+def _is_move(word: str) -> bool:
+    try:
+        return bool(chess.Board(None).parse_san(word))
+    except ValueError as error:
+        return not isinstance(error, chess.InvalidMoveError)
 
 
-class _MainLine(chess.pgn.BaseVisitor["_MainLine"]):
-    def __init__(self, words: list[str]) -> None:
-        self.headers, self.moves = chess.pgn.Headers({}), list[chess.Move]()
-        self._words, self._is_playing = words, False
+class _MainLine(chess.pgn.GameBuilder[chess.pgn.Game]):
+    _move = ""
 
-    def begin_headers(self) -> chess.pgn.Headers:
-        return self.headers
-
-    def visit_header(self, tagname: str, tagvalue: str) -> None:
-        self.headers[tagname] = tagvalue
-
-    def visit_board(self, board: chess.Board) -> None:
-        self._board, self._is_playing = board, True
-
-    def begin_variation(self) -> chess.pgn.SkipType:
+    def begin_variation(self) -> Any:
         return chess.pgn.SKIP
 
-    def begin_parse_san(self, board: chess.Board, san: str) -> chess.pgn.SkipType | None:
-        if len(self.moves) == len(self._words):
-            return chess.pgn.SKIP
-        if san != self._words[len(self.moves)]:
-            self._refuse()
-        return None
+    def end_variation(self) -> None:
+        pass
 
-    def visit_move(self, board: chess.Board, move: chess.Move) -> None:
-        if not move:
-            self._refuse()
-        self.moves.append(move)
-
-    def visit_result(self, result: str) -> None:
-        if self.headers.get("Result") not in _RETURNS:
-            self.headers["Result"] = result
+    def begin_parse_san(self, board: chess.Board, san: str) -> None:
+        self._move = san
 
     def handle_error(self, error: Exception) -> None:
-        if self._is_playing:
-            self._refuse()
-        raise error
+        self.game.errors.append(ValueError(self._move))
 
-    def _refuse(self) -> NoReturn:
-        number = f"{self._board.fullmove_number}{'.' if self._board.turn else '...'}"
-        word = self._words[len(self.moves)]
-        raise ValueError(f"move {number} {word} is illegal, ambiguous or not in English notation")
 
-    def result(self) -> "_MainLine":
-        if len(self.moves) < len(self._words):
-            self._refuse()
-        return self
+def _read(text: str) -> chess.pgn.Game:
+    """python-chess passes over what it does not know, and would take the German Sf3 for the pawn's
+    f3. So all that is no move gets a numbered annotation, which shows if it is in the main line."""
+    marks: dict[int, str] = {}
+
+    def marked(found: re.Match[str]) -> str:
+        if _is_move(word := found[0]):
+            return word
+        marks[number := _FIRST_MARK + len(marks)] = word
+        return f" ${number} {word}".replace("--", "")  # Or a rule below a game would be moves.
+
+    tags, _, moves = f"\n{text}".partition("\n\n")
+    moves = _NOTICED.sub(marked, _REMARK.sub(" ", moves))
+    game = chess.pgn.read_game(io.StringIO(f"{tags}\n\n{moves}"), Visitor=_MainLine)
+    assert game
+    if (variant := game.board().uci_variant) != "chess":
+        raise ValueError(f"it is of another variant, {variant}")
+    met = [(at, marks[x]) for at in (game, *game.mainline()) for x in sorted(at.nags) if x in marks]
+    at, word = met[0] if met else (game.end(), str(game.errors[0]) if game.errors else "(")
+    if word in _ENDS and (at.variations or game.errors):
+        raise ValueError("it has moves after its result")
+    if word in _ENDS and met[-1][1] == "":
+        if game.headers["Result"] not in _RETURNS:
+            game.headers["Result"] = word or "*"
+        return game
+    move = f"move {at.ply() // 2 + 1}{'...' if at.ply() % 2 else '.'}"
+    if word in ("(", ")", "}", *_ENDS):
+        raise ValueError(f"a bracket near its {move} has no partner")
+    raise ValueError(f"{move} {word} is illegal, ambiguous or not in English notation")
 
 
 def parse(text: str | list[str]) -> Entry:
     if isinstance(text, list):
         return _entry(board_of(" ".join(text)), [], {})
-    words = _words(f"\n{text}".partition("\n\n")[2])
-    line = chess.pgn.read_game(io.StringIO(text), Visitor=lambda: _MainLine(words))
-    assert line
-    return _entry(line.headers.board(), line.moves, line.headers)
+    game = _read(text)
+    return _entry(game.board(), list(game.mainline_moves()), game.headers)
 
 
 def _entry(board: chess.Board, moves: list[chess.Move], tags: Mapping[str, str]) -> Entry:

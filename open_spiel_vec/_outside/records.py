@@ -1,11 +1,22 @@
 """One game on its way to a file, or from one."""
 
+import codecs
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import pyspiel
 
 Ending = Literal["rules", "resignation", "cut"]
+LATIN_1 = "open_spiel_vec.latin_1"
+"""As `errors`, it reads what is no UTF-8 as Latin-1, which the standards of PGN and SGF name."""
+
+
+def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(LATIN_1, _as_latin_1)
 
 
 class Record(NamedTuple):

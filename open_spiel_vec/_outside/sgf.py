@@ -9,7 +9,7 @@ from pathlib import Path
 import pyspiel
 from sgfmill import sgf_grammar, sgf_properties
 
-from open_spiel_vec._outside.records import Entry, Record, Recorded
+from open_spiel_vec._outside.records import LATIN_1, Entry, Record, Recorded
 from open_spiel_vec._outside.stones import COLOURS, Board, Stone
 
 _Node = dict[str, list[bytes]]
@@ -133,7 +133,7 @@ def _as_utf8(data: bytes) -> bytes:
     """sgfmill splits bytes, and in Shift_JIS or GBK a character may end in a `]` or a backslash."""
     try:
         name = codecs.lookup(found[1].decode()).name if (found := _ENCODING.search(data)) else ""
-        return data.decode(_SUPERSETS.get(name, name or "utf-8"), "replace").encode()
+        return data.decode(_SUPERSETS.get(name, name or "utf-8"), LATIN_1).encode()
     except (LookupError, ValueError):  # Moves are ASCII in any encoding.
         return data
 

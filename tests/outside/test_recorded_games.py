@@ -106,6 +106,13 @@ def test_sgf_in_each_encoding(tmp_path):
     assert "encoding" in fault.cause
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
+def test_names_in_a_file_that_names_no_encoding(encoding, tmp_path):
+    (one,) = read(tmp_path, "a.pgn", '[Black "Réti, Š."]\n1. e4 ½-½'.encode(encoding))
+    (two,) = read(tmp_path, "a.sgf", "(;PB[Réti, Š.]RE[0];B[aa])".encode(encoding))
+    assert [(x.players[0], x.returns) for x in (one, two)] == [("Réti, Š.", [0, 0])] * 2
+
+
 def test_hex_with_either_swap(tmp_path):
     text = "(;GM[11]SZ[3];B[b1];W[swap-sides];W[c3];B[forfeit])(;GM[11]SZ[3];B[b1];W[swap-pieces])"
     assert [x.actions for x in read(tmp_path, "a.sgf", text)] == [[1, 8], [1, 9]]
@@ -129,6 +136,10 @@ GOOD = {
     [
         (".pgn", '[Event "a"] 1. e4 {e5 *', "no partner"),
         (".pgn", '[Event "a"] 1. e4 (1. d4 *', "no partner"),
+        (".pgn", '[Event "a"] 1. e4 e5) 2. d4 *', "move 2. has no partner"),
+        (".pgn", '[Event "a"] 1. e4 * {e5', "no partner"),
+        (".pgn", '[Event "a"] 1. e4 * e4', "after its result"),
+        (".pgn", '[Variant "Crazyhouse"] 1. e4 d5 2. exd5 e5 3. P@e4 *', "variant"),
         (".pgn", '[Event "a"] 1. e4 e4 *', "1... e4"),
         (".pgn", '[FEN "8/8/8 w"] *', "rows"),
         (".pgn", '[Variant "Duck"] *', "variant"),
