@@ -4,20 +4,61 @@ python bench/throughput.py [GAME...]
 """
 
 import concurrent.futures
+import contextlib
 import multiprocessing
+import random
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import psutil
+import pyspiel
 import report
 from absl import flags
+from open_spiel.python import observation
 
 import open_spiel_vec as osv
 from open_spiel_vec._system import machine, native
-from open_spiel_vec.cli._timing import arrays, lean_loop, time_steps
+from open_spiel_vec.cli._timing import Stepper, arrays, time_steps
 
 ENVS = flags.DEFINE_list("envs", ["16", "1024"], "Env counts to compare with SyncVectorEnv.")
 SCALING = flags.DEFINE_list("scaling", ["1024", "10240"], "Env counts for workers and memory.")
+
+
+@contextlib.contextmanager
+def lean_loop(game: str, num_envs: int) -> Iterator[Stepper]:
+    """The serial loop over states that a careful user would write, for a turn-based game."""
+    loaded, rng = pyspiel.load_game(game), random.Random(0)
+    recall = loaded.get_type().provides_information_state_tensor
+    observer = observation.make_observation(
+        loaded, observation.INFO_STATE_OBS_TYPE if recall else None
+    )
+    states = [loaded.new_initial_state() for _ in range(num_envs)]
+    legal: list[list[int]] = [[] for _ in states]
+    views = np.zeros((num_envs, observer.tensor.size), np.float32)
+    masks = np.zeros((num_envs, loaded.num_distinct_actions()), bool)
+    rewards = np.zeros((num_envs, loaded.num_players()), np.float32)
+
+    def settle(state: pyspiel.State) -> None:
+        while state.is_chance_node():
+            state.apply_action(rng.choices(*zip(*state.chance_outcomes(), strict=True))[0])
+
+    def step() -> None:
+        masks[:] = False
+        for i, state in enumerate(states):
+            if legal[i]:
+                state.apply_action(rng.choice(legal[i]))
+            settle(state)
+            rewards[i] = state.rewards()
+            while state.is_terminal():
+                state = states[i] = loaded.new_initial_state()
+                settle(state)
+            observer.set_from(state, state.current_player())
+            views[i] = observer.tensor
+            legal[i] = state.legal_actions()
+            masks[i, legal[i]] = True
+
+    yield Stepper(step, num_envs, views[0].nbytes + masks[0].nbytes)
 
 
 def peak_megabytes(game: str, num_envs: int, options: dict[str, Any]) -> float:

@@ -1,13 +1,21 @@
-"""Times contenders side by side."""
+"""Times ways of stepping a game side by side, for `open-spiel-vec bench` and for bench/."""
 
 import contextlib
 import dataclasses
+import random
 import statistics
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyspiel
+from open_spiel.python import rl_agent, rl_environment, vector_env
+
+import open_spiel_vec as osv
+from open_spiel_vec._spiel import games
 
 
 class Stepper(NamedTuple):
@@ -94,3 +102,54 @@ def result_rows(
         }
         for name, result in results.items()
     ]
+
+
+@contextlib.contextmanager
+def arrays(
+    game: str | pyspiel.Game | Sequence[object],
+    num_envs: int,
+    *,
+    time_sampling: bool = True,
+    **options: Any,
+) -> Iterator[Stepper]:
+    with osv.make(game, num_envs, seed=0, **options) as env:
+        batch, rng = env.reset(), np.random.default_rng(0)
+
+        def step() -> float | None:
+            nonlocal batch
+            actions = batch.sample_actions(rng)
+            started = time.perf_counter()
+            batch = env.step(actions)
+            return None if time_sampling else time.perf_counter() - started
+
+        size = batch.info_state[0].nbytes + batch.legal_mask[0].nbytes
+        yield Stepper(step, num_envs, size, f"{env.engine}, {env.backend}")
+
+
+@contextlib.contextmanager
+def time_steps(game: str, num_envs: int, *, sync: bool, **options: Any) -> Iterator[Stepper]:
+    """SyncVectorEnv or AsyncVectorEnv, driven as OpenSpiel's PPO example drives them."""
+    loaded, choose = games.load(game), random.Random(0).choice
+    envs = [rl_environment.Environment(loaded) for _ in range(num_envs)]
+    vector = vector_env.SyncVectorEnv(envs) if sync else osv.AsyncVectorEnv(envs, **options)
+    current = vector.reset()
+
+    def step_turns() -> None:
+        nonlocal current
+        seen = [time_step.observations for time_step in current]
+        legal = [each["legal_actions"][max(each["current_player"], 0)] or [0] for each in seen]
+        outputs = [rl_agent.StepOutput(choose(actions), None) for actions in legal]
+        current = vector.step(outputs, reset_if_done=True)[0]
+
+    def step_jointly() -> None:
+        nonlocal current
+        joint = [[choose(own or [0]) for own in t.observations["legal_actions"]] for t in current]
+        if sync:  # SyncVectorEnv.step cannot pass joint actions, so this is its loop.
+            dones = [env.step(actions).last() for env, actions in zip(envs, joint, strict=True)]
+            current = vector.reset(dones)
+        else:
+            current = vector.step(joint, reset_if_done=True)[0]
+
+    with contextlib.nullcontext() if sync else vector:
+        step = step_turns if envs[0].is_turn_based else step_jointly
+        yield Stepper(step, num_envs, note="" if sync else f"{vector.engine}, {vector.backend}")
