@@ -43,8 +43,10 @@ CARD_KERNELS = (
 
 
 def both_engines(game: str, count: int, packed: bool = False) -> dict[str, Any]:
-    options = {"backend": "inline", "copy": False, "time_sampling": False, "packed": packed}
-    engines = {name: arrays(game, count, engine=name, **options) for name in ("bridge", "kernel")}
+    options: dict[str, Any] = {"backend": "inline", "copy": False, "time_sampling": False}
+    engines = {
+        x: arrays(game, count, engine=x, packed=packed, **options) for x in ("bridge", "kernel")
+    }
     return {**engines, "filling the output": report.filling(game, count, packed)}
 
 

@@ -109,7 +109,7 @@ class Match:
 
     def by_deal(self, values: np.ndarray, among: slice = slice(None)) -> Sample:
         """Each deal's mean over those sides, in which its luck cancels. A cut drops the deal."""
-        ended = ~self.is_cut[among].any(axis=0)
+        ended = np.asarray(~self.is_cut[among].any(axis=0))
         return Sample(values[among].mean(axis=0)[ended], self._distinct(ended, among))
 
     def _summary(self, seat: int | None, among: slice) -> SeatResult:

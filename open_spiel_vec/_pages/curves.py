@@ -75,7 +75,7 @@ def _draw(axes: Axes, group: Group, x: str, metric: str, look: Line2D) -> None:
     if len(curves) > 1:  # Runs log at different places, and one may have stopped early.
         places = np.unique(np.concatenate([each[0] for each in curves]))
         places = places[np.linspace(0, len(places) - 1, min(len(places), _POINTS), dtype=int)]
-        each_run = np.array([np.interp(places, *each, np.nan, np.nan) for each in curves])
+        each_run = np.array([np.interp(places, xs, ys, np.nan, np.nan) for xs, ys in curves])
         values = np.nanmean(each_run, axis=0)
         band = np.array([places, np.nanmin(each_run, axis=0), np.nanmax(each_run, axis=0)])
     elif metric == metrics.AGAINST_RANDOM[0]:

@@ -28,8 +28,10 @@ def _course(recorded: _outside.Recorded, adviser: Adviser | None) -> Course:
         if not state.is_chance_node():
             position = course.reach(state)
             course.leave(state, actions)
-            for move in position.moves if adviser else ():
-                position.advice[move["seat"]] = adviser.advise(state, move["seat"], [move["id"]])
+            if adviser:
+                position.advice = {
+                    x["seat"]: adviser.advise(state, x["seat"], [x["id"]]) for x in position.moves
+                }
         if is_joint:
             state.apply_actions(actions)
         else:

@@ -33,7 +33,7 @@ def _lower(
 ) -> Any:
     module, tokens = context.module_context, context.tokens_in
     is_alone = getattr(module.axis_context, "num_devices", 0) == 1
-    if not (is_alone and tuple(module.platforms) == ("cpu",) and _is_registered(type(stepper))):
+    if not (is_alone and tuple(module.platforms) == ("cpu",) and _is_registered(stepper.__class__)):
         return mlir.lower_fun(callback)(context, actions)
     # As with any callback, JAX then keeps the stepper alive, stores no copy of the program, and
     # runs it at once where it can, so that an error reaches the caller.

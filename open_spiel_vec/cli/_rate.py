@@ -71,8 +71,9 @@ def _judge(
     selves: dict[str, Path], game: str | None, is_wanted: bool | None
 ) -> tuple[dict[str, float], str]:
     players = [_judging.resolve(path) for path in selves.values()]
-    for player in players if game else ():
-        player.accept(games.load(game))
+    if game:
+        for player in players:
+            player.accept(games.load(game))
     figures, why_not = _exact.figures(players[0].game, players, is_wanted)
     return dict(zip(selves, figures, strict=False)), why_not
 
