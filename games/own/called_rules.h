@@ -13,6 +13,7 @@ namespace osv {
 class CalledRules {
  public:
   using Move = int32_t;
+  using Trail = std::vector<Move>;
   struct Config {
     // Plays the move of `last`, or resets if that is kTerminal. It then writes what the rules say
     // of the new position, and returns its mover, or no valid one if the rules raised.
@@ -22,7 +23,7 @@ class CalledRules {
     // Zero if the rules raised. They may change the position.
     int64_t (*observe)(int64_t player, void* position, float* out);
     // Says what goes wrong after these moves, with a redeal after so many by these draws, if any.
-    std::function<std::string(const std::vector<Move>&, size_t, const std::vector<double>&)> explain;
+    std::function<std::string(const Trail&, size_t, const std::vector<double>&)> explain;
     int players, actions, draws, chance_outcomes, max_moves, max_chance_events;
     size_t tensor_size, position_bytes;
     bool simultaneous, zero_sum, binary;
@@ -143,7 +144,8 @@ class CalledRules {
   }
 
   [[noreturn, OSV_NOINLINE]] void Fail() const {
-    throw std::runtime_error(config_->explain(trail_, redeal_ ? redeal_->moves_before : 0, Draws()));
+    const size_t redealt_at = redeal_ ? redeal_->moves_before : 0;
+    throw std::runtime_error(config_->explain(trail_, redealt_at, Draws()));
   }
 
   void Advance(const int64_t* actions) {
@@ -231,7 +233,7 @@ class CalledRules {
 
   const Config* config_;
   std::vector<double> data_;
-  std::vector<Move> trail_;  // The search keeps no history, and an error needs one.
+  Trail trail_;  // The search keeps no history, and an error needs one.
   std::optional<Redealing> redeal_;
   int mover_ = kTerminal, moves_ = 0, chance_events_ = 0;
 };

@@ -11,7 +11,7 @@ from open_spiel_vec._core.calls import Keys
 from open_spiel_vec._core.options import Seed
 from open_spiel_vec._core.protocols import State
 from open_spiel_vec._core.table import Table, select
-from open_spiel_vec._spiel import facts, identity, seeding, states
+from open_spiel_vec._spiel import facts, identity, playable, seeding, states
 from open_spiel_vec._system import bits
 from open_spiel_vec._system.arguments import integer, ordered
 from open_spiel_vec.errors import IllegalActionError, UsageError
@@ -107,6 +107,7 @@ def start_states(given: object, ids: np.ndarray, game_ids: np.ndarray) -> list[S
             raise UsageError(
                 f"the state for env {env} is from another game: {found}, not {game_ids[env]}"
             )
+        playable.check_start(state, f"the state for env {env}")
         if state.is_terminal():
             raise UsageError(f"the state for env {env} is terminal, so no episode can start there")
         if facts.of(game).hides_randomness and not (state.history() or states.root_text(state)):

@@ -28,6 +28,12 @@ def require_playable(game: Game) -> None:
     playable.check(game, specs.of_game(game, None) if tensor_kinds(game) else None)
 
 
+def require_explorable(game: Game) -> None:
+    """For those who try every move. A pool leaves it to its caller to avoid one that fails."""
+    require_playable(game)
+    playable.check(game, None, tries_moves=True)
+
+
 def names() -> list[str]:
     """Of every registered game, OpenSpiel's Python games included."""
     loading.import_bundled_games()

@@ -7,6 +7,7 @@ import numpy as np
 import pyspiel
 
 from open_spiel_vec._core.protocols import Game, State
+from open_spiel_vec._spiel import playable
 from open_spiel_vec._system.arguments import integer
 from open_spiel_vec.batch_env import make
 from open_spiel_vec.errors import UsageError
@@ -51,6 +52,7 @@ class Bot(pyspiel.Bot):
 
     def step_with_policy(self, state: State) -> tuple[list[tuple[int, float]], int]:
         """The improved policy and the action. Raises UsageError unless a player is to move."""
+        playable.check_start(state, "this state")
         if state.is_terminal() or state.is_chance_node():
             raise UsageError("a Bot needs a state in which a player is to move")
         self._env.reset(states=[state])

@@ -8,6 +8,7 @@ from helpers import Scripted, followed, needs_bridge, needs_build
 from open_spiel.python import rl_environment
 
 import open_spiel_vec as osv
+from open_spiel_vec import search
 
 Environment = rl_environment.Environment
 
@@ -141,3 +142,20 @@ def test_bounds_are_known_infinite_or_the_users():
     assert np.isinf(osv.make("hearts").spec.high).all()
     spec = osv.make("catch", low=-1, high=np.arange(50).reshape(10, 5)).spec
     assert spec.low.tolist() == [-1] * 50 and spec.high.tolist() == list(range(50))
+
+
+@pytest.mark.parametrize("mover", "bw")
+@pytest.mark.parametrize(
+    ("game", "text"),
+    [("shogi", "4k4/9/4P4/9/9/9/9/9/9 {} G 1"), ("chess", "4k3/8/8/8/8/8/P7/8 {} - - 0 1")],
+)
+def test_a_start_with_one_king_is_refused_and_the_pool_goes_on(game, text, mover):
+    start = pyspiel.load_game(game).new_initial_state(text.format(mover))
+    with osv.make(game, 2) as env:
+        for _ in range(2):
+            with pytest.raises(osv.UsageError, match="env 1: a side has no king"):
+                env.reset(states=[None, start])
+        assert not env.step(env.reset().sample_actions(0)).terminated.any()
+    if env.engine != "python":
+        with pytest.raises(osv.UsageError, match="no king"):
+            search.Bot(game).step(start)

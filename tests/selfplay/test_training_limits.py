@@ -3,6 +3,7 @@
 import math
 import time
 
+import pyspiel
 import pytest
 from training import TINY, rows_of, torch
 
@@ -138,3 +139,15 @@ def test_training_needs_no_foreach_kernels_which_mps_lacks(tmp_path, monkeypatch
     for name in ("_has_foreach_support", "_device_has_foreach_support"):
         monkeypatch.setattr(torch.nn.utils.clip_grad, name, lambda *unused: False)
     assert selfplay.train("kuhn_poker", tmp_path, steps=64, **TINY) == 64
+
+
+@pytest.mark.skipif("universal_poker" not in pyspiel.registered_names(), reason="lacks the game")
+def test_a_first_move_on_which_openspiel_fails_is_named_before_any_work(tmp_path):
+    game = "universal_poker(blind=100 50,bettingAbstraction=fchpa)"
+    with pytest.raises(osv.UnsupportedGameError, match="HalfPot"):
+        selfplay.train(game, tmp_path / "run")
+    with pytest.raises(osv.UnsupportedGameError, match="HalfPot"):
+        selfplay.exploitability("random", game=game)
+    assert not (tmp_path / "run").exists()
+    mended = game.replace(")", ",firstPlayer=2 1 1 1)")
+    assert selfplay.train(mended, tmp_path / "run", steps=2000, preset="open_game", **TINY)

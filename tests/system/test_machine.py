@@ -24,23 +24,30 @@ def test_a_cgroups_memory_counts_its_descendants_shared_memory(
 
 @needs_linux
 @needs_build
-@pytest.mark.parametrize("game", ["gin_rummy", "add_noise(epsilon=1.0,seed=1,game=kuhn_poker())"])
-def test_the_memory_estimate_is_near_what_a_pool_takes(tmp_path, game):
+@pytest.mark.parametrize(
+    ("game", "engine", "count"),
+    [
+        ("gin_rummy", "bridge", 1500),
+        ("add_noise(epsilon=1.0,seed=1,game=kuhn_poker())", "bridge", 1500),
+        ("kuhn_poker", "kernel", 100_000),
+    ],
+)
+def test_the_memory_estimate_is_near_what_a_pool_takes(tmp_path, game, engine, count):
     source = f"""
         import psutil, open_spiel_vec as osv
-        options = dict(engine="bridge", backend="inline")
+        options = dict(engine={engine!r}, backend="inline")
         osv.make({game!r}, **options).reset()
         before = psutil.Process().memory_info().rss
-        env = osv.make({game!r}, 1500, **options)
+        env = osv.make({game!r}, {count}, **options)
         batch = env.reset()
         for _ in range(3):
             batch = env.step(batch.sample_actions(0))
-        print((psutil.Process().memory_info().rss - before) / 1500)
+        print((psutil.Process().memory_info().rss - before) / {count})
         try:
-            osv.make({game!r}, 10**9, **options)
+            osv.make({game!r}, 10**10, **options)
         except osv.UnsupportedGameError as error:
             print(error)
     """
     measured, refusal = run(script_command(tmp_path, source)).stdout.splitlines()
-    estimate = 1000 * float(re.search(r"need ([\d.]+) TB", refusal)[1])
+    estimate = 100 * float(re.search(r"need ([\d.,]+) TB", refusal)[1].replace(",", ""))
     assert 0.75 < estimate / float(measured) < 2

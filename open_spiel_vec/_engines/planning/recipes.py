@@ -42,12 +42,12 @@ class BaseRecipe(abc.ABC):
         common = vetting.common_spec([part.spec for part in parts])
         spec = specs.with_bounds(common, options.low, options.high)
         layout = sizing.layout(spec, self.num_envs, options)
-        sizing.check_memory(layout, options)
+        slowest = min((part.engine for part in parts), key=typing.get_args(EngineName).index)
+        sizing.check_memory(layout, options, slowest)
         for part in parts:
             for warning in part.warnings:
                 warn_once(warning)
         game_ids = [game_id for part in parts for game_id in part.game_ids]
-        slowest = min((part.engine for part in parts), key=typing.get_args(EngineName).index)
         return Description(slowest, spec, game_ids), layout
 
     def _engine(
@@ -114,7 +114,8 @@ class GameRecipe(BaseRecipe):
 
     def check_memory(self) -> None:
         weigh = functools.partial(trial.bytes_per_env, self._sample, self._layout)
-        sizing.check_memory(self._layout, self.options, int if self.wants_own_process() else weigh)
+        state_bytes = int if self.wants_own_process() else weigh
+        sizing.check_memory(self._layout, self.options, self.engine, state_bytes)
 
     def games(self) -> list[Game]:
         return [self.game]

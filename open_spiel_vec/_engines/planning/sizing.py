@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from open_spiel_vec._core.fields import FIELDS, LENT, Layout
-from open_spiel_vec._core.options import Options
+from open_spiel_vec._core.options import EngineName, Options
 from open_spiel_vec._system import machine
 from open_spiel_vec.errors import UsageError
 from open_spiel_vec.spec import Spec
 
-# For Python's small objects, which a trial cannot count, and for histories as they grow.
-_LEAST_BYTES_PER_ENV = 2048
+# For Python's small objects, which a trial cannot count.
+_PYTHON_BYTES_PER_ENV, _COMPILED_BYTES_PER_ENV = 2048, 192
 # A pool that would fit even with states of this size is not worth a trial.
 _HUGE_STATE_BYTES = 2**20
 _FEW_ENVS = 64
@@ -29,10 +29,12 @@ def layout(spec: Spec, num_envs: int, options: Options) -> Layout:
     )
 
 
-def check_memory(rows: Layout, options: Options, state_bytes: Callable[[], int] = int) -> None:
+def check_memory(
+    rows: Layout, options: Options, engine: EngineName, state_bytes: Callable[[], int] = int
+) -> None:
     count = rows.num_envs
     needed = rows.nbytes(*FIELDS) + 2 * rows.nbytes(*LENT) * options.copy
-    needed += count * _LEAST_BYTES_PER_ENV
+    needed += count * (_PYTHON_BYTES_PER_ENV if engine == "python" else _COMPILED_BYTES_PER_ENV)
     if count > _FEW_ENVS and needed + count * _HUGE_STATE_BYTES > machine.available_memory():
         needed += count * state_bytes()
     machine.require_memory(needed, f"{count:,} envs")

@@ -154,7 +154,7 @@ def of(game: pyspiel.Game, is_hasty: bool) -> Plan:
     """What builds the walk, or else the reason why there is none."""
     if reason := traits.why_unwalkable(game):
         return reason
-    games.require_playable(game)
+    games.require_explorable(game)
     compiled, rules = native.module(), lister(game)
     if compiled and _is_summed_board(game):
         is_abrupt = game.get_parameters()["gameversion"] in ("adh", "abrupt")

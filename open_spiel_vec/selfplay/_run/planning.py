@@ -203,6 +203,7 @@ def _from_scratch(request: Request, ranks: Ranks, network_seed: int) -> Plan:
     given = _settings.users_defaults(algorithm.Settings) | given
     with osv.make(request.game, observation_type=given.get("observation_type")) as probe:
         game, spec = games.load(request.game), probe.spec
+    games.require_explorable(game)
     opponent = "self" if request.opponent is None else _opponent_name(request.opponent)
     task = _presets.Task(game, spec, opponent not in ("self", "past"))
     preset, kind, values = _preset(request, algorithm, task, given)
