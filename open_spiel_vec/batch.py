@@ -42,6 +42,8 @@ class Batch:
     is_first: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, bool))
     """bool [B]: the view is the first of an episode."""
     _final_histories: list[list[int]] | None = dataclasses.field(default=None, repr=False)
+    _first_steps: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    """The pool's [envs, P]: when each seat first decided, or -1. `decisions` fills it in."""
 
     def __len__(self) -> int:
         return len(self.env_ids)

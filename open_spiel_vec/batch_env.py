@@ -38,10 +38,16 @@ class BatchEnv(Front):
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._copies, self._records = pool.options.copy, pool.options.record
+        self._first_steps = np.full((pool.num_envs, self.spec.num_players), -1, np.int32)
+
+    def _read_start(self, table: Table, ids: np.ndarray, rows: Rows) -> Batch:
+        self._first_steps[rows] = -1
+        return self._read(table, ids, rows)
 
     def _read(self, table: Table, ids: np.ndarray, rows: Rows) -> Batch:
         fields = table.read(ids, rows, self._copies)
         fields["env_ids"], fields["_legal_bits"] = ids.copy(), fields.pop("legal_bits")
+        fields["_first_steps"] = self._first_steps
         batch = object.__new__(Batch)  # A frozen class's own constructor costs as much as a step.
         object.__setattr__(batch, "__dict__", fields)
         if self._records:
@@ -67,7 +73,7 @@ class BatchEnv(Front):
         Raises:
             UsageError: An env is busy, or a state is terminal or of another game.
         """
-        return self._pool.reset(self._read, env_ids, seed, states)
+        return self._pool.reset(self._read_start, env_ids, seed, states)
 
     def step(self, actions: ArrayLike) -> Batch:
         """Steps every env, and returns their rows.
@@ -126,7 +132,7 @@ class BatchEnv(Front):
             UsageError: The snapshot has another length or game, or an env is busy or cannot take
                 one. Nothing has changed.
         """
-        return self._pool.restore(self._read, snapshot, env_ids, seed)
+        return self._pool.restore(self._read_start, snapshot, env_ids, seed)
 
 
 def make(

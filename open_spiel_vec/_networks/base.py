@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from open_spiel_vec import Spec
+from open_spiel_vec import Spec, UsageError
 
 ILLEGAL_LOG_PROBABILITY = -1e9  # Finite, so that 0 * log 0 is 0.
 
@@ -18,6 +18,8 @@ class Network(nn.Module):
     A subclass is built as `Subclass(spec, **network_options)`, from the game's `Spec`.
 
     Attributes:
+        memory_size: If it is above 0, `forward` also takes and returns each mover's memory, as
+            float32 [B, memory_size]. That starts each episode as zeros. PPO trains it.
         forecast_size: How many further facts about an episode's ending it forecasts. With any,
             it defines `forecast` in place of `forward`, and `outcome`. AlphaZero trains them.
         forecasts_decide: Its values follow from its forecasts, which lie between -1 and 1 and
@@ -26,6 +28,7 @@ class Network(nn.Module):
         forbids_moves: A search must not play what its logits rule out, even to put off a loss.
     """
 
+    memory_size = 0
     forecast_size = 0
     forecasts_decide = False
     forbids_moves = False
@@ -92,6 +95,29 @@ class Network(nn.Module):
 
     def _missing(self, method: str) -> NotImplementedError:
         return NotImplementedError(f"{type(self).__name__} must define {method}")
+
+
+def judged(
+    network: Network, views: Tensor, seats: Tensor, memory: Tensor | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Logits, values and the new memory, of any network. By default it remembers nothing yet."""
+    memory = views.new_zeros(len(views), network.memory_size) if memory is None else memory
+    if network.memory_size:
+        return network(views, seats, memory)  # type: ignore[no-any-return]
+    logits, values = network(views, seats)
+    return logits, values, memory
+
+
+def refuse_memory(network: Network, user: str) -> None:
+    if network.memory_size:
+        name = f"{type(network).__name__}, with memory_size={network.memory_size}"
+        raise UsageError(f"{user} cannot serve a network that has memory, such as {name}")
+
+
+def at_least_two(network: Network, *inputs: Tensor) -> tuple[Tensor, ...]:
+    """Batch norm refuses to train on a single row, so that one is repeated."""
+    is_alone = network.training and len(inputs[0]) == 1
+    return tuple(torch.cat([x, x]) for x in inputs) if is_alone else inputs
 
 
 def hidden_matrices(network: Network) -> list[nn.Parameter]:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import Spec, UsageError
-from open_spiel_vec._networks.base import Network, of_movers, reward_scale
+from open_spiel_vec._networks.base import Network, of_movers, refuse_memory, reward_scale
 from open_spiel_vec._spiel import traits
 from open_spiel_vec.search import Leaves
 
@@ -37,6 +37,7 @@ class Evaluator:
     def __init__(
         self, game: pyspiel.Game, spec: Spec, network: Network, values_every_seat: bool
     ) -> None:
+        refuse_memory(network, "a search")
         self._game, self._spec, self._network = game, spec, network
         self._values_every_seat = values_every_seat
         self._device = next(network.parameters()).device

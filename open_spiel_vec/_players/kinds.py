@@ -10,7 +10,7 @@ from open_spiel.python.policy import Policy
 
 from open_spiel_vec import BatchEnv, UsageError, search
 from open_spiel_vec._players.bots import SeatedBot
-from open_spiel_vec._players.turns import Decisions
+from open_spiel_vec._players.turns import Decisions, some_of
 from open_spiel_vec._runs.errors import CheckpointError
 from open_spiel_vec._spiel import games, traits
 
@@ -220,6 +220,22 @@ class RunPlayer(Sampler):
         if not games.are_same(self.game, game) and (variant := self.policy.for_variant(game)):
             self.policy, self.game = variant, game
 
+    def sit(self, env: BatchEnv, game: pyspiel.Game | None) -> None:
+        super().sit(env, game)
+        shape = len(env), env.spec.num_players, self.policy.network.memory_size
+        self.memory = np.zeros(shape, np.float32)
+
+    def _judge(self, turn: Decisions) -> Opinion:
+        """An episode may begin from an opening, and then its history gives the first memory."""
+        if self.memory.size and (new := some_of(turn, turn.is_first)).rows.size:
+            recalled = [self.policy.recall(*seat) for seat in self.seats(new)]
+            self.memory[new.env_ids, new.players] = np.vstack(recalled)
+        seats, inputs = (turn.env_ids, turn.players), (turn.players, turn.legal_mask)
+        *opinion, self.memory[seats] = self.policy.judge(
+            self._views(turn), *inputs, self.memory[seats]
+        )
+        return Opinion(*opinion)
+
     def _views(self, turn: Decisions) -> np.ndarray:
         ours, views = self.policy.spec, turn.info_state
         theirs = self._env.spec.observation_type, views.shape[1]
@@ -228,7 +244,7 @@ class RunPlayer(Sampler):
         return views
 
     def weights(self, turn: Decisions) -> np.ndarray:
-        return self.policy.weigh(self._views(turn), turn.players, turn.legal_mask)
+        return self._judge(turn).weights
 
     def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
         if not self.simulations:
@@ -238,7 +254,7 @@ class RunPlayer(Sampler):
     def opinion(self, turn: Decisions, fractions: np.ndarray) -> Opinion:
         if self.simulations:
             return Opinion.of_search(self._search(turn, fractions), turn)
-        return Opinion(*self.policy.judge(self._views(turn), turn.players, turn.legal_mask))
+        return self._judge(turn)
 
     def _search(self, turn: Decisions, fractions: np.ndarray) -> search.SearchResult:
         searcher = search.Searcher(

@@ -18,6 +18,8 @@ class Decisions(NamedTuple):
         info_state: [N, D], that player's view.
         legal_mask: [N, A].
         action_shape: The shape of the actions that `step` takes.
+        is_first: bool [N]. It is that seat's first decision of its episode, or the first since the
+            env was restored or given a state.
     """
 
     rows: np.ndarray
@@ -26,6 +28,7 @@ class Decisions(NamedTuple):
     info_state: np.ndarray
     legal_mask: np.ndarray
     action_shape: tuple[int, ...]
+    is_first: np.ndarray
 
     def as_actions(self, chosen: ArrayLike) -> np.ndarray:
         """Lays one action for each entry out as `step` takes them.
@@ -45,7 +48,7 @@ def decisions(batch: Batch) -> Decisions:
     """Who has to act, and on what, in a turn-based or a simultaneous game.
 
     Args:
-        batch: The result of a reset or a step.
+        batch: The result of a reset or a step. For `is_first`, pass each of them in order.
 
     Returns:
         An entry for each seat that has a legal action. Its arrays may be the batch's own.
@@ -61,9 +64,21 @@ def decisions(batch: Batch) -> Decisions:
             views, masks = views[rows, players], masks[rows]
         elif len(rows) < len(masks):
             views, masks = views[rows], masks[rows]
-    return Decisions(rows, batch.env_ids[rows], players, views, masks, batch.legal_mask.shape[:-1])
+    env_ids, shape = batch.env_ids[rows], batch.legal_mask.shape[:-1]
+    return Decisions(rows, env_ids, players, views, masks, shape, _are_first(batch, rows, players))
+
+
+def _are_first(batch: Batch, rows: np.ndarray, players: np.ndarray) -> np.ndarray:
+    """A step would pay for keeping track, so that is done here. A batch may be asked twice."""
+    if (known := batch._first_steps) is None:
+        return np.asarray(batch.is_first[rows])
+    known[batch.env_ids[batch.is_first]] = -1
+    seats = batch.env_ids[rows] * known.shape[1] + players
+    steps, earlier = (batch.episode_lengths * ~batch.is_first)[rows], known.take(seats)
+    known.put(seats, firsts := np.where(earlier < 0, steps, earlier))
+    return np.asarray(firsts == steps)
 
 
 def some_of(turn: Decisions, chosen: np.ndarray) -> Decisions:
-    rows, env_ids, players, views, masks = (column[chosen] for column in turn[:-1])
-    return Decisions(rows, env_ids, players, views, masks, turn.action_shape)
+    rows, env_ids, players, views, masks = (column[chosen] for column in turn[:5])
+    return Decisions(rows, env_ids, players, views, masks, turn.action_shape, turn.is_first[chosen])

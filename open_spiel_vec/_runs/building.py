@@ -8,13 +8,14 @@ import pyspiel
 import torch
 
 from open_spiel_vec import Spec, UsageError, _tuned
-from open_spiel_vec._networks import plain, residual, table
+from open_spiel_vec._networks import plain, recurrent, residual, table
 from open_spiel_vec._networks.base import Network
-from open_spiel_vec._system import subclasses
+from open_spiel_vec._system import arguments, subclasses
 
 BUILT_IN: dict[str, type[Network]] = {
     "mlp": plain.Mlp,
     "conv": plain.Conv,
+    "recurrent": recurrent.Recurrent,
     "residual": residual.Residual,
     "resnet": residual.ResNet,
     "conv_resnet": residual.ConvResNet,
@@ -34,6 +35,11 @@ def name_of(kind: type[Network]) -> str:
 
 def takes(kind: type[Network], keyword: str) -> bool:
     return keyword in inspect.signature(kind).parameters
+
+
+def remembers(kind: type[Network]) -> bool:
+    """As far as its class shows, before there are settings to build it with."""
+    return bool(kind.memory_size) or "memory" in inspect.signature(kind.forward).parameters
 
 
 def usable_device(name: str | torch.device) -> torch.device:
@@ -87,14 +93,22 @@ def _require_shapes(method: str, outputs: object, rows: int, **widths: int) -> N
 def _require_fit(network: Network, spec: Spec) -> None:
     name, size = type(network).__name__, network.forecast_size
     widths = {"logits": spec.num_actions, "values": spec.num_players}
-    rows = min({3, 4, 5, 6} - {size, *widths.values()})  # So that no two axes look alike.
+    if memory := arguments.integer(f"memory_size of {name}", network.memory_size, 0):
+        widths["memory"] = memory
+    rows = min({3, 4, 5, 6, 7} - {size, *widths.values()})  # So that no two axes look alike.
     views, seats = torch.zeros(rows, spec.info_state_size), torch.arange(rows) % spec.num_players
+    inputs = views, seats, *([torch.zeros(rows, memory)] if memory else [])
+    try:
+        inspect.signature(network.forward).bind(*inputs)
+    except TypeError:
+        wanted = "info_state, players" + ", memory" * bool(memory)
+        raise UsageError(f"with memory_size={memory}, {name} needs forward({wanted})") from None
     try:
         if size:
             outputs = network.forecast(views, seats)
             _require_shapes(f"{name}.forecast", outputs, rows, **widths, forecasts=size)
             _require_shapes(f"{name}.outcome", network.outcome(views), rows, outcomes=size)
-        _require_shapes(f"{name}.forward", network(views, seats), rows, **widths)
+        _require_shapes(f"{name}.forward", network(*inputs), rows, **widths)
     except NotImplementedError as error:
         raise UsageError(str(error)) from error
     for key, value in network.state_dict().items():

@@ -22,10 +22,20 @@ class _Exported(nn.Module):
 
     def forward(
         self, info_state: Tensor, legal_mask: Tensor, players: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        logits, values = self.network(info_state, players)
+    ) -> tuple[Tensor, ...]:
+        return self._answer(legal_mask, players, *self.network(info_state, players))
+
+    def _answer(self, legal_mask: Tensor, players: Tensor, *outputs: Tensor) -> tuple[Tensor, ...]:
+        logits, values, *memory = outputs
         probabilities = logits.masked_fill(~legal_mask, -torch.inf).softmax(dim=1)
-        return probabilities, of_movers(values, players) * self.scale
+        return probabilities, of_movers(values, players) * self.scale, *memory
+
+
+class _Remembering(_Exported):
+    def forward(  # type: ignore[override]
+        self, info_state: Tensor, legal_mask: Tensor, players: Tensor, memory: Tensor
+    ) -> tuple[Tensor, ...]:
+        return self._answer(legal_mask, players, *self.network(info_state, players, memory))
 
 
 def _follow_the_inputs(program: torch.export.ExportedProgram) -> None:
@@ -61,17 +71,20 @@ def _follow_the_inputs(program: torch.export.ExportedProgram) -> None:
 def export(folder: Path, path: Path) -> None:
     policy = load_policy(folder)
     spec, rows = policy.spec, 2  # torch would take a batch of one for a constant.
+    size = policy.network.memory_size
     example = (
         torch.zeros(rows, spec.info_state_size),
         torch.ones(rows, spec.num_actions, dtype=torch.bool),
         torch.zeros(rows, dtype=torch.int64),
+        *([torch.zeros(rows, size)] if size else []),
     )
     # torch stores only contiguous weights faithfully.
     network = policy.network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    module = _Exported(network, reward_scale(spec)).eval().requires_grad_(False)
+    module = (_Remembering if size else _Exported)(network, reward_scale(spec))
+    module.eval().requires_grad_(False)
     shapes = [{0: torch.export.Dim("rows")}] * len(example)
     program, file = torch.export.export(module, example, dynamic_shapes=shapes), io.BytesIO()
     _follow_the_inputs(program)
     facts = {"game": policy.run.game, "observation_type": spec.observation_type}
-    torch.export.save(program, file, extra_files=facts)
+    torch.export.save(program, file, extra_files=facts | {"memory_size": str(size)})
     write_atomically(path, file.getvalue())

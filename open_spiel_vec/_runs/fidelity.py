@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from open_spiel_vec import UsageError, make
-from open_spiel_vec._networks.base import Network
+from open_spiel_vec._networks.base import Network, judged
 from open_spiel_vec._runs import building
 from open_spiel_vec._runs.record import Run
 
@@ -48,7 +48,7 @@ def _are_close(one: object, other: object) -> bool:
 
 def _judged(network: Network, inputs: tuple[Tensor, Tensor]) -> object:
     with building.seeded(0, torch.device("cpu")):
-        return network(*inputs)
+        return judged(network, *inputs, judged(network, *inputs)[2])
 
 
 def require(build: Callable[[], Network], run: Run) -> None:

@@ -10,7 +10,7 @@ import torch
 from open_spiel.python import policy
 
 from open_spiel_vec import Spec, UsageError, make
-from open_spiel_vec._networks.base import Network, log_policy, of_movers, reward_scale
+from open_spiel_vec._networks.base import Network, judged, log_policy, of_movers, reward_scale
 from open_spiel_vec._networks.evaluator import (
     MATCH_VALUE_WEIGHT,
     Evaluator,
@@ -20,7 +20,7 @@ from open_spiel_vec._networks.evaluator import (
 from open_spiel_vec._runs import building, checkpoint
 from open_spiel_vec._runs.errors import CheckpointError
 from open_spiel_vec._runs.record import Run
-from open_spiel_vec._spiel import games, traits
+from open_spiel_vec._spiel import games, states, traits
 from open_spiel_vec._system import arguments
 
 
@@ -49,14 +49,32 @@ class RunPolicy(policy.Policy):
 
     @torch.no_grad()
     def judge(
-        self, views: np.ndarray, seats: np.ndarray, masks: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Those probabilities, and the return [B] that each mover expects."""
+        self, views: np.ndarray, seats: np.ndarray, masks: np.ndarray, *memory: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Those probabilities, the return [B] that each mover expects, and its new memory."""
         device = next(self.network.parameters()).device
-        logits, values = self.network(*(torch.from_numpy(x).to(device) for x in (views, seats)))
+        inputs = (torch.from_numpy(x).to(device) for x in (views, seats, *memory))
+        logits, values, kept = judged(self.network, *inputs)
         shares = log_policy(logits.cpu().double(), torch.from_numpy(masks)).exp()
         own = of_movers(values.cpu().double(), torch.from_numpy(seats).long())
-        return shares.numpy(), own.numpy() * reward_scale(self.spec)
+        return shares.numpy(), own.numpy() * reward_scale(self.spec), kept.float().cpu().numpy()
+
+    def past_views(self, state: pyspiel.State, player: int) -> list[np.ndarray]:
+        """What that seat saw at its earlier decisions."""
+        if (turns := states.own_turns(state, self.game, player)) is None:
+            raise UsageError(
+                f"this run has memory, which it cannot rebuild here, since this state of "
+                f"{self.game} does not follow from its history"
+            )
+        return [self.view(each, player) for each in turns]
+
+    def recall(self, state: pyspiel.State, player: int) -> np.ndarray:
+        """The memory [1, M] that the seat would have, had this network played it so far."""
+        memory = np.zeros((1, self.network.memory_size), np.float32)
+        seats, masks = np.array([player]), np.ones((1, self.spec.num_actions), bool)
+        for view in self.past_views(state, player) if memory.size else ():
+            memory = self.judge(view[None], seats, masks, memory)[2]
+        return memory
 
     def evaluator(self) -> Evaluator:
         return Evaluator(self.game, self.spec, self.network, self.run.values_every_seat)
@@ -93,7 +111,8 @@ class RunPolicy(policy.Policy):
             raise ValueError("no one player moves in this state; pass player_id")
         legal, mask = state.legal_actions(player), np.zeros((1, self.spec.num_actions), bool)
         mask[0, legal] = True
-        (row,) = self.weigh(self.view(state, player)[None], np.array([player]), mask)
+        view, memory = self.view(state, player)[None], self.recall(state, player)
+        (row,) = self.judge(view, np.array([player]), mask, memory)[0]
         return {a: float(a == row.argmax() if self.greedy else row[a]) for a in legal}
 
 

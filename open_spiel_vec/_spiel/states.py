@@ -139,6 +139,29 @@ def _candidates(state: State, game: Game) -> Iterator[tuple[str | bytes, int | N
         yield pickle.dumps(state), None
 
 
+def own_turns(state: State, game: Game, seat: int) -> list[State] | None:
+    """The earlier states in which that seat had to move. None if they cannot be rebuilt."""
+    moves = [at for at, move in enumerate(state.full_history()) if move.player == seat]
+    if not moves:
+        return []
+    if (position := position_of(state, game)) is None:
+        return None
+    walker, turns = _first_state(game, position.root, position.seed), []
+    for at in moves:
+        while (done := len(walker.history())) + _width(walker) <= at:
+            play_on(walker, position.history[done : done + _width(walker)])
+        if done > at:
+            return None
+        if walker.legal_actions(seat):
+            turns.append(walker.clone())
+    return turns
+
+
+def _width(state: State) -> int:
+    """The entries that its next move takes up in a history."""
+    return state.num_players() if state.is_simultaneous_node() else 1
+
+
 def position_of(state: State, game: Game) -> Position | None:
     """What `build` turns into an equal state on `game`, if anything does."""
     history = state.history()

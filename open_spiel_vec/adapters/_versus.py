@@ -64,6 +64,7 @@ class Versus:
         self._early_rewards = np.zeros(count)  # Earned before the learner's first decision.
         self._unreported = np.zeros((2, count), bool)  # Endings that came between two steps.
         self._players = np.zeros(count, np.int64)
+        self._is_first = np.ones((count, spec.num_players), bool)
         seats = (count, spec.num_players) if spec.is_simultaneous else (count,)
         self._sampled = np.zeros(seats, np.int64)  # A random legal action for each seat.
         self._fractions = np.zeros(seats)  # The luck behind it, which any opponent may use.
@@ -121,6 +122,7 @@ class Versus:
     def _run_between_steps(self, ids: np.ndarray, rows: osv.Batch | _moved.Rows) -> None:
         """Only a step can report rewards and endings, so they are kept for the next one."""
         self._opponent.begin(ids)
+        self._is_first[ids] = True
         self._run_to_learner(rows)
         self._early_rewards[ids] = self.rewards[ids]
         self.rewards[ids] = 0
@@ -236,6 +238,8 @@ class Versus:
             rows, *seats = acts.nonzero()
             at = ids[rows], *seats
             players = seats[0] if seats else self._players[at]
-            turn = Decisions(at[0], ids[rows], players, views[at], masks[at], self._sampled.shape)
+            seen = views[at], masks[at], self._sampled.shape, self._is_first[at[0], players]
+            self._is_first[at[0], players] = False
+            turn = Decisions(at[0], ids[rows], players, *seen)
             actions[acts] = self._opponent.act(turn, self._fractions[at])
         return actions

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 import open_spiel_vec as osv
-from open_spiel_vec._networks.base import Network, log_policy
+from open_spiel_vec._networks.base import Network, at_least_two, judged, log_policy, refuse_memory
 from open_spiel_vec._players import Player
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec._runs.errors import DivergenceError
@@ -81,12 +81,6 @@ def entropy(log_policy: Tensor) -> Tensor:
     return -(probabilities(log_policy) * log_policy).sum(dim=1)
 
 
-def at_least_two(network: Network, views: Tensor, seats: Tensor) -> tuple[Tensor, Tensor]:
-    """Batch norm refuses to train on a single row, so that one is repeated."""
-    is_alone = network.training and len(seats) == 1
-    return (views.repeat(2, 1), seats.repeat(2)) if is_alone else (views, seats)
-
-
 def outputs(network: Network, views: Tensor, seats: Tensor, masks: Tensor) -> tuple[Tensor, ...]:
     """The legal actions' log probabilities, the values, and any forecasts."""
     judge = network.forecast if network.forecast_size else network
@@ -133,6 +127,10 @@ class Algorithm(Generic[Experience, Kind]):
     @classmethod
     def check(cls, settings: _settings.Settings, setup: Setup) -> None:
         """Refuses a new run that it cannot train, or that would not fit in memory."""
+
+    @classmethod
+    def check_network(cls, network: Network, settings: _settings.Settings) -> None:
+        refuse_memory(network, f"the algorithm {cls.__name__}")
 
     def actor(self) -> "Actor[Experience]":
         """What plays for it. The two share only the network and the record of that play."""
@@ -203,8 +201,8 @@ class Algorithm(Generic[Experience, Kind]):
         ranks.copy_first([self.network, self.policy])
         if last:
             with torch.no_grad():  # Before this update can be saved.
-                probed = (x[-_PROBED_ROWS:] for x in (last.info_state, last.players))
-                require_sound(*self.network(*probed))
+                views, seats = last.info_state[-_PROBED_ROWS:], last.players[-_PROBED_ROWS:]
+                require_sound(*judged(self.network, views, seats)[:2])
         joined = self._summarize({name: torch.hstack(each) for name, each in logged.items()})
         means = {name: each.mean().item() for name, each in joined.items()}
         if not all(map(math.isfinite, means.values())):

@@ -57,6 +57,7 @@ for kind in [*GENERAL_NETWORKS, Noisy]:
     sizes = {} if kind is Noisy or "table" in kind else {"width": 4}
     train(f"ppo {kind}", network=kind, **sizes, **SMALL)
     train(f"alphazero {kind}", network=kind, **sizes, **SEARCHING)
+train("memory", network="recurrent", opponent="past", width=4, **SMALL)
 league = train("league", "leduc_poker", opponent="past", steps=640, width=4, **SMALL)
 assert set(league.values()) - {0.5}
 
@@ -112,9 +113,13 @@ assert (stored(HOME / "tallying")["network"]["idle"] == 1).all()
 
 # They agree on the end, whether the clock or one rank's callback brings it.
 train("minutes", steps=None, minutes=0.005, width=4, **SMALL)
-for name, options in {"ppo": SMALL, "alphazero": SEARCHING}.items():
-    train(f"whole {name}", network=Noisy, **options)
-    train(name, network=Noisy, on_update=lambda x: x.rank == 1 and x.steps == 128, **options)
+for name, options in {
+    "ppo": SMALL | {"network": Noisy},
+    "alphazero": SEARCHING | {"network": Noisy},
+    "recurrent": SMALL | {"network": "recurrent", "width": 4},
+}.items():
+    train(f"whole {name}", **options)
+    train(name, on_update=lambda x: x.rank == 1 and x.steps == 128, **options)
     assert logged_steps(HOME / name)[-1] == 128
     train(name, resume=True)
     assert_same_checkpoint(HOME / f"whole {name}", HOME / name)

@@ -10,6 +10,7 @@ from open_spiel_vec import UnsupportedGameError, UsageError
 from open_spiel_vec._judging.exact.walks import Walk, progress
 from open_spiel_vec._players.kinds import Player, RunPlayer, Sampler, StatePolicy
 from open_spiel_vec._players.turns import Decisions
+from open_spiel_vec._spiel import traits
 from open_spiel_vec.search._replay import replayer
 
 _MOST_ROWS = 4096
@@ -24,6 +25,31 @@ def require_probabilities(player: Player) -> None:
             f'those of a run, an OpenSpiel Policy, "random", or an object with '
             f"probabilities(decisions)"
         )
+
+
+class _Unordered(Decisions):
+    @property
+    def is_first(self) -> np.ndarray:  # type: ignore[override]
+        raise UnsupportedGameError(
+            "the exact judge asks in no order, so it cannot serve a player that reads is_first to "
+            "keep a memory. An OpenSpiel Policy can rebuild one from each state's history."
+        )
+
+
+def _by_history(player: RunPlayer, game: pyspiel.Game) -> StatePolicy:
+    """A run with memory, if each information state settles all that its seat has seen."""
+    seen: dict[tuple[int, str], bytes] = {}
+    reason = traits.why_unlisted(game)
+    for state in traits.decision_states(game):
+        past = np.array(player.policy.past_views(state, seat := state.current_player())).tobytes()
+        if seen.setdefault((seat, state.information_state_string()), past) != past:
+            reason = "its information states forget what a seat has seen"
+            break
+    if reason:
+        raise UnsupportedGameError(f"cannot serve the memory of {player.name} in {game}: {reason}")
+    asked = StatePolicy(player.policy)
+    asked.name = player.name
+    return asked
 
 
 class _Asker:
@@ -59,7 +85,7 @@ class _Asker:
                 weights = weights.argmax(axis=1)[:, None] == np.arange(self._actions)
         elif isinstance(player, Sampler):
             rows = np.arange(count)
-            turn = Decisions(rows, rows.copy(), seats.copy(), views, masks, (count,))
+            turn = _Unordered(rows, rows.copy(), seats.copy(), views, masks, (count,), rows < 0)
             weights = player.weights(turn)
         else:
             weights = masks
@@ -99,6 +125,8 @@ class _Asker:
 
 
 def policy_of(player: Player, walk: Walk) -> np.ndarray:
+    if isinstance(player, RunPlayer) and player.policy.network.memory_size:
+        player = _by_history(player, walk.game)
     asker, policy, filled = _Asker(player, walk), np.empty(walk.num_slots), 0
     with progress("asking the player", walk.num_states) as advance:
         for begin in range(0, walk.num_states, asker.most_rows):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import Batch
-from open_spiel_vec._networks.base import Network, log_policy, of_movers, reward_scale
+from open_spiel_vec._networks.base import Network, judged, log_policy, of_movers, reward_scale
 from open_spiel_vec._players import Decisions, decisions
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec.selfplay import _algorithm, _episodes
@@ -38,6 +38,7 @@ class Actor(_algorithm.Actor[Rollout | None]):
             count, setup.spec.num_players, gamma=settings.gamma, gae_lambda=settings.gae_lambda
         )
         self._batch = self._env.reset()
+        self._memory = np.zeros((count, setup.spec.num_players, network.memory_size), np.float32)
         self._league = League(self._env, network, setup) if setup.rivals else None
 
     @torch.no_grad()
@@ -58,6 +59,7 @@ class Actor(_algorithm.Actor[Rollout | None]):
             if limit := settings.first_penalty:
                 batch.rewards[:] -= relief * np.minimum(batch.rewards + limit, 0)
             self._buffer.add_outcomes(batch, self._final_values(batch))
+            self._memory[batch.is_first] = 0
             if is_late():
                 break
         if league:
@@ -67,7 +69,8 @@ class Actor(_algorithm.Actor[Rollout | None]):
         columns = self._buffer.take()
         packed = Packed(*map(columns.pop, ("views", "players", "masks")))
         met, places = packed.merged(settings.merge_positions)
-        if run.progress >= settings.average_from and self._average.is_open:
+        is_averaged = run.progress >= settings.average_from and not self._memory.size
+        if is_averaged and self._average.is_open:
             positions = Positions(met, self.setup.spec, self.setup.device)
             self._average.add(self.network, positions, np.bincount(places))
         return Rollout(met, places, columns)
@@ -76,7 +79,14 @@ class Actor(_algorithm.Actor[Rollout | None]):
         packed = Packed(turn.info_state, turn.players, turn.legal_mask)
         packed, places = packed.merged(self.settings.merge_positions)
         met = Positions(packed, self.setup.spec, self.setup.device)
+        seats, past = (turn.env_ids, turn.players), {}
+        if self._memory.size:
+            met.past = met.sent(memory := self._memory[seats]), [len(memory)]
+            # After a restore every seat is called new, but only one that is has no memory.
+            past = {"memory": memory, "is_first": turn.is_first & ~memory.any(axis=1)}
         logits, values = met.raw_outputs(self.network)
+        if past:
+            self._memory[seats] = met.memory.cpu()
         _algorithm.require_sound(logits.where(met.is_legal, -torch.inf), values)
         logs = log_policy(logits, met.is_legal)
         slots = sample(logs, met.sent(places)).cpu().numpy()
@@ -88,6 +98,7 @@ class Actor(_algorithm.Actor[Rollout | None]):
             masks=turn.legal_mask,
             actions=(actions := met.actions_in(places, slots)),
             log_probs=logs.cpu().numpy()[places, slots],
+            **past,
         )
         return actions
 
@@ -97,7 +108,9 @@ class Actor(_algorithm.Actor[Rollout | None]):
         (count, players, size), device = batch.final_info_state.shape, self.setup.device
         seats = torch.arange(players, device=device).repeat(count)
         views = torch.from_numpy(batch.final_info_state.reshape(-1, size)).to(device)
-        values = of_movers(self.network(self.setup.spec.unpack(views), seats)[1], seats)
+        memory = self.setup.sent(self._memory[batch.terminated | batch.truncated]).flatten(0, 1)
+        values = judged(self.network, self.setup.spec.unpack(views), seats, memory)[1]
+        values = of_movers(values, seats)
         return np.asarray(values.float().cpu()).reshape(count, players) * self._scale
 
     def finish(self) -> Groups:
@@ -110,6 +123,8 @@ class Actor(_algorithm.Actor[Rollout | None]):
         groups = {"average": self._average.table, **_episodes.save(self._env)}
         if "envs" in groups:
             groups["waiting"] = {k: torch.from_numpy(x) for k, x in self._buffer._waiting().items()}
+            if self._memory.size:
+                groups["memory"] = {"seats": torch.from_numpy(self._memory)}
         return groups | (self._league.state() if self._league else {})
 
     def restore(self, by_rank: list[Groups]) -> None:
@@ -119,6 +134,8 @@ class Actor(_algorithm.Actor[Rollout | None]):
         own = by_rank[ranks.index] if len(by_rank) == ranks.count else {}
         if batch := _episodes.restore(self._env, own):
             self._batch = batch
+            if self._memory.size:
+                self._memory[:] = own["memory"]["seats"]
             if waiting := own.get("waiting"):
                 self._buffer._resume({name: tensor.numpy() for name, tensor in waiting.items()})
         if self._league and "league" in by_rank[0]:

@@ -37,9 +37,12 @@ class League:
         self._env, self._model, self._setup = env, model, setup
         self._loaded: dict[int, _players.Player] = {}
         self._folder = setup.rivals if isinstance(setup.rivals, Path) else None
+        self._memory = np.zeros((len(env), env.spec.num_players, model.memory_size), np.float32)
+        """That of the runs among the rivals. They share it, since each has envs of its own."""
         if isinstance(setup.rivals, _players.Player):
             setup.rivals.sit(env, setup.game)
             self._loaded[_FROZEN] = setup.rivals
+            self._memory = getattr(setup.rivals, "memory", self._memory[..., :0])
         self.seats, self.rivals = np.zeros(len(env), np.int64), np.full(len(env), _UNSEATED)
         self._sides = traits.sides(setup.game)
         by_seat = {seat: at for at, side in enumerate(self._sides) for seat in side}
@@ -75,8 +78,9 @@ class League:
             network = copy.deepcopy(self._model)
             network.load_state_dict(ranks.from_first(functools.partial(_weights_of, home, steps)))
             policy = RunPolicy(run, self._setup.game, self._setup.spec, network)
-            self._loaded[steps] = _players.RunPlayer(policy)
-            self._loaded[steps].sit(self._env, None)
+            self._loaded[steps] = player = _players.RunPlayer(policy)
+            player.sit(self._env, None)
+            player.memory = self._memory
         return choices
 
     def deal(self, batch: Batch) -> None:
@@ -93,6 +97,7 @@ class League:
         self._seat(batch.is_first.nonzero()[0])
 
     def _seat(self, ids: np.ndarray) -> None:
+        self._memory[ids] = 0
         self.seats[ids] = self._rng.integers(self._env.spec.num_players, size=len(ids))
         self.rivals[ids] = self._rng.choice(self._choices, len(ids))
         if self._folder:
@@ -118,6 +123,8 @@ class League:
         movers = np.where(is_ours, _ITSELF, self.rivals[turn.rows])
         for rival in sorted(set(movers.tolist()) - {_ITSELF}):
             its = some_of(turn, movers == rival)
+            if self._memory.size:  # We keep it, so no run need rebuild it from a history.
+                its.is_first[:] = False
             views, masks = spec.unpack(its.info_state), spec.unpack_mask(its.legal_mask)
             actions[(its.rows, its.players)[: actions.ndim]] = self._loaded[rival].act(
                 its._replace(info_state=views, legal_mask=masks), self._rng.random(len(views))
@@ -129,6 +136,7 @@ class League:
             "seats": self.seats,
             "rivals": self.rivals,
             "scores": np.array(list(self.scores.items())).reshape(-1, 2),
+            **({"memory": self._memory} if self._memory.size else {}),
         }
         return {"league": {name: torch.tensor(array) for name, array in arrays.items()}}
 
@@ -138,3 +146,5 @@ class League:
             self.scores = {int(steps): score for steps, score in shared["scores"].tolist()}
         if own:
             self.seats[:], self.rivals[:] = own["seats"].numpy(), own["rivals"].numpy()
+            if self._memory.size:
+                self._memory[:] = own["memory"]

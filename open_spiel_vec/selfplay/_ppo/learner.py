@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import UsageError
-from open_spiel_vec._networks.base import Network, log_policy, reward_scale
+from open_spiel_vec._networks.base import Network, log_policy, refuse_memory, reward_scale
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec.selfplay import _algorithm
 from open_spiel_vec.selfplay._algorithm import Setup
-from open_spiel_vec.selfplay._ppo import natural
+from open_spiel_vec.selfplay._ppo import natural, sequences
 from open_spiel_vec.selfplay._ppo.average import AveragePolicy
 from open_spiel_vec.selfplay._ppo.positions import Positions
 from open_spiel_vec.selfplay._ppo.record import Rollout
@@ -31,6 +31,7 @@ class PpoMinibatch:
     old_log_probs: Tensor
     advantages: Tensor
     returns: Tensor
+    memory: Tensor | None
     _network: Network
     _positions: Positions
     _picks: Tensor
@@ -110,6 +111,11 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
             f"batch_steps={settings.batch_steps} with num_envs={settings.num_envs}",
         )
 
+    @classmethod
+    def check_network(cls, network: Network, settings: PpoSettings) -> None:  # type: ignore[override]
+        if settings.merge_positions:
+            refuse_memory(network, "merge_positions=True")
+
     def learn(self, rollout: Rollout | None, is_late: Callable[[], bool]) -> dict[str, float]:
         settings, counters, progress = self.settings, self.setup.run.counters, self.progress
         self.fitted = None
@@ -144,6 +150,12 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         deviation = math.sqrt(max(0, squares - total**2 / count) / (count - 1)) if count > 1 else 0
         return (own - total / count) / (deviation + 1e-8) if count > 1 else own
 
+    def _dealt(self, rollout: Rollout) -> Iterable[tuple[np.ndarray, list[int]]]:
+        if self.network.memory_size:
+            return sequences.dealt(rollout, self.settings.minibatches)
+        order = torch.randperm(len(rollout.places)).numpy()
+        return [(rows, []) for rows in np.array_split(order, self.settings.minibatches)]
+
     def _minibatches(self, rollout: Rollout | None) -> Iterator[PpoMinibatch | None]:
         settings, advantages = self.settings, self._advantages(rollout)
         if not rollout:
@@ -153,7 +165,7 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         returns = columns["returns"] / reward_scale(self.spec)
         data = columns["actions"], columns["log_probs"], advantages, returns
         for _ in range(settings.epochs):
-            for rows in np.array_split(torch.randperm(len(places)).numpy(), settings.minibatches):
+            for rows, lengths in self._dealt(rollout):
                 if not len(rows):
                     yield None
                     continue
@@ -163,13 +175,15 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
                     met, among_met = is_met.nonzero()[0], (is_met.cumsum() - 1)[met]
                     visits = counts[met].astype(np.float32) if settings.natural_gradient else None
                 positions = Positions(packed.select(met), self.spec, self.setup.device)
+                memory = positions.sent(columns["memory"][rows]) if lengths else None
+                positions.past = None if memory is None else (memory, lengths)
                 slots = positions.slots_of(among_met, columns["actions"][rows])
                 picks = positions.sent(among_met * positions.is_legal.shape[1] + slots)
                 actions, log_probs, gains, targets = (positions.sent(x[rows]) for x in data)
                 spread = positions.sent(among_met) if settings.merge_positions else None
                 met_by = None if visits is None else positions.sent(visits)
                 seen = self.network, positions, picks, spread, met_by
-                yield PpoMinibatch(actions, log_probs, gains, targets, *seen)
+                yield PpoMinibatch(actions, log_probs, gains, targets, memory, *seen)
 
     def loss(self, minibatch: PpoMinibatch) -> dict[str, Tensor]:
         """The terms `policy_loss`, `value_term` and `entropy_term`, with `barrier_term` and

@@ -8,10 +8,16 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import Spec
-from open_spiel_vec._networks.base import ILLEGAL_LOG_PROBABILITY, Network, log_policy, of_movers
+from open_spiel_vec._networks.base import (
+    ILLEGAL_LOG_PROBABILITY,
+    Network,
+    at_least_two,
+    log_policy,
+    of_movers,
+)
+from open_spiel_vec._networks.recurrent import unrolled
 from open_spiel_vec._networks.sparse import SetInputs
 from open_spiel_vec._system import bits
-from open_spiel_vec.selfplay._algorithm import at_least_two
 
 _MANY_ACTIONS = 512
 _MOST_LEGAL_SHARE = 1 / 8  # Of the masks' bytes, those that hold a legal action.
@@ -69,7 +75,11 @@ class Positions:
 
     Attributes:
         is_legal: bool [B, slots].
+        past: For a network with memory, the memory and the counts that `unrolled` takes.
+        memory: [B, M], what the last such network to be asked has kept.
     """
+
+    past: tuple[Tensor, list[int]] | None = None
 
     def __init__(self, packed: Packed, spec: Spec, device: torch.device) -> None:
         self._packed, self._spec, self._device = packed, spec, device
@@ -112,13 +122,18 @@ class Positions:
         is_on_cpu = self._device.type == "cpu"
         return SetInputs.of(*self._packed[:2], self._spec) if is_on_cpu else None
 
-    def _inputs(self, network: Network) -> tuple[Any, Tensor]:
+    def _inputs(self, network: Network) -> tuple[Any, ...]:
         if network.reads_lists and self._set_inputs:
             return self._set_inputs, self.seats
         return at_least_two(network, self.views, self.seats)
 
     def raw_outputs(self, network: Network) -> tuple[Tensor, Tensor]:
         """Logits by slot, and the mover's value."""
+        if self.past:
+            logits, values, self.memory = unrolled(network, self.views, self.seats, *self.past)
+            if self._listed is not None:
+                logits = logits.gather(1, self.sent(self._listed.clip(0)))
+            return logits, of_movers(values, self.seats)
         views, seats = self._inputs(network)
         if self._listed is None:
             logits, values = network(views, seats)

@@ -12,4 +12,5 @@ class Rollout(NamedTuple):
     places: np.ndarray
     """Each decision's row in `positions`."""
     columns: dict[str, np.ndarray]
-    """What `RolloutBuffer.take` gives, with `actions` and `log_probs`."""
+    """What `RolloutBuffer.take` gives, with `actions` and `log_probs`, and for a network
+    with memory also `memory` and `is_first`."""

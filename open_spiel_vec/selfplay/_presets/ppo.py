@@ -5,6 +5,7 @@ from open_spiel_vec._tuned.tuning import Values, with_network
 from open_spiel_vec.selfplay._presets.task import SHORT, Family, Task
 
 _BRIEF = 40  # Moves. In longer games, few positions come up twice.
+_REMEMBERED = 32  # A seat's decisions.
 
 
 def _network(task: Task) -> Values:
@@ -135,6 +136,15 @@ def _exploiter_table(task: Task) -> Values:
     return _exploiter(task) | with_network(
         "table", epochs=1, minibatches=4, gae_lambda=0.85, entropy_start=0.008, barrier=0.0003
     )
+
+
+def for_memory(task: Task, values: Values) -> Values:
+    """Fewer envs play on for longer in a batch, since gradients reach back only within one."""
+    steps, envs = values["batch_steps"], values["num_envs"]
+    assert isinstance(steps, int) and isinstance(envs, int)
+    stretch = min(2 * task.length, _REMEMBERED * task.spec.num_players)
+    envs = min(envs, max(8, steps // stretch))
+    return {"num_envs": envs, "merge_positions": False, "natural_gradient": False}
 
 
 def _choose(task: Task) -> str:

@@ -116,7 +116,8 @@ def _plan(
     if kind in building.BUILT_IN.values():
         _require_room(kind, run, game, spec)
     algorithm.check(settings, setup)
-    return Plan(algorithm, settings, policy.build(kind, run, game, spec), setup)
+    algorithm.check_network(network := policy.build(kind, run, game, spec), settings)
+    return Plan(algorithm, settings, network, setup)
 
 
 def new(request: Request, ranks: Ranks) -> Plan:
@@ -171,6 +172,8 @@ def _preset(
             asked = "mlp"  # A table has no size that could be set.
     kind = building.find(asked)
     preset, tuned = _presets.find(family, request.preset, task, plain, building.name_of(kind))
+    if family == "ppo" and building.remembers(kind):
+        tuned |= _presets.ppo.for_memory(task, tuned)
     return preset, kind, dataclasses.asdict(plain) | tuned | given
 
 
