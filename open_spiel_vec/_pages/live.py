@@ -61,7 +61,10 @@ class LiveGame:
             return {"file": self._file()}
         if deed == "hint":
             assert table.seat is not None
-            self._adviser.sit(table.game)
+            try:
+                self._adviser.sit(table.game)
+            except VecError as error:  # It has seen no position, so this gives no secret away.
+                return {"error": f"There are no hints here: {error}"}
             advice = self._adviser.advise(table.state, table.seat)
             table.course.positions[-1].advice[table.seat] = advice
             return {}

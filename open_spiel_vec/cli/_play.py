@@ -70,6 +70,8 @@ def _in_terminal(table: _pages.Table) -> None:
     """One who looks on gets the first position, the moves and the last position."""
     for seat, player in enumerate(table.seated):
         print(f"Seat {seat} is {'you' if seat == table.seat else player.name}.")
+    if table.game.get_type().short_name == "kuhn_poker":  # Its text has no words.
+        print("A number is a card, and the higher one wins. p is a pass, and b a bet.")
     if table.seat is None:
         _print_position(table)
     while not table.ending:

@@ -64,6 +64,7 @@ def test_a_seat_sees_only_its_own_card_against_a_run(play):
     assert re.search(
         r"Seat 0 plays (Pass|Bet)\n\nYou see: .*\nIt is your turn.* Pass .* Bet", played
     )
+    assert "A number is a card" in played
     assert len(views) == 2 and all(re.fullmatch(f"{ours}[pb]+", view) for view in views)
     assert re.search(r"Returns: seat 0 -?\d, you -?\d", played)
 

@@ -128,6 +128,13 @@ def test_a_replay_steps_by_buttons_and_keys_and_keeps_its_place_across_views(tab
     assert tab.text("#status") == "Seat 0 played Bet. Seat 0 wins."
 
 
+def test_a_long_text_leaves_the_controls_in_sight(tab, tmp_path):
+    tab.open(page_of(tmp_path, [random_game("dou_dizhu")]))
+    tab.click("#end")
+    assert tab.run("return $('plain').scrollHeight > innerHeight")
+    assert tab.run("return $('end').getBoundingClientRect().bottom + scrollY <= innerHeight")
+
+
 def test_names_stay_text_in_a_notebook_on_a_phone(tab, tmp_path):
     name = '</script><img src=x onerror="document.title=1"><!-- $data & ü' + "long" * 30
     file = write_games(tmp_path / "a.jsonl", [random_game("nim")], players=[name, name])

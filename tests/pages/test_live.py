@@ -124,6 +124,13 @@ def test_a_failure_gives_no_secret_away(capsys):
     assert "king" in capsys.readouterr().err
 
 
+def test_a_game_without_hints_says_why():
+    with live("goofspiel(imp_info=true)", 0, hints="mcts") as ask:
+        sight = ask("hint")
+        assert "no hints" in sight["error"] and "cannot play" in sight["error"]
+        assert "error" not in ask("move", action=sight["legal"][0]["id"])
+
+
 def test_undo_brings_the_same_luck_again():
     with live("2048", 0) as ask:
         start = ask("look")
