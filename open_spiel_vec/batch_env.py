@@ -1,7 +1,7 @@
 """The array API."""
 
+import dataclasses
 from collections.abc import Sequence
-from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -186,23 +186,6 @@ def make(
         UsageError: An option is wrong.
         WorkerError: A factory raised, or a worker failed to start.
     """
-    options = Options(
-        seed=seed,
-        first_env_id=first_env_id,
-        players=players,
-        observation_type=cast(TensorKind, observation_type),  # Options reads the enum.
-        autoreset=autoreset,
-        max_episode_steps=max_episode_steps,
-        copy=copy,
-        packed=packed,
-        record=record,
-        engine=engine,
-        backend=backend,
-        num_workers=num_workers,
-        start_method=start_method,
-        step_timeout=step_timeout,
-        max_restarts=max_restarts,
-        low=low,
-        high=high,
-    )
+    given = locals()
+    options = Options(**{field.name: given[field.name] for field in dataclasses.fields(Options)})
     return BatchEnv(Pool(recipes.for_source(game, num_envs, options)))

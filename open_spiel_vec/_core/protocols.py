@@ -13,7 +13,6 @@ Parameters = dict[str, Any]
 
 class GameType(Protocol):
     short_name: str
-    long_name: str
     dynamics: enum.Enum
     chance_mode: enum.Enum
     information: enum.Enum

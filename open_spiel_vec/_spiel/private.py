@@ -34,7 +34,6 @@ class Inside:
     sampler: Callable[[State], int] = _attribute("_chance_event_sampler")
     should_reset: bool = _attribute("_should_reset")
     discounts: list[float] = _attribute("_discounts")
-    uses_observation: bool = _attribute("_use_observation")
     includes_full_state: bool = _attribute("_include_full_state")
 
     def __init__(self, env: rl_environment.Environment) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import pyspiel
@@ -12,13 +12,7 @@ from open_spiel_vec._core.protocols import GameType
 from open_spiel_vec._spiel import facts, pickling
 from open_spiel_vec._spiel.catalog import known_games
 from open_spiel_vec._spiel.own_game import OwnGame
-
-
-def _subclasses(cls: type) -> Iterator[type]:
-    subclass: type
-    for subclass in cls.__subclasses__():
-        yield subclass
-        yield from _subclasses(subclass)
+from open_spiel_vec._system import subclasses
 
 
 class Registrations(NamedTuple):
@@ -29,7 +23,7 @@ class Registrations(NamedTuple):
 
     @classmethod
     def of_this_process(cls) -> "Registrations":
-        defining = {game_class.__module__ for game_class in _subclasses(pyspiel.Game)}
+        defining = {game_class.__module__ for game_class in subclasses.of_users(pyspiel.Game)}
         modules = sorted(
             name
             for name in defining & set(sys.modules)
