@@ -1,6 +1,6 @@
 """Kernels against the bridge, the choice of backend, and what safety costs.
 
-python bench/engines.py [kernels] [cards] [backends] [safety]
+python bench/engines.py [kernels] [cards] [calls] [backends] [safety]
 """
 
 from itertools import product, repeat
@@ -68,6 +68,13 @@ def cards(out: report.Report) -> None:
     out.print_table("Card games, kernel over bridge: one core, copy=False, stepping alone")
 
 
+def calls(out: report.Report) -> None:
+    for game in ("dark_hex", "phantom_ttt", "liars_dice", "breakthrough"):
+        engines = {x: arrays(game, 256, engine=x, backend="inline") for x in ("bridge", "kernel")}
+        out.race(engines, game=game, envs=256)
+    out.print_table("Small games, kernel over bridge: one core, choosing the actions included")
+
+
 def backends(out: report.Report) -> None:
     for game, engine in [("chess", "auto"), ("leduc_poker", "auto"), ("chess", "python")]:
         names = ["auto", "inline", "process", *(["thread"] if engine == "auto" else [])]
@@ -90,7 +97,7 @@ def safety(out: report.Report) -> None:
 
 
 def benchmark(out: report.Report, names: list[str]) -> None:
-    for part in (kernels, cards, backends, safety):
+    for part in (kernels, cards, calls, backends, safety):
         if not names or part.__name__ in names:
             part(out)
 

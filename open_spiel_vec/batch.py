@@ -84,5 +84,5 @@ class Batch:
         """
         sets = self._legal_bits
         generator = rng if hasattr(rng, "random") else np.random.default_rng(rng)
-        fractions = generator.random(sets.size // sets.shape[-1])  # type: ignore[union-attr]
-        return bits.pick(sets, fractions).reshape(sets.shape[:-1])
+        fractions = generator.random(sets.shape[:-1])  # type: ignore[union-attr]
+        return bits.pick(sets, fractions)

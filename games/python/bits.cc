@@ -56,7 +56,7 @@ py::ssize_t FirstIllegal(const Array<uint64_t>& bits, const Array<int32_t>& give
 Array<int64_t> PickLegal(const Array<uint64_t>& bits, const Array<double>& fractions) {
   const LegalSets sets(bits);
   Require(Values(fractions).size() == sets.count, "wrong number of fractions");
-  Array<int64_t> actions(sets.count);
+  Array<int64_t> actions(py::array::ShapeContainer(fractions.shape(), fractions.shape() + fractions.ndim()));
   const auto pick = [&, in = fractions.data(), out = actions.mutable_data()](size_t begin,
                                                                              size_t end) {
     auto& room = PerThread<std::vector<int32_t>, LegalSets>();

@@ -24,6 +24,8 @@ def _integers(name: str, given: object) -> np.ndarray:
     """An integer array, or an object array if some values are too large for one."""
     if type(given) is not np.ndarray:
         ordered(name, given)
+    elif given.dtype.kind == "i":
+        return given
     try:
         array = np.asarray(given)
         if array.ndim > 1 and isinstance(given, list | tuple):

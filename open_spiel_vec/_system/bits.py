@@ -44,8 +44,9 @@ def as_lists(bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def pick(bits: np.ndarray, fractions: np.ndarray) -> np.ndarray:
     """From each set, the action that lies `fraction` of the way through it, or -1."""
     if compiled := native.module():
-        return np.asarray(compiled.pick_legal(bits, fractions))
+        return compiled.pick_legal(bits, fractions)
     actions, offsets = as_lists(bits)
     counts = np.diff(offsets)
-    ranks = np.minimum((fractions * counts).astype(np.int64), counts - 1)
-    return np.append(actions, -1).astype(np.int64)[np.where(counts > 0, offsets[:-1] + ranks, -1)]
+    ranks = np.minimum((fractions.ravel() * counts).astype(np.int64), counts - 1)
+    places = np.where(counts > 0, offsets[:-1] + ranks, -1).reshape(fractions.shape)
+    return np.append(actions, -1).astype(np.int64)[places]

@@ -27,9 +27,9 @@ def _play(engine: Engine, table: Table, rounds: int, most_seconds: float) -> lis
     engine.reset(table, ids, [None] * len(ids))
     for group in np.split(ids, range(_GROUP, len(ids), _GROUP)) * rounds:
         sets = table.legal_bits[group]
-        actions = bits.pick(sets, rng.random(sets.size // sets.shape[-1])).clip(0)
+        actions = bits.pick(sets, rng.random(sets.shape[:-1])).clip(0)
         started = time.perf_counter()
-        engine.step(table, group, actions.reshape(sets.shape[:-1]))
+        engine.step(table, group, actions)
         times.append(time.perf_counter() - started)
         if (most_seconds := most_seconds - times[-1]) <= 0:
             break
