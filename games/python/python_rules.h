@@ -15,6 +15,7 @@ class PythonRules {
     py::object observe;  // From a state and a player to an array of floats.
     int num_players, num_actions;
     size_t tensor_size;
+    py::object redeal = {};  // From a state, a player and a seed to a history.
   };
 
   explicit PythonRules(const Config& config) : config_(&config), state_(config.first_state) {}
@@ -25,9 +26,13 @@ class PythonRules {
     return *this;
   }
 
-  void Reset() { state_ = config_->first_state.attr("clone")(); }
+  void Reset() { state_ = config_->first_state.attr("get_game")().attr("new_initial_state")(); }
   [[OSV_NOINLINE]] void Apply(int action) { state_.attr("apply_action")(action); }
   int NumActions() const { return config_->num_actions; }
+
+  [[OSV_NOINLINE]] void Redeal(int player, std::vector<Move>& history, Random& random) const {
+    history = config_->redeal(state_, player, random.Next()).cast<std::vector<Move>>();
+  }
 
   template <class Visit>
   [[OSV_NOINLINE]] void ForEachOutcome(Visit visit) const {

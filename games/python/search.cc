@@ -4,6 +4,7 @@
 #include "python/common.h"
 #include "python/python_rules.h"
 #include "search/forest.h"
+#include "search/worlds.h"
 
 namespace osv::search {
 namespace {
@@ -18,7 +19,8 @@ Settings ToSettings(const py::dict& given) {
   OSV_READ(value_scale), OSV_READ(maxvisit_init), OSV_READ(rescale_values), OSV_READ(pb_c_init);
   OSV_READ(pb_c_base), OSV_READ(dirichlet_alpha), OSV_READ(dirichlet_fraction);
   OSV_READ(temperature), OSV_READ(solve), OSV_READ(worst_return), OSV_READ(best_return);
-  OSV_READ(pb_c_per_action);
+  OSV_READ(pb_c_per_action), OSV_READ(values_every_seat), OSV_READ(most_growing);
+  OSV_READ(is_greedy), OSV_READ(span_of_returns);
 #undef OSV_READ
   settings.playout = {given["has_rewards_on_the_way"].cast<bool>(), settings.discount};
   if (const py::object runs = given["packing"]; !runs.is_none()) {
@@ -40,10 +42,11 @@ T* Rows(py::handle holder, const char* name, size_t rows, size_t row_bytes) {
 }
 
 // The caller keeps the arguments of `Begin` alive until it has called `End`.
+template <class Search>
 class Trees {
  public:
   Trees(const py::dict& settings, size_t num_envs, int num_workers)
-      : forest_(std::make_unique<Forest>(ToSettings(settings), num_envs, num_workers)) {}
+      : forest_(std::make_unique<Forest<Search>>(ToSettings(settings), num_envs, num_workers)) {}
   ~Trees() {
     // A forked child has the locks but not the threads, so it must leave them alone.
     if (ProcessMark() != owner_) void(forest_.release());
@@ -62,7 +65,7 @@ class Trees {
     forest_->Begin({envs,
                     seeds.data(),
                     Rows<int64_t>(roots, "origins", rows, 8),
-                    needs_gil_ ? FromStates(roots) : FromCopies(roots),
+                    needs_gil_ ? FromStates(roots) : FromCopies(roots, rows),
                     may_use_threads && !needs_gil_,
                     {Rows<int64_t>(result, "actions", rows, 8),
                      Rows<float>(result, "policy", rows, 4 * actions),
@@ -104,7 +107,7 @@ class Trees {
     const py::list lines = result.attr("lines");
     for (size_t row = 0; row < rows; ++row) {
       if (actions[row] < 0) continue;
-      const Tree& tree = forest_->tree(envs[row]);
+      const Search& tree = forest_->tree(envs[row]);
       lines[row] = tree.Explain(actions[row], values + row * width, priors + row * width);
       is_proven[row] = tree.is_proven();
     }
@@ -113,10 +116,11 @@ class Trees {
  private:
   using Starts = std::function<Start(size_t row)>;
 
-  Starts FromCopies(py::handle roots) const {
+  Starts FromCopies(py::handle roots, size_t rows) const {
     const Saved& saved = roots.attr("positions").cast<const Saved&>();
-    return [&saved, keeps = !forest_->settings().is_gumbel](size_t row) {
-      Start start{saved.MakeWalker(row), {}};
+    const bool* have_paid = Rows<bool>(roots, "have_paid", rows, 1);
+    return [&saved, have_paid, keeps = !forest_->settings().is_gumbel](size_t row) {
+      Start start{[&saved, row] { return saved.MakeWalker(row); }, {}, have_paid[row]};
       if (keeps) start.history = saved.GetEpisode(row).history;
       return start;
     };
@@ -130,11 +134,14 @@ class Trees {
     const auto held = std::make_shared<std::deque<Held>>();
     return [held, roots, &settings = forest_->settings()](size_t row) {
       const py::object state = py::list(roots.attr("positions"))[row];
-      if (state.is_none()) return Start{};
+      if (state.is_none()) return Start{[] { return std::unique_ptr<Walker>(); }, {}, false};
       held->emplace_back(PythonRules::Config{state, roots.attr("observe"), settings.num_players,
-                                             settings.num_actions, settings.tensor_size});
-      return Start{std::make_unique<WalkerOf<PythonRules>>(held->back().root),
-                   state.attr("history")().cast<std::vector<int64_t>>()};
+                                             settings.num_actions, settings.tensor_size,
+                                             roots.attr("redeal")});
+      const PythonRules& root = held->back().root;
+      return Start{[&root] { return std::make_unique<WalkerOf<PythonRules>>(root); },
+                   state.attr("history")().cast<std::vector<int64_t>>(),
+                   roots.attr("have_paid").cast<Array<bool>>().at(row)};
     };
   }
 
@@ -153,15 +160,28 @@ class Trees {
   }
 
   const int64_t owner_ = ProcessMark();
-  std::unique_ptr<Forest> forest_;
+  std::unique_ptr<Forest<Search>> forest_;
   bool needs_gil_ = false;
 };
+
+template <class Search>
+void BindTrees(py::module_& module, const char* name) {
+  using Bound = Trees<Search>;
+  py::class_<Bound>(module, name, py::module_local())
+      .def(py::init<const py::dict&, size_t, int>())
+      .def("begin", &Bound::Begin)
+      .def("most_leaves", &Bound::MostLeaves)
+      .def("advance", &Bound::Advance)
+      .def("play_out", &Bound::PlayOut)
+      .def("end", &Bound::End)
+      .def("explain", &Bound::Explain)
+      .attr("NODE_BYTES") = sizeof(Node);
+}
 
 }  // namespace
 }  // namespace osv::search
 
 void osv::BindSearch(py::module_& module) {
-  using search::Trees;
   py::class_<Walker>(module, "Walker", py::module_local())
       .def("redeal",
            [](Walker& walker, int player, uint64_t seed) {
@@ -172,13 +192,6 @@ void osv::BindSearch(py::module_& module) {
       .def("observe", [](const Walker& walker, int player, Array<float> out) {
         walker.Observe(player, out.mutable_data());
       });
-  py::class_<Trees>(module, "Trees", py::module_local())
-      .def(py::init<const py::dict&, size_t, int>())
-      .def("begin", &Trees::Begin)
-      .def("most_leaves", &Trees::MostLeaves)
-      .def("advance", &Trees::Advance)
-      .def("play_out", &Trees::PlayOut)
-      .def("end", &Trees::End)
-      .def("explain", &Trees::Explain)
-      .attr("NODE_BYTES") = sizeof(search::Node);
+  search::BindTrees<search::Tree>(module, "Trees");
+  search::BindTrees<search::Worlds>(module, "Worlds");
 }

@@ -1,6 +1,7 @@
 #include "search/forest.h"
 
 #include "base/memory.h"
+#include "search/worlds.h"
 
 namespace osv::search {
 namespace {
@@ -11,7 +12,8 @@ constexpr int kSimulationsPerLookAtClock = 8;
 
 }  // namespace
 
-Forest::Forest(Settings settings, size_t num_envs, int num_workers)
+template <class Search>
+Forest<Search>::Forest(Settings settings, size_t num_envs, int num_workers)
     : settings_(std::move(settings)),
       view_bytes_((settings_.packing ? settings_.packing->size : 4 * settings_.tensor_size) *
                   (settings_.all_views ? settings_.num_players : 1)),
@@ -21,7 +23,8 @@ Forest::Forest(Settings settings, size_t num_envs, int num_workers)
   while (trees_.size() < num_envs) trees_.emplace_back(settings_);
 }
 
-void Forest::Begin(Request request) {
+template <class Search>
+void Forest<Search>::Begin(Request request) {
   End();
   request_ = std::move(request);
   growing_.resize(std::max(growing_.size(), request_.envs.size()));
@@ -30,7 +33,8 @@ void Forest::Begin(Request request) {
   }
 }
 
-void Forest::End() {
+template <class Search>
+void Forest<Search>::End() {
   for (const Progress& each : unfinished_) {
     trees_[each.env].Forget();
     growing_[each.row].walker = nullptr;
@@ -42,22 +46,23 @@ void Forest::End() {
 }
 
 // Beginning a tree and writing its answer are part of the same job, to spare waking the threads.
+template <class Search>
 template <class Body>
-void Forest::ForEachGrowing(Body body) {
+void Forest<Search>::ForEachGrowing(Body body) {
   const auto grow = [&](size_t index, Workspace& room) {
     Progress& progress = unfinished_[index];
     const size_t row = progress.row, actions = settings_.num_actions;
     Growing& growing = growing_[row];
     if (!growing.walker) {
       Start start = request_.start(row);
-      if ((progress.is_done = !start.walker)) return;
+      growing.walker = start.make_walker();
+      if ((progress.is_done = !growing.walker)) return;
       growing.tree = &trees_[progress.env];
-      growing.walker = std::move(start.walker);
-      growing.tree->Begin(request_.seeds[row], request_.origins[row], std::move(start.history));
+      growing.tree->Begin(request_.seeds[row], request_.origins[row], std::move(start));
     }
     body(growing, index, room);
     progress.num_waiting = growing.waiting.size();
-    if (growing.tree->simulations_left() || !growing.waiting.empty()) return;
+    if (growing.tree->is_growing() || !growing.waiting.empty()) return;
     const Answer& all = request_.answers;
     growing.tree->Write({all.action + row, all.policy + row * actions, all.visits + row * actions,
                          all.values + row * settings_.num_players},
@@ -70,7 +75,7 @@ void Forest::ForEachGrowing(Body body) {
     for (size_t i = begin; i < end; ++i) {
       if (i + 2 < end) {
         const Growing& later = growing_[unfinished_[i + 2].row];
-        Prefetch(&trees_[unfinished_[i + 2].env], sizeof(Tree));
+        Prefetch(&trees_[unfinished_[i + 2].env], sizeof(Search));
         Prefetch(later.walker.get(), 2 * kCacheLine);
         Prefetch(later.waiting.data());
       }
@@ -82,28 +87,29 @@ void Forest::ForEachGrowing(Body body) {
       }
     }
   };
-  request_.may_use_threads ? threads_.Run(unfinished_.size(), grow_some)
-                           : grow_some(0, unfinished_.size());
+  request_.may_use_threads ? threads_.Run(NumGrowing(), grow_some) : grow_some(0, NumGrowing());
 }
 
-void Forest::DropFinished() {
+template <class Search>
+void Forest<Search>::DropFinished() {
   std::erase_if(unfinished_, [](const Progress& each) { return each.is_done; });
 }
 
-void Forest::PlayOut(Seconds time) {
+template <class Search>
+void Forest<Search>::PlayOut(Seconds time) {
   const auto deadline = Clock::now() + time;
   ForEachGrowing([&](Growing& growing, size_t index, Workspace& room) {
-    Tree& tree = *growing.tree;
-    for (int i = !index; tree.simulations_left(); ++i) {  // The first tree always gets on.
+    Search& tree = *growing.tree;
+    for (int i = !index; tree.is_growing(); ++i) {  // The first tree always gets on.
       if (i % kSimulationsPerLookAtClock == 0 && Clock::now() > deadline) return;
-      const int leaf = tree.Descend(*growing.walker, room);
-      if (leaf >= 0) tree.ExpandByPlayout(leaf, *growing.walker, room);
+      tree.Simulate(*growing.walker, room);
     }
   });
   DropFinished();
 }
 
-void Forest::Advance(const float* logits, const float* values, const Leaves& leaves) {
+template <class Search>
+void Forest<Search>::Advance(const float* logits, const float* values, const Leaves& leaves) {
   ForEachGrowing([&](Growing& growing, size_t index, Workspace& room) {
     for (const auto [node, row] : growing.waiting) {
       growing.tree->Expand(node, logits + row * settings_.num_actions,
@@ -117,11 +123,12 @@ void Forest::Advance(const float* logits, const float* values, const Leaves& lea
   DropFinished();
 }
 
-inline void Forest::Gather(Growing& growing, int env, size_t row, const Leaves& leaves,
-                           Workspace& room) const {
-  Tree& tree = *growing.tree;
+template <class Search>
+inline void Forest<Search>::Gather(Growing& growing, int env, size_t row, const Leaves& leaves,
+                                   Workspace& room) const {
+  Search& tree = *growing.tree;
   const size_t end = row + settings_.leaves_per_call;
-  for (int endings = 0; row < end && tree.simulations_left() && endings < kMostEndingsPerCall;) {
+  for (int endings = 0; row < end && tree.is_growing() && endings < kMostEndingsPerCall;) {
     const int leaf = tree.Descend(*growing.walker, room);
     if (leaf == Tree::kBlocked) return;
     if (leaf == Tree::kNoLeaf) {
@@ -129,13 +136,14 @@ inline void Forest::Gather(Growing& growing, int env, size_t row, const Leaves& 
       continue;
     }
     leaves.env_ids[row] = env;
-    WriteLeaf(*growing.walker, tree.PlayerAt(leaf), row, leaves, room);
+    WriteLeaf(tree.WalkerAt(leaf, *growing.walker), tree.PlayerAt(leaf), row, leaves, room);
     growing.waiting.push_back({leaf, row++});
   }
 }
 
-inline void Forest::WriteLeaf(const Walker& walker, int mover, size_t row, const Leaves& leaves,
-                              Workspace& room) const {
+template <class Search>
+inline void Forest<Search>::WriteLeaf(const Walker& walker, int mover, size_t row,
+                                      const Leaves& leaves, Workspace& room) const {
   leaves.current_player[row] = mover;
   const auto& packing = settings_.packing;
   uint8_t* view = leaves.info_state + row * view_bytes_;
@@ -158,7 +166,8 @@ inline void Forest::WriteLeaf(const Walker& walker, int mover, size_t row, const
 
 // Each tree wrote to rows of its own, so that their order does not depend on the threads. The last
 // leaves now move into the rows that were left empty.
-void Forest::CloseGaps(const Leaves& leaves) {
+template <class Search>
+void Forest<Search>::CloseGaps(const Leaves& leaves) {
   const size_t each = settings_.leaves_per_call, view = view_bytes(), mask = mask_bytes();
   num_waiting_ = 0;
   for (const Progress& progress : unfinished_) num_waiting_ += progress.num_waiting;
@@ -175,5 +184,8 @@ void Forest::CloseGaps(const Leaves& leaves) {
     }
   }
 }
+
+template class Forest<Tree>;
+template class Forest<Worlds>;
 
 }  // namespace osv::search

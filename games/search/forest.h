@@ -6,12 +6,6 @@
 
 namespace osv::search {
 
-// A position to search from. With no walker, its episode is over.
-struct Start {
-  std::unique_ptr<Walker> walker;
-  std::vector<int64_t> history;
-};
-
 // What one run is asked. Each array has a row for each of `envs`, and outlives the run.
 struct Request {
   std::span<const int32_t> envs;
@@ -38,19 +32,21 @@ struct TreeFailure : std::runtime_error {
   bool is_evaluators;
 };
 
+// `Search` is Tree, or in a game with secrets, Worlds.
+template <class Search>
 class Forest {
  public:
   Forest(Settings settings, size_t num_envs, int num_workers);
 
   const Settings& settings() const { return settings_; }
   size_t num_envs() const { return trees_.size(); }
-  const Tree& tree(size_t env) const { return trees_[env]; }
+  const Search& tree(size_t env) const { return trees_[env]; }
   size_t view_bytes() const { return view_bytes_; }
   size_t mask_bytes() const { return mask_bytes_; }
 
   void Begin(Request request);
   // Zero once every tree has written its answer.
-  size_t MostLeaves() const { return unfinished_.size() * settings_.leaves_per_call; }
+  size_t MostLeaves() const { return NumGrowing() * settings_.leaves_per_call; }
   size_t NumWaiting() const { return num_waiting_; }
   // Takes the evaluator's rows for the waiting leaves, and writes the next ones.
   void Advance(const float* logits, const float* values, const Leaves& leaves);
@@ -65,7 +61,7 @@ class Forest {
     size_t row;
   };
   struct Growing {
-    Tree* tree;
+    Search* tree;
     std::unique_ptr<Walker> walker;
     std::vector<Waiting> waiting;
   };
@@ -75,6 +71,7 @@ class Forest {
     uint32_t row, num_waiting : 31, is_done : 1;
   };
 
+  size_t NumGrowing() const { return std::min(unfinished_.size(), settings_.most_growing); }
   template <class Body>
   void ForEachGrowing(Body body);
   void Gather(Growing& growing, int env, size_t first_row, const Leaves& leaves,
@@ -86,7 +83,7 @@ class Forest {
 
   const Settings settings_;
   const size_t view_bytes_, mask_bytes_;
-  std::vector<Tree> trees_;
+  std::vector<Search> trees_;
   ParallelFor threads_;
   Request request_;
   std::vector<Growing> growing_;  // By the request's rows.

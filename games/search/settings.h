@@ -14,9 +14,11 @@ struct Settings {
   std::optional<Packing> packing;
 
   bool is_gumbel = true;
-  bool plays_out = false;  // There is no evaluator.
+  bool plays_out = false;         // There is no evaluator.
+  bool values_every_seat = true;  // Or else the evaluator knows only the mover's.
   Playout playout;
   int simulations = 0, leaves_per_call = 1;
+  size_t most_growing = SIZE_MAX;  // The other trees wait until some of these are done.
   float discount = 1;
   bool solve = false;
   float worst_return = 0, best_return = 0;  // Infinite where no such bound holds for a node.
@@ -27,6 +29,9 @@ struct Settings {
 
   float pb_c_init = 0, pb_c_base = 0, dirichlet_alpha = 0, dirichlet_fraction = 0, temperature = 0;
   float pb_c_per_action = 0;  // Added to `pb_c_init` for each legal action of a node.
+
+  bool is_greedy = false;  // With secrets: all seats play on by their likeliest moves.
+  float span_of_returns = 1;
 };
 
 }  // namespace osv::search

@@ -12,20 +12,8 @@
 namespace osv::search {
 namespace {
 
-// Steps of this size cover [0, 1) more evenly than random draws do, for any number of them.
-constexpr double kGoldenRatio = 0.6180339887498949;
 // Too little to bend a uniform prior, but its ties then fall at random.
 constexpr float kJitter = 1e-4f;
-constexpr float kLargestValue = 1e18f;  // So that no score overflows.
-
-[[noreturn, OSV_COLD]] void RefuseLogit(float logit, int action) {
-  throw BadEvaluation((std::isnan(logit) ? "a NaN logit" : "an infinite logit") +
-                      (" for the legal action " + std::to_string(action)));
-}
-
-[[noreturn, OSV_COLD]] void RefuseValue(float value) {
-  throw BadEvaluation(std::isnan(value) ? "a NaN value" : "a value that is infinite or too large");
-}
 
 // Most games have two players, and the compiler can unroll the loops over those.
 template <class Values, class Body>
@@ -36,15 +24,26 @@ void WithPlayers(Values& values, Body body) {
 
 }  // namespace
 
-void Tree::Begin(uint64_t seed, int64_t start, std::vector<int64_t> history) {
+void RefuseLogit(float logit, int action) {
+  throw BadEvaluation((std::isnan(logit) ? "a NaN logit" : "an infinite logit") +
+                      (" for the legal action " + std::to_string(action)));
+}
+
+void RefuseValue(float value) {
+  throw BadEvaluation(std::isnan(value) ? "a NaN value" : "a value that is infinite or too large");
+}
+
+void Tree::Begin(uint64_t seed, int64_t origin, Start start) {
+  std::vector<int64_t>& history = start.history;
   random_ = {seed};
   simulations_left_ = settings_->simulations;
   largest_return_ = 0;
-  const bool follows = !settings_->is_gumbel && !nodes_.empty() && start == start_ &&
+  const bool follows = !settings_->is_gumbel && !nodes_.empty() && origin == origin_ &&
                        history.size() > history_.size() &&
                        std::equal(history_.begin(), history_.end(), history.begin());
   const int kept = follows ? Find(std::span(history).subspan(history_.size())) : 0;
-  start_ = start;
+  origin_ = origin;
+  has_paid_ = start.has_paid || (kept && has_paid_);
   history_ = std::move(history);
   if (kept) {
     KeepOnly(kept);
@@ -125,6 +124,7 @@ void Tree::Read(int at, const Walker& walker, Reading& reading) {
   WithPlayers(reading.rewards, [&](auto rewards) { std::ranges::copy(rewards, Rewards(at)); });
   node.proof = node.player == kTerminal && settings_->solve;
   if (node.player == kTerminal) return;
+  for (double reward : reading.rewards) has_paid_ |= reward != 0;
   if (actions_.size() > UINT32_MAX) throw std::bad_alloc();
   node.first_edge = actions_.size();
   for (size_t word = 0; word < reading.legal.size(); ++word) {
@@ -182,10 +182,22 @@ void Tree::Read(int at, const Walker& walker, Reading& reading) {
       if (!(std::abs(value = *values++) < kLargestValue)) RefuseValue(value);
     }
   });
+  if (!settings_->values_every_seat && leaf) KeepOthersValues(leaf, room.values);
   Evaluated(leaf, room.values);
 }
 
-void Tree::ExpandByPlayout(int leaf, Walker& walker, Workspace& room) {
+// Nothing is known of how the others fare with the mover, so each expects what it did a move ago.
+[[OSV_NOINLINE]] void Tree::KeepOthersValues(int leaf, std::span<float> values) {
+  int before = nodes_[leaf].parent;
+  while (nodes_[before].player == kChance) before = nodes_[before].parent;
+  for (int p = 0; p < settings_->num_players; ++p) {
+    if (p != nodes_[leaf].player) values[p] = Means(before)[p] - Rewards(leaf)[p];
+  }
+}
+
+void Tree::Simulate(Walker& walker, Workspace& room) {
+  const int leaf = Descend(walker, room);
+  if (leaf < 0) return;
   Zero(room.values.data(), room.values.size());
   walker.PlayOut(settings_->playout, random_, room.reading, room.values.data());
   Evaluated(leaf, room.values);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 #include <stdexcept>
 #include <utility>
 
@@ -13,6 +14,19 @@ namespace osv::search {
 
 struct BadEvaluation : std::runtime_error {
   using std::runtime_error::runtime_error;
+};
+
+[[noreturn, OSV_COLD]] void RefuseLogit(float logit, int action);
+[[noreturn, OSV_COLD]] void RefuseValue(float value);
+inline constexpr float kLargestValue = 1e18f;  // So that no score overflows.
+// Steps of this size cover [0, 1) more evenly than random draws do, for any number of them.
+inline constexpr double kGoldenRatio = 0.6180339887498949;
+
+// A position to search from.
+struct Start {
+  std::function<std::unique_ptr<Walker>()> make_walker;  // It gives null if the episode is over.
+  std::vector<int64_t> history;
+  bool has_paid;  // Some return is not zero.
 };
 
 // Node 0 is the root, so 0 also means no child or no sibling.
@@ -67,18 +81,19 @@ class Tree {
 
   explicit Tree(const Settings& settings) : settings_(&settings) {}
 
-  // `start` tells apart the positions from which histories count. PUCT keeps what lies below.
-  void Begin(uint64_t seed, int64_t start, std::vector<int64_t> history);
+  // `origin` tells apart the positions from which histories count. PUCT keeps what lies below.
+  void Begin(uint64_t seed, int64_t origin, Start start);
   void Forget() { nodes_.clear(); }
-  int simulations_left() const { return simulations_left_; }
+  bool is_growing() const { return simulations_left_; }
 
   // Returns the leaf at which the walker now stands, to be expanded. Or kNoLeaf, if the game's end
   // gave the value. Or kBlocked, with nothing changed, if the way led to a leaf that is waiting.
   int Descend(Walker& walker, Workspace& room);
   int PlayerAt(int node) const { return nodes_[node].player; }
+  const Walker& WalkerAt(int, const Walker& walker) const { return walker; }
   // `logits` has one entry for each action of the game, and `values` one for each player.
   void Expand(int leaf, const float* logits, const float* values, Workspace& room);
-  void ExpandByPlayout(int leaf, Walker& walker, Workspace& room);
+  void Simulate(Walker& walker, Workspace& room);  // Without an evaluator.
   void Write(const Answer& answer, Workspace& room);
   // After `Write`. Fills in the root's moves, and returns the best line that starts with `action`.
   std::vector<int> Explain(int action, float* values, float* priors) const;
@@ -113,6 +128,7 @@ class Tree {
   void BackUp(int leaf, std::span<float> values);
   template <size_t kPlayers>
   void BackUpFor(int leaf, std::span<float, kPlayers> values);
+  void KeepOthersValues(int leaf, std::span<float> values);
   void Evaluated(int leaf, std::span<float> values);
   void MakeReady(Node& node);
   void PutLikeliestLast(Node& node);
@@ -137,8 +153,12 @@ class Tree {
   int BestProven(const Node& node) const;
   int SolvedChoice(int chosen) const;
   bool ProveParent(int child);
-  bool IsWon(const Node& child) const { return child.proof && child.q >= settings_->best_return; }
-  bool IsLost(const Node& child) const { return child.proof && child.q <= settings_->worst_return; }
+  bool IsWon(const Node& child) const {
+    return child.proof && !has_paid_ && child.q >= settings_->best_return;
+  }
+  bool IsLost(const Node& child) const {
+    return child.proof && !has_paid_ && child.q <= settings_->worst_return;
+  }
 
   // The child with the highest `score(child)`, or a new one if `untried` is higher. Of equal
   // scores, the lower action's wins.
@@ -177,6 +197,8 @@ class Tree {
   const Settings* settings_;
   Random random_;
   int simulations_left_ = 0;
+  // Once a reward has come before the end, the game's bounds say nothing of what is still to come.
+  bool has_paid_ = false;
   float largest_return_ = 0;  // Of any simulation so far, in size.
   std::vector<Node> nodes_;
   Buffer<float> values_;
@@ -186,7 +208,7 @@ class Tree {
   int num_tried_ = 0;  // The first of them, which have a node.
   Halving halving_{};
   int halved_ = 0;  // The simulations that `halving_` has counted.
-  int64_t start_ = 0;
+  int64_t origin_ = 0;
   std::vector<int64_t> history_;
 };
 

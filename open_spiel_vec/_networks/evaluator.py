@@ -39,8 +39,13 @@ class Evaluator:
     ) -> None:
         refuse_memory(network, "a search")
         self._game, self._spec, self._network = game, spec, network
-        self._values_every_seat = values_every_seat
         self._device = next(network.parameters()).device
+        self._knows_every_seat, is_team = values_every_seat, traits.is_cooperative(game)
+        self._are_partners = torch.full((spec.num_players,) * 2, is_team, device=self._device)
+        for side in map(torch.tensor, traits.sides(game)):
+            self._are_partners[side[:, None], side] = True
+        self.values_every_seat = values_every_seat or is_team or game.utility_sum() is not None
+        """The search reads it. Nothing is guessed of how other seats fare with the mover."""
 
     @torch.inference_mode()
     def __call__(self, leaves: Leaves) -> tuple[Tensor, Tensor]:
@@ -59,10 +64,12 @@ class Evaluator:
         rows = torch.arange(count + -count % unit, device=self._device) % count
         logits, values = (each[:count] for each in self._network(views[rows], seats[rows]))
         values = values.float() * reward_scale(spec)
-        return logits, values if self._values_every_seat else self._from_movers(values, seats)
+        return logits, values if self._knows_every_seat else self._from_movers(values, seats)
 
     def _from_movers(self, values: Tensor, seats: Tensor) -> Tensor:
-        """The other seats share what the mover leaves, or else fare as it does."""
-        own, count, total = of_movers(values, seats), values.shape[1], self._game.utility_sum()
-        others = own if total is None or count == 1 else (total - own) / (count - 1)
-        return others[:, None].repeat(1, count).scatter_(1, seats[:, None], own[:, None])
+        """Partners fare as the mover does. The others share what is left of a fixed sum."""
+        own, is_partner = of_movers(values, seats)[:, None], self._are_partners[seats]
+        if (total := self._game.utility_sum()) is None:
+            return own * is_partner
+        partners, rivals = (x.sum(dim=1, keepdim=True) for x in (is_partner, ~is_partner))
+        return own.where(is_partner, (total - own * partners) / rivals)

@@ -45,6 +45,10 @@ def are_same(one: Game, other: Game) -> bool:
     return identity.of(one) == identity.of(other)
 
 
+def is_all_cpp(game: Game) -> bool:
+    return facts.of(game).is_all_cpp
+
+
 def has_secrets(game: Game) -> bool:
     """Whether its states hold something that a player may not see."""
     admits = game.get_type().information != pyspiel.GameType.Information.PERFECT_INFORMATION

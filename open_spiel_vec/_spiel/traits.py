@@ -58,6 +58,7 @@ def is_contest(game: pyspiel.Game, seen_sums: np.ndarray) -> bool:
 
 
 def pays_at_end(game: pyspiel.Game) -> bool:
+    """Of a user's own game it is only what some random games showed. No proof may rest on it."""
     return bool(game.get_type().reward_model == pyspiel.GameType.RewardModel.TERMINAL)
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pyspiel
 
 from open_spiel_vec._core.protocols import Game, State
-from open_spiel_vec._spiel import playable
+from open_spiel_vec._pool import seam
+from open_spiel_vec._spiel import games, playable, traits
 from open_spiel_vec._system.arguments import integer
 from open_spiel_vec.batch_env import make
 from open_spiel_vec.errors import UsageError
@@ -27,7 +28,8 @@ class Bot(pyspiel.Bot):
         observation_type: As in `make`, for the leaves.
         packed: Likewise.
         **options: Those of `Searcher`. Here `noise` is False by default, and `leaves_per_call` is
-            a sixteenth of the simulations, up to 16.
+            a sixteenth of the simulations, up to 16. With secrets the leaves are as in `Searcher`,
+            and a network that has rivals draws its moves, since they could exploit a fixed choice.
 
     Raises:
         UnsupportedGameError: As `make` and `Searcher` do.
@@ -47,8 +49,10 @@ class Bot(pyspiel.Bot):
         self._env = make(game, backend="inline", observation_type=observation_type, packed=packed)
         simulations = integer("simulations", options.get("simulations", 100), 1)
         leaves = min(_MOST_LEAVES, max(1, simulations // _FEWEST_CALLS))
-        options = {"noise": False, "leaves_per_call": leaves, **options}
-        self._searcher = Searcher(self._env, evaluate, **options)
+        defaults: dict[str, Any] = {"noise": False, "leaves_per_call": leaves}
+        if (played := seam.outline(self._env).game) and games.has_secrets(played):
+            defaults = {"noise": evaluate is not None and not traits.is_cooperative(played)}
+        self._searcher = Searcher(self._env, evaluate, **{**defaults, **options})
 
     def step_with_policy(self, state: State) -> tuple[list[tuple[int, float]], int]:
         """The improved policy and the action. Raises UsageError unless a player is to move."""

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from open_spiel_vec._core.protocols import Game
 from open_spiel_vec._pool import seam
-from open_spiel_vec._spiel import seeding, traits
+from open_spiel_vec._spiel import games, seeding, traits
 from open_spiel_vec._system import machine, native
 from open_spiel_vec._system.arguments import flag, integer, number
 from open_spiel_vec.batch_env import BatchEnv
@@ -31,6 +31,8 @@ _SLICE_SECONDS, _HURRIED_SECONDS = 0.05, 0.005  # How long Ctrl-C and `is_late` 
 _CONSIDERED_ACTIONS, _PB_C_INIT = 16, 1.25
 # A uniform prior divides PUCT's exploration among the legal actions, and this makes up for it.
 _PB_C_PER_ACTION = 0.25
+# With secrets: enough rows to keep a network busy, and few enough to stay in the caches.
+_BYTES_PER_CALL, _FEWEST_ROWS, _MOST_ROWS = 2**24, 256, 4096
 _SEED_STEP = np.uint64(0xD1342543DE82EF95)
 _Evaluation = tuple[np.ndarray, np.ndarray]
 _NO_EVALUATION: _Evaluation = np.zeros(0, np.float32), np.zeros(0, np.float32)
@@ -54,6 +56,15 @@ def _widest_choice(game: Game) -> int:
     return widest
 
 
+def _bytes_per_tree(game: Game, simulations: int, algorithm: Algorithm, node_bytes: int) -> int:
+    if games.has_secrets(game):
+        return 8 * simulations  # The trials' returns. Only the few growing trees hold worlds.
+    has_chance = game.get_type().chance_mode != pyspiel.GameType.ChanceMode.DETERMINISTIC
+    node = (node_bytes + 8 * game.num_players()) * (1 + has_chance)
+    nodes = (simulations + 1) * (1 if algorithm == "gumbel" else 2)
+    return nodes * (node + _EDGE_BYTES * _widest_choice(game))
+
+
 def _as_floats(name: str, given: ArrayLike, shape: tuple[int, int], axes: str) -> np.ndarray:
     try:
         array = np.asarray(given.detach().cpu().float() if hasattr(given, "detach") else given)
@@ -72,17 +83,22 @@ def _as_floats(name: str, given: ArrayLike, shape: tuple[int, int], axes: str) -
 class Searcher:
     """Searches from the positions of a pool, with one tree for each env.
 
+    In a game with secrets it tries each move in worlds that the mover cannot tell from the true
+    one. There nothing is proven, and of the constants it takes only the first two of Gumbel's.
+
     Args:
-        env: A pool from `make`, of a turn-based game of perfect information.
+        env: A pool from `make`, of a turn-based game.
         evaluate: From `Leaves` to logits [N, A] and values [N, P], as NumPy arrays or torch
             tensors. A value is that seat's return from the leaf on. None is a uniform prior and
-            one random playout.
+            one random playout. If its attribute `values_every_seat` is False, only the mover's
+            value is read.
         algorithm: "gumbel" or "puct". PUCT keeps the subtree of the moves that were played.
         simulations: How many each tree gets in each run.
         noise: False, for matches, adds no noise and takes the best action.
         seed: A tree's randomness depends on this, its env's id, and how often it has run.
         num_workers: Threads. By default, the cores that this process may use.
-        leaves_per_call: The most that one tree gives to one call of `evaluate`.
+        leaves_per_call: The most that one tree gives to one call of `evaluate`. By default 1, or
+            with secrets a few thousand among all trees.
         discount: What a reward is worth for each move that it comes later.
         solve: Whether values that endings prove are treated as exact. mctx has no such rule, so
             by default it is on only with playouts.
@@ -115,7 +131,7 @@ class Searcher:
         noise: bool = True,
         seed: int | None = None,
         num_workers: int | None = None,
-        leaves_per_call: int = 1,
+        leaves_per_call: int | None = None,
         discount: float = 1.0,
         solve: bool | None = None,
         max_num_considered_actions: int | None = None,
@@ -146,9 +162,16 @@ class Searcher:
             max_num_considered_actions = affordable if evaluate is None else _CONSIDERED_ACTIONS
         considered = integer("max_num_considered_actions", max_num_considered_actions, 1)
         discount = number("discount", discount, high=1)
-        pays_at_end = game.get_type().reward_model == pyspiel.GameType.RewardModel.TERMINAL
-        is_bounded = pays_at_end and discount == 1
-        leaves_per_call = min(integer("leaves_per_call", leaves_per_call, 1), simulations)
+        is_bounded = (pays_at_end := traits.pays_at_end(game)) and discount == 1
+        if (has_secrets := games.has_secrets(game)) and algorithm == "puct":
+            raise UsageError(f"algorithm='puct' needs perfect information, which {game} lacks")
+        leaves, growing, span = 1, len(env), spec.max_utility - spec.min_utility
+        if has_secrets and evaluate is not None:
+            fitting = _BYTES_PER_CALL // (4 * (spec.info_state_size + spec.num_actions))
+            leaves = min(max(fitting, _FEWEST_ROWS), _MOST_ROWS)
+            growing = min(max(1, leaves // simulations), growing)
+        leaves = leaves if leaves_per_call is None else leaves_per_call
+        leaves = min(integer("leaves_per_call", leaves, 1), simulations)
         settings = {
             "num_players": spec.num_players,
             "num_actions": spec.num_actions,
@@ -157,13 +180,17 @@ class Searcher:
             "packing": layout.packing and layout.packing.as_numbers(),
             "is_gumbel": algorithm == "gumbel",
             "plays_out": evaluate is None,
+            "values_every_seat": bool(getattr(evaluate, "values_every_seat", True)),
             # A user's own game only says what some random games have shown.
             "has_rewards_on_the_way": not pays_at_end or bool(traits.rules_digest(game)),
             "solve": evaluate is None if solve is None else flag("solve", solve),
             "worst_return": spec.min_utility if is_bounded else -math.inf,
             "best_return": spec.max_utility if is_bounded else math.inf,
             "simulations": simulations,
-            "leaves_per_call": leaves_per_call,
+            "leaves_per_call": leaves,
+            "most_growing": growing,
+            "is_greedy": traits.is_cooperative(game) and not noise,
+            "span_of_returns": span if 0 < span < math.inf else 1,
             "discount": discount,
             "max_num_considered_actions": min(considered, spec.num_actions),
             "gumbel_scale": _constant("gumbel_scale", gumbel_scale) * noise,
@@ -182,28 +209,23 @@ class Searcher:
         self._env, self._evaluate = env, evaluate
         rows = [outline.empty_rows(name, 0) for name in ("info_state", "legal_mask")]
         self._leaf_types = [(x.shape[1:], x.dtype) for x in (*rows, *[np.zeros(0, np.int32)] * 2)]
-        self._require_memory(
-            game, simulations, leaves_per_call, algorithm, compiled.Trees.NODE_BYTES
-        )
-        self._trees = compiled.Trees(settings, len(env), workers)
-        self._roots = _roots.RootSource(env, game, needs_origins=algorithm == "puct")
+        needs_bounds = is_bounded and bool(settings["solve"]) and not has_secrets
+        self._roots = _roots.RootSource(env, game, algorithm == "puct", needs_bounds)
+        kind = compiled.Worlds if has_secrets else compiled.Trees
+        tree = _bytes_per_tree(game, simulations, algorithm, kind.NODE_BYTES)
+        self._require_memory(simulations, tree, growing * leaves)
+        self._trees = kind(settings, len(env), workers)
         first = outline.first_env_id
         # Generation 0 is the envs' own, and a search must not foresee their dice.
         keys = seeding.env_keys(seed, range(first, first + len(env)), generation=2**32)
         self._seeds = np.array(keys, np.uint64)
         self._lock = threading.Lock()
 
-    def _require_memory(
-        self, game: Game, simulations: int, leaves: int, algorithm: Algorithm, node_bytes: int
-    ) -> None:
+    def _require_memory(self, simulations: int, tree: int, leaves: int) -> None:
         count, spec = len(self._env), self._env.spec
-        has_chance = game.get_type().chance_mode != pyspiel.GameType.ChanceMode.DETERMINISTIC
-        node = (node_bytes + 8 * spec.num_players) * (1 + has_chance)
-        nodes = (simulations + 1) * (1 if algorithm == "gumbel" else 2)
         leaf = sum(math.prod(shape) * dtype.itemsize for shape, dtype in self._leaf_types)
-        tree = nodes * (node + _EDGE_BYTES * _widest_choice(game)) + 8 * spec.num_actions
         machine.require_memory(
-            count * (tree + leaves * (leaf + 4 * spec.num_actions)),
+            count * (tree + 8 * spec.num_actions) + leaves * (leaf + 4 * spec.num_actions),
             f"{count:,} trees of {simulations:,} simulations",
             "Use fewer envs or simulations.",
         )

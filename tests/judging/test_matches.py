@@ -20,6 +20,7 @@ def last(views, masks):
     return masks.cumsum(axis=1).argmax(axis=1)
 
 
+@needs_build
 def test_mcts_earns_no_more_than_a_fair_player_can_against_nash():
     game = pyspiel.load_game("kuhn_poker")
     solver = pyspiel.CFRPlusSolver(game)
@@ -33,6 +34,7 @@ def test_mcts_earns_no_more_than_a_fair_player_can_against_nash():
 @pytest.mark.parametrize(
     ("name", "deals"), [("kuhn_poker", [[1, 0], [1, 2]]), ("leduc_poker", [[2, 0], [2, 5]])]
 )
+@needs_build
 def test_mcts_plays_alike_whatever_the_other_seat_holds(name, deals):
     game, player, chosen = pyspiel.load_game(name), _judging.resolve("mcts", simulations=9), []
     for own, other in deals:
@@ -46,15 +48,15 @@ def test_mcts_plays_alike_whatever_the_other_seat_holds(name, deals):
 @pytest.mark.parametrize(
     ("game", "cause"),
     [
-        ("phantom_ttt", "cannot resample"),
-        ("liars_dice", "cannot resample"),
-        ("hearts", "cannot resample"),
-        ("turn_based_simultaneous_game(game=matrix_rps())", "cannot resample"),
-        ("python_hangman", "secret"),
-        ("goofspiel", "not turn-based"),
-        ("stones_and_gems", "foresee chance"),
+        ("phantom_ttt", "see what is hidden"),
+        ("misere(game=oh_hell())", "see what is hidden"),
+        ("turn_based_simultaneous_game(game=matrix_rps())", "see what is hidden"),
+        ("python_hangman", "see what is hidden"),
+        ("goofspiel", "take turns"),
+        ("stones_and_gems", "generator"),
     ],
 )
+@needs_build
 def test_mcts_refuses_a_game_that_it_could_only_play_by_cheating(game, cause):
     with pytest.raises(osv.UsageError, match=cause):
         selfplay.evaluate("mcts", game=game, episodes=1)

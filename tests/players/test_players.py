@@ -170,7 +170,7 @@ def test_mistakes_are_named():
         (["random"], {}, "names a game"),
         ([None], {"game": "go"}, "one player"),
         ([3], {"game": "go"}, "the player must be"),
-        (["random", "mcts"], {"game": "matrix_pd"}, "turn-based"),
+        (["random", "mcts"], {"game": "matrix_pd"}, "take turns"),
         (["random"], {"game": "go", "search": True}, "only a run"),
         ([lambda views, masks: np.zeros(len(views))], {"game": "go"}, "integers"),
         ([SimpleNamespace(probabilities=lambda x: ~x.legal_mask)], {"game": "go"}, "above zero"),

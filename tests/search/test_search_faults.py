@@ -45,7 +45,7 @@ def test_every_game_of_perfect_information_is_served(game):
 @pytest.mark.parametrize(
     ("game", "reason"),
     [
-        ("kuhn_poker", "imperfect information"),
+        ("leduc_poker(suit_isomorphism=true)", "imperfect information"),
         ("dark_hex", "imperfect information"),
         ("python_hangman", "see what is hidden"),
         ("oshi_zumo", "take turns"),

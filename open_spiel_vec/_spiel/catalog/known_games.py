@@ -28,6 +28,14 @@ def _hanabi_seed(params: Parameters) -> str | None:
     return "seed" if params.get("random_start_player") else None
 
 
+def _never(params: Parameters) -> bool:
+    return False
+
+
+def _unless(*names: str) -> Callable[[Parameters], bool]:
+    return lambda params: not any(map(params.get, names))
+
+
 def _zero_to_one(game: Game, kind: TensorKind, high: np.ndarray) -> None:
     pass
 
@@ -78,6 +86,9 @@ class Record(NamedTuple):
     """The Game fixes something about each ending when that is first reached."""
     has_secrets: bool = False
     """Its states hold something that no player is shown, though it claims perfect information."""
+    resamples: Callable[[Parameters], bool] = _never
+    """Whether `resample_from_infostate` deals as chance would, by nothing that the seat cannot see.
+    In other games it keeps some hidden cards or moves, or crashes."""
     telltale_line: str = ""
     """The pattern of a line in a seat's text that gives away what its tensor hides."""
     has_partners: bool = False
@@ -127,7 +138,9 @@ RECORDS = {
     "antichess": _threaded(layouts.antichess, plain_form=spellings.unused("fen")),
     "backgammon": _threaded(layouts.small_integers),
     "banqi": _threaded(bits),
-    "bargaining": _threaded(bits, bits, why_fatal=limits.at_least(max_turns=0)),
+    "bargaining": _threaded(
+        bits, bits, why_fatal=limits.at_least(max_turns=0), resamples=_unless("prob_end")
+    ),
     "battleship": _threaded(
         information_state=bits,
         is_contest=True,
@@ -186,10 +199,14 @@ RECORDS = {
     "hex": _hex(bits, bounds=_zero_to_one, why_fatal=limits.hex_board),
     "hive": _threaded(bits),
     "kriegspiel": _cpp(layouts.kriegspiel, hidden_defaults=spellings.first_board),
-    "kuhn_poker": _threaded(layouts.small_stakes, bits, bounds=_stakes_up_to(2)),
+    "kuhn_poker": _threaded(
+        layouts.small_stakes, bits, bounds=_stakes_up_to(2), resamples=_unless()
+    ),
     "laser_tag": _threaded(bits, is_contest=True),
     "latent_ttt": _threaded(bits),
-    "leduc_poker": _threaded(layouts.small_stakes, bits, bounds=_stakes_up_to(13)),
+    "leduc_poker": _threaded(
+        layouts.small_stakes, bits, bounds=_stakes_up_to(13), resamples=_unless("suit_isomorphism")
+    ),
     "lewis_signaling": _threaded(bits, bits, plain_form=spellings.lists_of_numbers("payoffs")),
     "liars_dice": _threaded(bits, bits),
     "liars_dice_ir": _threaded(plain_form=spellings.unused("recall_length", "rollout_length")),

@@ -13,6 +13,7 @@ from torch import Tensor
 import open_spiel_vec as osv
 from open_spiel_vec import _tuned, search
 from open_spiel_vec._networks.base import Network, reward_scale
+from open_spiel_vec._spiel import games
 from open_spiel_vec.selfplay import _algorithm
 from open_spiel_vec.selfplay._algorithm import Setup
 from open_spiel_vec.selfplay._alphazero import precision, replay
@@ -77,6 +78,10 @@ class Learner(_algorithm.Algorithm[replay.Record, AlphaZeroMinibatch]):
         spec, ranks = setup.spec, setup.ranks.count
         if setup.rivals:
             raise osv.UsageError("only PPO takes an opponent, since a search plays all the seats")
+        if games.has_secrets(setup.game):
+            raise osv.UnsupportedGameError(
+                f"AlphaZero cannot learn {setup.run.game}: it has imperfect information. Use PPO."
+            )
         in_flight = 4 * 3 * (spec.info_state_size + (settings.width or 0) + spec.num_actions)
         for name, each in [
             ("replay_steps", 3 * replay.row_bytes(spec)),

@@ -1,0 +1,176 @@
+"""With secrets, a search knows only what the mover knows, and finds what pyspiel computes."""
+
+import dataclasses
+import random
+import re
+
+import numpy as np
+import pyspiel
+import pytest
+import redealing
+from helpers import BRIDGE_PLAYED_OUT, PAIRINGS, needs_build
+from open_spiel.python import policy
+from open_spiel.python.algorithms import expected_game_score
+from searching import Projection, mid_game, standing_at
+
+import open_spiel_vec as osv
+from open_spiel_vec import _judging, search, selfplay
+from open_spiel_vec._spiel import games
+
+pytestmark = [needs_build, pytest.mark.sanitized]
+THREE_HANDED = "universal_poker(numPlayers=3,blind=1 1 1,stack=9 9 9,numRanks=3,numSuits=2)"
+BY_KERNEL = [
+    *("hearts", "spades", "oh_hell", "euchre", "skat", "dou_dizhu", BRIDGE_PLAYED_OUT),
+    *("gin_rummy", "hanabi", "hanabi(players=3)", "kuhn_poker", "leduc_poker", "liars_dice"),
+    *("universal_poker", THREE_HANDED),
+]
+BY_OPENSPIEL = ["kuhn_poker(players=3)", "leduc_poker(players=3)", "bargaining"]
+FOLD, BET = 0, 1
+
+
+def twin(state, seed):
+    """Another deal, of which pyspiel confirms that it looks the same to the mover."""
+    game, mover = state.get_game(), state.current_player()
+    if any(games.are_same(game, pyspiel.load_game(name)) for name in BY_OPENSPIEL):
+        other = state.resample_from_infostate(mover, pyspiel.UniformProbabilitySampler(seed, 0, 1))
+    else:
+        other = redealing.redealt(state, seed)
+    assert redealing.knowledge(other, mover) == redealing.knowledge(state, mover)
+    return other
+
+
+@pytest.mark.parametrize("name", BY_KERNEL + BY_OPENSPIEL)
+def test_deals_that_the_mover_cannot_tell_apart_give_the_same_result(name):
+    states = list(redealing.decisions(pyspiel.load_game(name), 3))
+    states = random.Random(0).sample(states, 6)
+    twins = [twin(state, seed) for seed, state in enumerate(states)]
+    assert [x.history() for x in states] != [x.history() for x in twins]
+    with osv.make(name, len(states), backend="inline") as env:
+        size = env.spec.info_state_size * env.spec.num_actions
+        for evaluate in [None, Projection(env.spec) if size < 10**6 else None]:
+            results = []
+            for deals in (states, twins):
+                env.reset(states=deals)
+                searcher = search.Searcher(env, evaluate, simulations=6, seed=1)
+                results.append(dataclasses.asdict(searcher.run(details=True)))
+            np.testing.assert_equal(*results)
+            for state, action in zip(states, results[0]["actions"], strict=True):
+                assert action in state.legal_actions()
+
+
+@pytest.mark.long
+def test_every_other_game_with_secrets_is_refused():
+    served = set()
+    for name in sorted(games.names()):
+        try:
+            if games.has_secrets(game := games.load(name)):
+                with osv.make(game, backend="inline") as env:
+                    search.Searcher(env)
+                    served.add(name)
+        except osv.UnsupportedGameError:
+            continue
+    assert served == {name for name in BY_KERNEL + BY_OPENSPIEL if "(" not in name}
+
+
+def moves_of_mcts(state):
+    player = _judging.resolve("mcts", simulations=20)
+    with osv.make(state.get_game(), 40) as env:
+        player.sit(env, state.get_game())
+        batch = env.reset(states=[state] * 40)
+        return player.act(selfplay.decisions(batch), np.arange(40) / 40).tolist()
+
+
+def test_mcts_bids_alike_whether_the_undealt_cards_are_weak_or_strong():
+    game = pyspiel.load_game("oh_hell(num_tricks_fixed=1,num_suits=1)")
+    tricks, dealer, own, trump = 1, 2, 8, 6
+    weak, strong = (
+        moves_of_mcts(redealing.played(game, [tricks, dealer, own, *others, trump]))
+        for others in ([0, 1], [11, 12])
+    )
+    assert weak == strong and len(set(weak)) == 2
+
+
+def test_playouts_find_each_moves_value_over_the_deals_that_are_possible():
+    game, histories = pyspiel.load_game("leduc_poker"), [[2, x, 1, 2] for x in (0, 1, 3, 4, 5)]
+    states = [redealing.played(game, history) for history in histories]
+    uniform = [policy.UniformRandomPolicy(game)] * 2
+    with standing_at("leduc_poker", histories[0]) as env:
+        found = search.Searcher(env, simulations=60_000, seed=0).run(details=True)
+    for action in states[0].legal_actions():
+        values = [expected_game_score.policy_value(x.child(action), uniform)[0] for x in states]
+        assert found.action_values[0, action] == pytest.approx(np.mean(values), abs=0.2)
+    assert not found.is_proven[0]
+
+
+@pytest.mark.parametrize(("bets_with", "value"), [(0, 2), (2, -2)])
+def test_worlds_are_weighed_by_what_the_others_did(bets_with, value):
+    """In kuhn_poker a queen faces a bet, from a rival who bets with only one card."""
+
+    def evaluate(leaves):
+        is_first, cards = leaves.current_player == 0, leaves.info_state[:, 2:5].argmax(axis=1)
+        logits = np.zeros((len(leaves), 2))
+        logits[is_first, BET] = np.where(cards[is_first] == bets_with, 20, -20)
+        return logits, np.zeros((len(leaves), 2))
+
+    with standing_at("kuhn_poker", [0, 1, BET], [2, 1, BET]) as env:
+        found = search.Searcher(env, evaluate, simulations=400, noise=False).run(details=True)
+    np.testing.assert_allclose(found.action_values, [[-1, value]] * 2, atol=0.15)
+    assert found.actions.tolist() == [BET if value > 0 else FOLD] * 2
+
+
+@pytest.mark.parametrize("pairing", [x for x in PAIRINGS if not re.match("[bp].*process", x.id)])
+def test_the_engine_the_workers_and_packing_change_nothing(pairing):
+    results = []
+    for options, leaves in [({"backend": "inline"}, None), ({**pairing, "packed": True}, 3)]:
+        with mid_game("euchre", 3, 9, **options) as env:
+            sizes = {"num_workers": 2 if leaves else 1, "leaves_per_call": leaves}
+            for evaluate in (None, Projection(env.spec)):
+                found = search.Searcher(env, evaluate, simulations=12, seed=0, **sizes).run()
+                results.append((found.actions.tolist(), found.policy.tolist()))
+    assert results[:2] == results[2:]
+
+
+def test_many_trees_take_turns_and_an_ended_env_gets_no_move():
+    with osv.make("kuhn_poker", 300, seed=0, autoreset="disabled") as env:
+        env.reset()
+        env.step(np.arange(300) % 2)
+        batch, evaluate = env.step(np.ones(300, int)), Projection(env.spec)
+        found = search.Searcher(env, evaluate, simulations=64, seed=0).run()
+    assert (found.actions < 0).tolist() == (batch.current_player < 0).tolist() == [0, 1] * 150
+    assert 1000 < max(map(len, evaluate.calls)) <= 4096
+
+
+@pytest.mark.parametrize(("game", "gain"), [("oh_hell", 2), ("euchre", 0.3), (THREE_HANDED, 0.3)])
+def test_mcts_beats_random_play(game, gain):
+    ours, random_play = (
+        selfplay.evaluate(player, game=game, episodes=50, simulations=40).pooled.mean_return.mean
+        for player in ("mcts", "random")
+    )
+    assert ours > random_play + gain
+
+
+def test_a_bot_plays_a_game_through_in_any_seat():
+    game, rng = pyspiel.load_game("skat"), random.Random(0)
+    bot, state = search.Bot(game, simulations=10, seed=0), game.new_initial_state()
+    while not state.is_terminal():
+        if state.is_chance_node():
+            state.apply_action(rng.choice(state.legal_actions()))
+            continue
+        shares, action = bot.step_with_policy(state)
+        assert [move for move, _ in shares] == state.legal_actions() and dict(shares)[action] > 0
+        state.apply_action(action)
+
+
+def test_bad_options_and_evaluations_are_refused():
+    with mid_game("hearts", 2, 20) as env:
+        with pytest.raises(osv.UsageError, match="needs perfect information"):
+            search.Searcher(env, algorithm="puct")
+        for part, cause in enumerate(["a NaN logit", "a NaN value"]):
+
+            def evaluate(leaves, part=part):
+                answer = [np.zeros((len(leaves), size)) for size in (52, 4)]
+                answer[part] += np.nan if len(leaves) > 2 else 0
+                return answer
+
+            with pytest.raises(osv.UsageError, match=cause):
+                search.Searcher(env, evaluate, simulations=30).run()
