@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 
+#include "base/memory.h"
 #include "block/block.h"
 
 namespace osv {
@@ -49,6 +50,11 @@ class CalledRules {
     mover_ = kTerminal;
     moves_ = chance_events_ = 0;
     Advance(nullptr);
+  }
+
+  void Prefetch(int) const {
+    osv::Prefetch(data_.data(), std::min<size_t>(8 * data_.size(), 8 * kCacheLine));
+    osv::Prefetch(trail_.data() + trail_.size());
   }
 
   void Apply(int action) {
