@@ -115,6 +115,11 @@ add_library(kernels OBJECT ${kernels})
 # Half of a small kernel's time goes on the standard headers, so several share each unit.
 set_target_properties(kernels PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
 
+find_sources(nets GLOB games/nets/*.cc)
+add_library(nets STATIC ${nets})
+target_link_libraries(nets PUBLIC base)
+set_target_properties(nets PROPERTIES UNITY_BUILD ON)
+
 find_sources(search GLOB games/search/*.cc)
 find_sources(solve GLOB games/solve/*.cc)
 find_sources(bindings GLOB games/python/*.cc)
@@ -123,7 +128,7 @@ if(WIN32)
   list(FILTER bindings EXCLUDE REGEX "wire.cc$")
 endif()
 pybind11_add_module(_compiled NO_EXTRAS ${bindings} ${search} ${solve})
-target_link_libraries(_compiled PRIVATE base kernels)
+target_link_libraries(_compiled PRIVATE base kernels nets)
 # pybind11's headers take longer to compile than the bindings do, so those share one unit.
 set_target_properties(_compiled PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(${solve} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -11,12 +11,12 @@ namespace {
 using open_spiel::State;
 
 // State::ApplyActions is neither virtual nor inline, so its protected parts are reached directly.
-struct Mover : State {
+struct Insider : State {
   static void PlayJointly(State& state, std::span<const int64_t> actions) {
-    (state.*&Mover::DoApplyActions)({actions.begin(), actions.end()});
+    (state.*&Insider::DoApplyActions)({actions.begin(), actions.end()});
     int player = 0;
-    for (auto action : actions) (state.*&Mover::history_).push_back({player++, action});
-    ++(state.*&Mover::move_number_);
+    for (auto action : actions) (state.*&Insider::history_).push_back({player++, action});
+    ++(state.*&Insider::move_number_);
   }
 };
 
@@ -44,7 +44,7 @@ class Bridge {
     return root.state;
   }
   void Apply(int action) { state_->ApplyAction(action); }
-  void ApplyJoint(std::span<const int64_t> actions) { Mover::PlayJointly(*state_, actions); }
+  void ApplyJoint(std::span<const int64_t> actions) { Insider::PlayJointly(*state_, actions); }
   int NumActions() const { return config_->sizes.num_actions; }
 
   template <class Visit>
@@ -54,10 +54,14 @@ class Bridge {
     }
   }
 
-  [[OSV_NOINLINE]] int Turn(uint64_t* legal) const {
+  int Mover() const {
     const int player = state_->CurrentPlayer();
-    if (player == kChance) return kChance;
-    if (player == kTerminal || state_->IsTerminal()) return kTerminal;
+    return player == kChance || player == kTerminal || !state_->IsTerminal() ? player : kTerminal;
+  }
+
+  [[OSV_NOINLINE]] int Turn(uint64_t* legal) const {
+    const int player = Mover();
+    if (player == kChance || player == kTerminal) return player;
     if (const Setup& sizes = config_->sizes; sizes.simultaneous) {
       for (int seat = 0; seat < sizes.num_players; ++seat) {
         MarkLegal(state_->LegalActions(seat), NumActions(), legal + seat * sizes.words());
@@ -155,7 +159,7 @@ void PlayOn(State& state, std::span<const int64_t> moves) {
     const bool is_joint = state.CurrentPlayer() == kSimultaneous;
     const size_t count = is_joint ? state.NumPlayers() : 1;
     if (moves.size() < count) throw std::invalid_argument("a joint move is cut short");
-    is_joint ? Mover::PlayJointly(state, moves.first(count)) : state.ApplyAction(moves[0]);
+    is_joint ? Insider::PlayJointly(state, moves.first(count)) : state.ApplyAction(moves[0]);
     moves = moves.subspan(count);
   }
 }

@@ -197,6 +197,30 @@ int Chess::Turn(uint64_t* legal) const {
   return MoveGenerator(position, legal).any() && clock_ < kDrawClock ? mover_ : kTerminal;
 }
 
+// Nearly always the king is not in check, and a pawn that is on no line with it can advance.
+int Chess::Mover() const {
+  if (IsDead() || clock_ >= kDrawClock) return kTerminal;
+  const Squares ours = colours_[mover_], theirs = colours_[!mover_], occupied = ours | theirs;
+  const Squares king = pieces_[kKing] & ours, pawns = pieces_[kPawn];
+  const int at = std::countr_zero(king);
+  Squares checkers = kKnightReach[at] & pieces_[kKnight], lines = 0;
+  checkers |= (mover_ == kWhite ? Sideways(king) << 8 : Sideways(king) >> 8) & pawns;
+  bool is_checked = checkers & theirs;
+  for (auto line : {kFile, kRank, kDiagonal, kAntidiagonal}) {
+    const Squares sliders = (pieces_[line < kDiagonal ? kRook : kBishop] | pieces_[kQueen]) & theirs;
+    const uint64_t reach = kRowReach[Place(at, line)][Row(occupied, at, line) >> 1 & 63];
+    is_checked |= (reach & Row(sliders, at, line)) != 0;
+    lines |= kLines[at][line];
+  }
+  const Squares unblocked = mover_ == kWhite ? ~occupied >> 8 : ~occupied << 8;
+  return (!is_checked && pawns & ours & unblocked & ~lines) || HasMove() ? mover_ : kTerminal;
+}
+
+[[OSV_NOINLINE]] bool Chess::HasMove() const {
+  uint64_t legal[kFirstCastle / 64 + 1] = {};
+  return WithBestSimd([&](auto) { return Turn(legal); }) != kTerminal;
+}
+
 [[OSV_NOINLINE]] int Chess::Outcome() const {
   uint64_t legal[kFirstCastle / 64 + 1] = {};
   const Position position = SeenBy(mover_);

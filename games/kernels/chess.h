@@ -21,6 +21,7 @@ class Chess {
   void Prefetch(int64_t) const { osv::Prefetch(keys_[!mover_] + num_keys_[!mover_]); }
   int NumActions() const { return kFirstCastle + 2; }
   int Turn(uint64_t* legal) const;
+  int Mover() const;
   void Rewards(bool over, double* out) const { ZeroSum(over ? Outcome() : 0, out); }
   template <class Writer>
   void Observe(int player, Writer& out) const;
@@ -38,6 +39,7 @@ class Chess {
   void MovePiece(int action);
   void CountRepetitions();
   bool IsDead() const;
+  bool HasMove() const;
   int Outcome() const;
 
   std::array<Squares, kNumPieces> pieces_ = {};

@@ -67,6 +67,7 @@ void OverRows(size_t count, size_t bytes, const std::function<void(size_t, size_
 void BindBlock(py::module_& module);
 void BindBits(py::module_& module);
 void BindGoBoard(py::module_& module);
+void BindNets(py::module_& module);
 void BindOwnGame(py::module_& module);
 void BindSearch(py::module_& module);
 void BindSolve(py::module_& module);

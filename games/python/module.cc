@@ -56,6 +56,7 @@ PYBIND11_MODULE(_compiled, module) {
   BindBlock(module);
   BindBits(module);
   BindGoBoard(module);
+  BindNets(module);
   BindOwnGame(module);
   BindSearch(module);
   BindSolve(module);

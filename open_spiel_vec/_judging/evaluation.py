@@ -10,6 +10,7 @@ from open_spiel_vec._outside.files import File
 from open_spiel_vec._players.kinds import Player
 from open_spiel_vec._spiel import traits
 from open_spiel_vec._system import arguments
+from open_spiel_vec.search._effort import Effort
 
 
 class Contest:
@@ -22,9 +23,10 @@ class Contest:
         game: str | pyspiel.Game | None,
         episodes: int | None,
         greedy: bool | None,
-        simulations: int,
+        simulations: int | None,
+        seconds: float | None,
         seed: int,
-        search: bool,
+        search: bool | None,
         max_episode_steps: int = MOST_EPISODE_STEPS,
         openings: File | None = None,
         save: File | None = None,
@@ -32,9 +34,9 @@ class Contest:
         if player is None:
             raise UsageError("name one player to evaluate, as the first argument")
         self._seed = arguments.integer("seed", seed, 0)
-        self.player = resolve(player, "the player", simulations)
-        with_manner(self.player, greedy, simulations * arguments.flag("search", search))
-        self.opponent = resolve(opponent, "the opponent", simulations)
+        effort = Effort.checked(simulations, seconds)
+        self.player = with_manner(resolve(player, "the player", effort), greedy, search, effort)
+        self.opponent = resolve(opponent, "the opponent", effort)
         self.arena = Arena(game, (self.player, self.opponent), max_episode_steps, openings, save)
         self._episodes = self.arena.episodes(episodes, 1000)
         self._is_self_play = opponent is None and traits.is_cooperative(self.arena.game)
@@ -53,9 +55,10 @@ def evaluate(
     game: str | pyspiel.Game | None = None,
     episodes: int | None = None,
     greedy: bool | None = None,
-    simulations: int = 100,
+    simulations: int | None = None,
+    seconds: float | None = None,
     seed: int = 0,
-    search: bool = False,
+    search: bool | None = None,
     max_episode_steps: int = MOST_EPISODE_STEPS,
     openings: File | None = None,
     save: File | None = None,
@@ -71,9 +74,12 @@ def evaluate(
         episodes: How many are played on each side: by default 1000, or one for each opening.
         greedy: Whether the player always takes its likeliest action. By default a run does with
             perfect information or in a team, and every other policy samples.
-        simulations: For each move of "mcts", and of the player if it searches.
+        simulations: For each move of "mcts", and of the player if it searches. By default there
+            are 100, or as many as `seconds` allow.
+        seconds: The time for each such move. With it, a seed no longer repeats a match.
         seed: Seeds the deals and both sides' choices.
-        search: Whether a run searches with its network. It adds noise unless it is greedy.
+        search: Whether a run searches with its network: by default, if `seconds` is given. It adds
+            noise unless it is greedy.
         max_episode_steps: An episode that lasts longer is counted as cut.
         openings: A PGN, EPD or SGF file. The episodes start from its games in turn.
         save: A PGN, SGF or JSON lines file, to which the games are added.
@@ -90,6 +96,6 @@ def evaluate(
         UnsupportedGameError: The run is to search, and cannot.
         WorkerError: An outside engine died, hung or played an illegal move.
     """
-    manner = greedy, simulations, seed, search
+    manner = greedy, simulations, seconds, seed, search
     contest = Contest(player, opponent, game, episodes, *manner, max_episode_steps, openings, save)
     return contest.play(contest.player).results()

@@ -100,7 +100,8 @@ class Arena:
             for x in players
             if not x.is_random
         }
-        searching = [x.policy for x in players if isinstance(x, RunPlayer) and x.simulations]
+        runs = [each for each in players if isinstance(each, RunPlayer)]
+        searching = [x.policy for x in runs if x.effort or x.policy.run.looks_ahead]
         kinds = {each.observation_type for each in searching} or kinds
         env = osv.make(
             self._source,

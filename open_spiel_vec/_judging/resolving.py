@@ -20,6 +20,7 @@ from open_spiel_vec._runs import folder
 from open_spiel_vec._runs.errors import CheckpointError
 from open_spiel_vec._system import arguments
 from open_spiel_vec._system.extras import needs_extra
+from open_spiel_vec.search._effort import Effort
 
 _KINDS = (
     '"random", "mcts", a run\'s folder, an outside engine, an OpenSpiel Policy, an object with '
@@ -67,9 +68,9 @@ def _method(given: object, name: str) -> Callable[[Decisions], ArrayLike] | None
     return method if is_meant else None
 
 
-def _from_word(word: str | os.PathLike[str], role: str, simulations: int) -> Player:
+def _from_word(word: str | os.PathLike[str], role: str, effort: Effort) -> Player:
     if word in ("random", "mcts"):
-        return Player() if word == "random" else Mcts(simulations)
+        return Player() if word == "random" else Mcts(effort)
     if not folder.holds_run(Path(word)):
         raise CheckpointError(
             f"{word} holds no run: there is no {folder.CHECKPOINT} in it. "
@@ -102,9 +103,8 @@ def _from_object(given: object) -> Player | None:
     return None
 
 
-def resolve(given: object, role: str = "the opponent", simulations: int = 100) -> Player:
-    """`role` names it in messages, and `simulations` are those of "mcts"."""
-    simulations = arguments.integer("simulations", simulations, 2)
+def resolve(given: object, role: str = "the opponent", effort: Effort | None = None) -> Player:
+    """`role` names it in messages, and `effort` is that of "mcts"."""
     if given is None:
         return Player()
     if engines.is_engine(given):
@@ -112,7 +112,7 @@ def resolve(given: object, role: str = "the opponent", simulations: int = 100) -
             given if isinstance(given, engines.Engine) else engines.parse(str(given))
         )
     if isinstance(given, str | os.PathLike):
-        return _from_word(given, role, simulations)
+        return _from_word(given, role, effort or Effort.checked(None, None))
     if (player := _from_object(given)) is None:
         raise UsageError(f"{role} must be {_KINDS}; not {given!r}")
     player.name = role
@@ -128,12 +128,13 @@ def resolve_for_weights(given: object, role: str) -> Player:
     return player
 
 
-def with_manner(player: Player, greedy: bool | None, simulations: int = 0) -> Player:
-    """A policy made greedy or not, unless that is None. With `simulations`, a run that searches."""
+def with_manner(player: Player, greedy: bool | None, search: bool | None, effort: Effort) -> Player:
+    """Made greedy or not, unless that is None. By default a run searches if it is given a time."""
     if greedy is not None and isinstance(player, kinds.Sampler):
         player.greedy = arguments.flag("greedy", greedy)
+    searches = bool(effort.seconds) if search is None else arguments.flag("search", search)
     if isinstance(player, RunPlayer):
-        player.simulations = int(simulations)
-    elif simulations:
+        player.effort = effort if searches else None
+    elif search:
         raise UsageError(f"only a run can search with its network, and {player.name} is none")
     return player

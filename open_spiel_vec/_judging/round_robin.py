@@ -12,12 +12,13 @@ import pyspiel
 from open_spiel_vec import UsageError
 from open_spiel_vec._judging import estimates, matches
 from open_spiel_vec._judging.estimates import Estimate, Sample
-from open_spiel_vec._judging.resolving import PlayerArgument, resolve
+from open_spiel_vec._judging.resolving import PlayerArgument, resolve, with_manner
 from open_spiel_vec._judging.results import Match, scores
 from open_spiel_vec._outside.files import File
 from open_spiel_vec._spiel import traits
 from open_spiel_vec._system import arguments
 from open_spiel_vec._system.extras import needs_extra
+from open_spiel_vec.search._effort import Effort
 
 _Pair = tuple[int, int]
 
@@ -143,7 +144,8 @@ def tournament(
     *,
     game: str | pyspiel.Game | None = None,
     episodes: int | None = None,
-    simulations: int = 100,
+    simulations: int | None = None,
+    seconds: float | None = None,
     seed: int = 0,
     max_episode_steps: int = matches.MOST_EPISODE_STEPS,
     openings: File | None = None,
@@ -155,7 +157,8 @@ def tournament(
         players: Two or more, by name, of any kinds that docs/players.md lists.
         game: Needed when no player names one. A run also plays a variant that has its game's sizes.
         episodes: For each pair and side: by default 200, or one for each opening.
-        simulations: For each move of "mcts".
+        simulations: For each move of a search. By default there are 100, or what `seconds` allow.
+        seconds: The time for each move of "mcts". With it the runs search too.
         seed: Seeds the deals and the players' choices.
         max_episode_steps: An episode that lasts longer is counted as cut.
         openings: A PGN, EPD or SGF file. The episodes start from its games in turn.
@@ -173,9 +176,10 @@ def tournament(
         raise UsageError(f"players must map two or more names to players, unlike {players!r}")
     rng = np.random.default_rng(arguments.integer("seed", seed, 0))
     names, count = list(players), len(players)
-    field = [resolve(players[x], f"the player {x!r}", simulations) for x in names]
+    effort = Effort.checked(simulations, seconds)
+    field = [resolve(players[x], f"the player {x!r}", effort) for x in names]
     for name, player in zip(names, field, strict=True):
-        player.title = str(name)
+        with_manner(player, None, None, effort).title = str(name)
     arena = matches.Arena(game, field, max_episode_steps, openings, save)
     episodes = arena.episodes(episodes, 200)
     played = {

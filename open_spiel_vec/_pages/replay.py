@@ -13,6 +13,7 @@ from open_spiel_vec._pages import page
 from open_spiel_vec._pages.adviser import Adviser
 from open_spiel_vec._pages.positions import Course
 from open_spiel_vec._system import arguments
+from open_spiel_vec.search._effort import Effort
 
 _MOST_SECONDS = 10
 _MOST_BYTES = 20_000_000
@@ -72,8 +73,9 @@ def view(
     *,
     first: int = 1,
     count: int | None = None,
-    search: bool = False,
-    simulations: int = 100,
+    search: bool | None = None,
+    simulations: int | None = None,
+    seconds: float | None = None,
 ) -> page.Page:
     """The games of a file as one page, which a notebook shows inline.
 
@@ -82,8 +84,9 @@ def view(
         player: Each position then shows this player's probabilities, and its value if it has one.
         first: The number of the game to begin with, from 1.
         count: How many games to read. By default, as many as take 10 seconds and 20 MB.
-        search: The player is a run, and searches with its network.
-        simulations: For each position of a search.
+        search: The player is a run, and searches with its network. `seconds` implies it.
+        simulations: For each position of a search. By default 100, or what `seconds` allow.
+        seconds: The time for each position of a search.
 
     Raises:
         UsageError: An argument is wrong, or no game can be read.
@@ -91,8 +94,9 @@ def view(
     """
     first = arguments.integer("first", first, 1)
     count = None if count is None else arguments.integer("count", count, 1)
-    resolved = _judging.resolve(player, "the player", simulations)
-    _judging.with_manner(resolved, None, simulations * arguments.flag("search", search))
+    effort = Effort.checked(simulations, seconds)
+    resolved = _judging.resolve(player, "the player", effort)
+    _judging.with_manner(resolved, None, search, effort)
     with Adviser(resolved) as adviser:
         found, notes, number = _Collection(None if player is None else adviser), [], 0
         deadline = time.monotonic() + _MOST_SECONDS

@@ -13,6 +13,8 @@ from open_spiel_vec._players.bots import SeatedBot
 from open_spiel_vec._players.turns import Decisions, some_of
 from open_spiel_vec._runs.errors import CheckpointError
 from open_spiel_vec._spiel import games, traits
+from open_spiel_vec.search._effort import Effort
+from open_spiel_vec.search._lookahead import Orders
 
 if TYPE_CHECKING:
     from open_spiel_vec._runs.policy import RunPolicy
@@ -207,8 +209,8 @@ class StatePolicy(Sampler):
 class RunPlayer(Sampler):
     """A run's network, which is asked about all its seats at once."""
 
-    simulations = 0
-    """If it searches, how many it has for each move."""
+    effort: Effort | None = None
+    """If it searches, what it has for each move."""
 
     def __init__(self, policy: "RunPolicy") -> None:
         self.policy, self.game = policy, policy.game
@@ -243,26 +245,34 @@ class RunPlayer(Sampler):
             views = np.stack([self.policy.view(*seat) for seat in self.seats(turn)])
         return views
 
+    def _look_ahead(self, turn: Decisions, fractions: np.ndarray) -> Opinion:
+        allowed = [row.nonzero()[0].tolist() for row in turn.legal_mask]
+        orders = Orders(
+            self.effort, float(not self.greedy), list(map(seed_from, fractions)), allowed
+        )
+        choices = self.policy.planner().in_pool(self._env, turn.env_ids, orders)
+        weights = np.zeros(turn.legal_mask.shape, np.float32)
+        weights[np.arange(len(choices)), [each.action for each in choices]] = 1
+        return Opinion(weights, np.array([each.value for each in choices]))
+
     def weights(self, turn: Decisions) -> np.ndarray:
-        return self._judge(turn).weights
+        return self.opinion(turn, np.zeros(len(turn.players))).weights
 
     def act(self, turn: Decisions, fractions: np.ndarray) -> np.ndarray:
-        if not self.simulations:
-            return super().act(turn, fractions)
-        return best_within(self._search(turn, fractions), turn.legal_mask)
+        if self.policy.run.looks_ahead:
+            return self._look_ahead(turn, fractions).weights.argmax(axis=1)
+        if self.effort:
+            return best_within(self._search(self.effort, turn, fractions), turn.legal_mask)
+        return super().act(turn, fractions)
 
     def opinion(self, turn: Decisions, fractions: np.ndarray) -> Opinion:
-        if self.simulations:
-            return Opinion.of_search(self._search(turn, fractions), turn)
+        if self.policy.run.looks_ahead:
+            return self._look_ahead(turn, fractions)
+        if self.effort:
+            return Opinion.of_search(self._search(self.effort, turn, fractions), turn)
         return self._judge(turn)
 
-    def _search(self, turn: Decisions, fractions: np.ndarray) -> search.SearchResult:
-        searcher = search.Searcher(
-            self._env,
-            self.policy.evaluator(),
-            simulations=self.simulations,
-            noise=not self.greedy,
-            seed=seed_from(fractions[0]),
-            **self.policy.search_options(),
-        )
-        return searcher.run(turn.env_ids)
+    def _search(self, effort: Effort, turn: Decisions, luck: np.ndarray) -> search.SearchResult:
+        options = {"noise": not self.greedy, "seed": seed_from(luck[0])}
+        options |= self.policy.search_options()
+        return effort.spend(self._env, self.policy.evaluator(), turn.env_ids, options)

@@ -8,7 +8,7 @@ import pyspiel
 import torch
 
 from open_spiel_vec import Spec, UsageError, _tuned
-from open_spiel_vec._networks import plain, recurrent, residual, table
+from open_spiel_vec._networks import incremental, plain, recurrent, residual, table
 from open_spiel_vec._networks.base import Network
 from open_spiel_vec._system import arguments, subclasses
 
@@ -19,6 +19,7 @@ BUILT_IN: dict[str, type[Network]] = {
     "residual": residual.Residual,
     "resnet": residual.ResNet,
     "conv_resnet": residual.ConvResNet,
+    "incremental": incremental.Incremental,
     "table": table.Table,
     "symmetric_table": table.SymmetricTable,
     **{name: kind for each in _tuned.ALL for name, kind in each.networks.items()},
@@ -69,6 +70,9 @@ def construct(
     keywords = {"game": game, **options} if takes(kind, "game") else dict(options)
     if kind in BUILT_IN.values() and options.get("swap_colours"):  # Ours take the swap itself.
         keywords["swap_colours"] = _tuned.colour_swap(game, spec)
+    if kind in BUILT_IN.values() and takes(kind, "symmetries"):
+        keywords["symmetries"] = _tuned.symmetries(game, spec)
+        keywords["view_swap"] = _tuned.view_swap(game, spec)
     try:
         inspect.signature(kind).bind(spec, **keywords)
     except TypeError as error:

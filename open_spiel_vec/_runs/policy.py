@@ -3,6 +3,7 @@
 import operator
 import os
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyspiel
@@ -17,11 +18,14 @@ from open_spiel_vec._networks.evaluator import (
     SearchOptions,
     search_options,
 )
+from open_spiel_vec._networks.incremental import Incremental
 from open_spiel_vec._runs import building, checkpoint
 from open_spiel_vec._runs.errors import CheckpointError
+from open_spiel_vec._runs.planner import Planner
 from open_spiel_vec._runs.record import Run
 from open_spiel_vec._spiel import games, states, traits
 from open_spiel_vec._system import arguments
+from open_spiel_vec.search._lookahead import Orders
 
 
 class StoredSettings(dict[str, object]):
@@ -42,6 +46,7 @@ class RunPolicy(policy.Policy):
         self.steps, self.settings = run.steps, StoredSettings(run.settings)
         self.observation_type = spec.observation_type
         self.greedy: bool | None = None
+        self._planner: Planner | None = None
 
     def weigh(self, views: np.ndarray, seats: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """The probabilities [B, A] for a batch of decisions, whether it is greedy or not."""
@@ -75,6 +80,13 @@ class RunPolicy(policy.Policy):
         for view in self.past_views(state, player) if memory.size else ():
             memory = self.judge(view[None], seats, masks, memory)[2]
         return memory
+
+    def planner(self) -> Planner:
+        """What chooses the moves of a run that looks ahead."""
+        if self._planner is None:
+            network = cast(Incremental, self.network)
+            self._planner = Planner(self.game, self.spec, network, self.run.discount)
+        return self._planner
 
     def evaluator(self) -> Evaluator:
         return Evaluator(self.game, self.spec, self.network, self.run.values_every_seat)
@@ -110,6 +122,9 @@ class RunPolicy(policy.Policy):
         if player < 0:
             raise ValueError("no one player moves in this state; pass player_id")
         legal, mask = state.legal_actions(player), np.zeros((1, self.spec.num_actions), bool)
+        if self.run.looks_ahead and legal:
+            (choice,) = self.planner().in_states([state], Orders())
+            return {action: float(action == choice.action) for action in legal}
         mask[0, legal] = True
         view, memory = self.view(state, player)[None], self.recall(state, player)
         (row,) = self.judge(view, np.array([player]), mask, memory)[0]

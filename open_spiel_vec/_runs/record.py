@@ -39,6 +39,8 @@ class Run:
     """Those that it has added to metrics.csv."""
     init: str | None = None
     """The folder whose weights it began with."""
+    looks_ahead: bool = False
+    """It chooses a move by the position after it, and its policy only imitates that."""
 
     @property
     def steps(self) -> int:

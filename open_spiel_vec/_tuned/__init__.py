@@ -6,6 +6,7 @@ from open_spiel_vec import Spec
 from open_spiel_vec._networks.symmetries import Symmetries, combined
 from open_spiel_vec._spiel import games
 from open_spiel_vec._tuned import (
+    backgammon,
     breakthrough,
     chess,
     connect_four,
@@ -18,7 +19,18 @@ from open_spiel_vec._tuned import (
 )
 from open_spiel_vec._tuned.tuning import Tuning
 
-_MODULES = breakthrough, chess, connect_four, go, hex, hidden_board, mnk, othello, twenty48
+_MODULES = (
+    backgammon,
+    breakthrough,
+    chess,
+    connect_four,
+    go,
+    hex,
+    hidden_board,
+    mnk,
+    othello,
+    twenty48,
+)
 ALL: list[Tuning] = [each.TUNING for each in _MODULES]
 
 
@@ -36,3 +48,7 @@ def symmetries(game: pyspiel.Game, spec: Spec) -> Symmetries:
 
 def colour_swap(game: pyspiel.Game, spec: Spec) -> Symmetries | None:
     return of(game, spec).colour_swap(game, spec)
+
+
+def view_swap(game: pyspiel.Game, spec: Spec) -> Symmetries | None:
+    return of(game, spec).view_swap(game, spec) or colour_swap(game, spec)

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from open_spiel_vec import Spec, UsageError
 from open_spiel_vec._networks.base import Network, by_seat, quiet
+from open_spiel_vec._networks.symmetries import Symmetries, places
 from open_spiel_vec._tuned.tuning import Preset, Tuning, Values, with_network
 
 _PIECE_PLANES, _REPETITIONS, _CLOCK = 12, 13, 15
@@ -97,8 +98,17 @@ def _for_ppo(spec: Spec) -> Values:
     )
 
 
+def _view_swap(game: pyspiel.Game, spec: Spec) -> Symmetries:
+    """Each piece's two planes and the rights to castle change places, and the ranks turn over."""
+    planes = [*(np.arange(12) ^ 1), 12, 13, 14, 15, 18, 19, 16, 17]
+    views = places(spec.info_state_shape)[planes]
+    views[:13] = views[:13, ::-1]
+    return Symmetries(views.ravel(), np.arange(spec.num_actions))
+
+
 TUNING = Tuning(
     ("chess",),
+    view_swap=_view_swap,
     networks={"chess": Chess},
     presets=(Preset("ppo", "chess", "open_game", _for_ppo),),
 )

@@ -49,5 +49,7 @@ class Tuning(NamedTuple):
     """Whether the rest holds with these parameters and this tensor."""
     symmetries: Callable[[pyspiel.Game, Spec], Symmetries] | None = None
     colour_swap: Callable[[pyspiel.Game, Spec], Symmetries | None] = lambda game, spec: None
+    view_swap: Callable[[pyspiel.Game, Spec], Symmetries | None] = lambda game, spec: None
+    """A colour swap that only lookahead uses. Adding a `colour_swap` would change stored runs."""
     networks: Mapping[str, type[Network]] = {}
     presets: tuple[Preset, ...] = ()

@@ -14,7 +14,7 @@ from open_spiel_vec.cli._table import format_estimate, format_json, format_table
 
 _PASSED_ON = (
     *("player", "opponent", "game", "episodes", "greedy"),
-    *("simulations", "seed", "search", "max_episode_steps", "openings", "save"),
+    *("simulations", "seconds", "seed", "search", "max_episode_steps", "openings", "save"),
 )
 _SHARES, _RETURNS = ("win", "draw", "loss"), ("mean_return", "others_return", "total_return")
 _HEADINGS = dict(zip(_RETURNS, ("mean return", "others' return", "sum"), strict=True))
@@ -61,8 +61,10 @@ def _columns(game: pyspiel.Game, match: Match) -> list[tuple[str, ...]]:
 
 
 def _manner(run: RunPlayer) -> str:
-    if run.simulations:
-        return f"searches with {run.simulations:,} simulations{'' if run.greedy else ' and noise'}"
+    if run.effort:
+        return f"searches with {run.effort}{'' if run.greedy else ' and noise'}"
+    if run.policy.run.looks_ahead:
+        return f"looks one move ahead{'' if run.greedy else ', with noise'}"
     return "plays its likeliest action" if run.greedy else "samples from its policy"
 
 

@@ -38,10 +38,18 @@ def add_switch(
     parser.add_argument(f"--{name}", action="store_true", default=default, help=text + opposite)
 
 
+def add_effort(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--simulations", type=whole, help="For each move of a search: 100, or what --seconds allow."
+    )
+    add("--seconds", type=float, help="The time for each move of a search. It makes a run search.")
+
+
 def add_match(parser: argparse.ArgumentParser, seed: int | None) -> None:
     add = parser.add_argument
     add("--game", help="Needed when no player is a run. A run also plays a variant of equal sizes.")
-    add("--simulations", type=whole, default=100, help="For each move of a search: 100 by default.")
+    add_effort(parser)
     add("--seed", type=whole, default=seed, help="Seeds the deals and the players' choices.")
     add(
         "--max_episode_steps",
@@ -56,4 +64,4 @@ def add_match(parser: argparse.ArgumentParser, seed: int | None) -> None:
 def add_manner(parser: argparse.ArgumentParser) -> None:
     usual = "By default it does with perfect information or in a team."
     add_switch(parser, "greedy", f"The run plays its likeliest action. {usual}", None)
-    add_switch(parser, "search", "The run searches with its network.", False)
+    add_switch(parser, "search", "The run searches with its network.", None)

@@ -7,6 +7,7 @@ from open_spiel_vec import UsageError, _judging, _pages, _players
 from open_spiel_vec._spiel import games
 from open_spiel_vec._system import arguments
 from open_spiel_vec.cli import _flags
+from open_spiel_vec.search._effort import Effort
 
 _MOST_LISTED = 60
 
@@ -99,9 +100,10 @@ def _in_browser(table: _pages.Table, options: argparse.Namespace) -> None:
 
 
 def _player(word: str, options: argparse.Namespace) -> _players.Player:
-    player = _judging.resolve(word, "a player", options.simulations)
-    searches = options.search and isinstance(player, _players.RunPlayer)
-    return _judging.with_manner(player, options.greedy, options.simulations * searches)
+    effort = Effort.checked(options.simulations, options.seconds)
+    player = _judging.resolve(word, "a player", effort)
+    searches = isinstance(player, _players.RunPlayer) and options.search
+    return _judging.with_manner(player, options.greedy, searches, effort)
 
 
 def run(options: argparse.Namespace) -> None:

@@ -14,7 +14,10 @@ from open_spiel_vec.cli import _exact, _flags
 from open_spiel_vec.cli._table import format_estimate, format_json, format_table
 
 _MOST_SELVES = 12  # The matches grow with the square of this.
-_PASSED_ON = ("game", "episodes", "simulations", "seed", "max_episode_steps", "openings", "save")
+_PASSED_ON = (
+    *("game", "episodes", "simulations", "seconds"),
+    *("seed", "max_episode_steps", "openings", "save"),
+)
 
 
 def define(parser: argparse.ArgumentParser) -> None:

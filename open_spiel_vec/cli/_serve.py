@@ -15,6 +15,7 @@ def define(parser: argparse.ArgumentParser) -> None:
     add("--game", help="Needed for mcts: chess, go or hex, with any parameters.")
     usual = f"as many as a clock allows, or else {serving.USUAL_SIMULATIONS}"
     add("--simulations", type=_flags.whole, help=f"The most for a move. By default, {usual}.")
+    add("--seconds", type=float, help="The most time for a move. A clock may allow less.")
     add("--seed", type=_flags.whole, help="Seeds the search.")
 
 
@@ -23,4 +24,4 @@ def run(options: argparse.Namespace) -> None:
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
     player = _judging.resolve(options.player, "the player")
     game = _judging.Arena(options.game, [player]).game
-    serving.serve(player, game, options.simulations, options.seed, sys.stdin)
+    serving.serve(player, game, options.simulations, options.seconds, options.seed, sys.stdin)

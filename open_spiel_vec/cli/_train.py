@@ -34,7 +34,7 @@ def define(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("game", nargs="?", help="A game string. --resume, --init or --records can supply it.")
     add("--out", required=True, help="The folder for the checkpoint and the metrics.")
-    add("--algorithm", help="ppo, the default; alphazero; or the name of an imported subclass.")
+    add("--algorithm", help="auto by default; lookahead, ppo, alphazero, or an imported subclass.")
     add("--steps", type=whole, help="Stop at this many env steps: 1e6 if no limit is given.")
     add("--minutes", type=float, help="Stop after this much training time.")
     add("--seed", type=whole, help="Seeds the weights, the deals and all choices: 0 by default.")

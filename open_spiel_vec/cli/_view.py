@@ -6,7 +6,7 @@ import sys
 from open_spiel_vec import _pages
 from open_spiel_vec.cli import _flags
 
-_PASSED_ON = ("first", "count", "search", "simulations")
+_PASSED_ON = ("first", "count", "search", "simulations", "seconds")
 
 
 def define(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +16,8 @@ def define(parser: argparse.ArgumentParser) -> None:
     add("--player", help=f"Whose probabilities and values to show. {_flags.PLAYER}")
     add("--first", type=_flags.whole, default=1, help="The game to begin with: 1 by default.")
     add("--count", type=_flags.whole, help="How many games: by default, what takes 10 seconds.")
-    add("--simulations", type=_flags.whole, default=100, help="For a search: 100 by default.")
-    _flags.add_switch(parser, "search", "The run searches with its network.", False)
+    _flags.add_effort(parser)
+    _flags.add_switch(parser, "search", "The run searches with its network.", None)
 
 
 def run(options: argparse.Namespace) -> None:

@@ -13,8 +13,10 @@ from open_spiel_vec.selfplay._rollout import RolloutBuffer
 
 if TYPE_CHECKING:
     from open_spiel_vec._networks.base import Network
+    from open_spiel_vec._players.run_bot import load_bot
     from open_spiel_vec._runs.policy import load_evaluator, load_policy
     from open_spiel_vec.selfplay._alphazero import AlphaZero
+    from open_spiel_vec.selfplay._lookahead import Lookahead
     from open_spiel_vec.selfplay._ppo import PPO
     from open_spiel_vec.selfplay._run.entry import train
     from open_spiel_vec.selfplay._run.request import Update
@@ -25,6 +27,7 @@ __all__ = [
     "CheckpointError",
     "Decisions",
     "DivergenceError",
+    "Lookahead",
     "Network",
     "Page",
     "RolloutBuffer",
@@ -35,6 +38,7 @@ __all__ = [
     "evaluate",
     "exploitability",
     "gtp",
+    "load_bot",
     "load_evaluator",
     "load_policy",
     "tournament",
@@ -44,9 +48,11 @@ __all__ = [
 ]
 _NEEDING_TORCH = {
     "AlphaZero": "selfplay._alphazero",
+    "Lookahead": "selfplay._lookahead",
     "Network": "_networks.base",
     "PPO": "selfplay._ppo",
     "Update": "selfplay._run.request",
+    "load_bot": "_players.run_bot",
     "load_evaluator": "_runs.policy",
     "load_policy": "_runs.policy",
     "train": "selfplay._run.entry",

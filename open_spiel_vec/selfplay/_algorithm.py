@@ -109,6 +109,7 @@ class Algorithm(Generic[Experience, Kind]):
 
     Settings: ClassVar[type[_settings.Settings]]
     values_every_seat: ClassVar[bool]
+    looks_ahead: ClassVar[bool] = False
 
     def __init__(self, network: Network, settings: _settings.Settings, setup: Setup) -> None:
         self.network, self.settings, self.setup = network, settings, setup
@@ -199,7 +200,7 @@ class Algorithm(Generic[Experience, Kind]):
                 break
         self.network.eval()
         ranks.copy_first([self.network, self.policy])
-        if last:
+        if last and not self.looks_ahead:
             with torch.no_grad():  # Before this update can be saved.
                 views, seats = last.info_state[-_PROBED_ROWS:], last.players[-_PROBED_ROWS:]
                 require_sound(*judged(self.network, views, seats)[:2])

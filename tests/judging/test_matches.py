@@ -10,6 +10,7 @@ import open_spiel_vec as osv
 from open_spiel_vec import _judging, selfplay
 from open_spiel_vec._judging import estimates
 from open_spiel_vec._judging.estimates import Sample
+from open_spiel_vec.search._effort import Effort
 
 
 def first(views, masks):
@@ -36,7 +37,7 @@ def test_mcts_earns_no_more_than_a_fair_player_can_against_nash():
 )
 @needs_build
 def test_mcts_plays_alike_whatever_the_other_seat_holds(name, deals):
-    game, player, chosen = pyspiel.load_game(name), _judging.resolve("mcts", simulations=9), []
+    game, player, chosen = pyspiel.load_game(name), _judging.resolve("mcts", effort=Effort(9)), []
     for own, other in deals:
         with osv.make(game, 40) as env:
             player.sit(env, game)

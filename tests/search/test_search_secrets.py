@@ -16,6 +16,7 @@ from searching import Projection, mid_game, standing_at
 import open_spiel_vec as osv
 from open_spiel_vec import _judging, search, selfplay
 from open_spiel_vec._spiel import games
+from open_spiel_vec.search._effort import Effort
 
 pytestmark = [needs_build, pytest.mark.sanitized]
 THREE_HANDED = "universal_poker(numPlayers=3,blind=1 1 1,stack=9 9 9,numRanks=3,numSuits=2)"
@@ -73,7 +74,7 @@ def test_every_other_game_with_secrets_is_refused():
 
 
 def moves_of_mcts(state):
-    player = _judging.resolve("mcts", simulations=20)
+    player = _judging.resolve("mcts", effort=Effort(20))
     with osv.make(state.get_game(), 40) as env:
         player.sit(env, state.get_game())
         batch = env.reset(states=[state] * 40)

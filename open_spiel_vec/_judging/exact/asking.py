@@ -36,6 +36,12 @@ class _Unordered(Decisions):
         )
 
 
+def _by_state(player: RunPlayer) -> StatePolicy:
+    asked = StatePolicy(player.policy)
+    asked.name = player.name
+    return asked
+
+
 def _by_history(player: RunPlayer, game: pyspiel.Game) -> StatePolicy:
     """A run with memory, if each information state settles all that its seat has seen."""
     seen: dict[tuple[int, str], bytes] = {}
@@ -47,9 +53,7 @@ def _by_history(player: RunPlayer, game: pyspiel.Game) -> StatePolicy:
             break
     if reason:
         raise UnsupportedGameError(f"cannot serve the memory of {player.name} in {game}: {reason}")
-    asked = StatePolicy(player.policy)
-    asked.name = player.name
-    return asked
+    return _by_state(player)
 
 
 class _Asker:
@@ -127,6 +131,8 @@ class _Asker:
 def policy_of(player: Player, walk: Walk) -> np.ndarray:
     if isinstance(player, RunPlayer) and player.policy.network.memory_size:
         player = _by_history(player, walk.game)
+    elif isinstance(player, RunPlayer) and player.policy.run.looks_ahead:
+        player = _by_state(player)
     asker, policy, filled = _Asker(player, walk), np.empty(walk.num_slots), 0
     with progress("asking the player", walk.num_states) as advance:
         for begin in range(0, walk.num_states, asker.most_rows):

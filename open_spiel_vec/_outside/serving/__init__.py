@@ -18,6 +18,7 @@ def serve(
     player: Player,
     game: pyspiel.Game,
     simulations: int | None,
+    seconds: float | None,
     seed: int | None,
     lines: Iterable[str],
 ) -> None:
@@ -25,7 +26,8 @@ def serve(
         raise UsageError(f"only a run or mcts can be served, not {player.name}")
     if not any((name := game.get_type().short_name) in each for each in engines.GAMES.values()):
         raise UsageError(f"there are engine protocols for chess, go and hex, but not for {game}")
-    thinker = Thinker(player.policy if isinstance(player, RunPlayer) else None, simulations, seed)
+    policy = player.policy if isinstance(player, RunPlayer) else None
+    thinker = Thinker(policy, simulations, seconds, seed)
     if name == "chess":
         with needs_extra("chess"):
             from open_spiel_vec._outside.serving.uci import UciServer

@@ -2,24 +2,23 @@
 
 import importlib.metadata
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyspiel
 
-from open_spiel_vec import BatchEnv, UnsupportedGameError, make, search
+from open_spiel_vec import BatchEnv, make, search
 from open_spiel_vec._players.kinds import best_within
 from open_spiel_vec._spiel import games
 from open_spiel_vec._system import arguments, machine
+from open_spiel_vec.search._effort import FEWEST, MOST_IN_A_TREE, USUAL_SIMULATIONS, Effort
+from open_spiel_vec.search._lookahead import Orders
 
 if TYPE_CHECKING:
     from open_spiel_vec._runs.policy import RunPolicy
 
 NAME = "open_spiel_vec"
-USUAL_SIMULATIONS = 400
-_FEWEST, _MOST, _GROWTH = 2, 2**18, 4
 _MOVES_AHEAD = 30
 LAG_SECONDS = 0.03  # For the answer to reach the controller.
 _SIMULATIONS_PER_MEGABYTE = 2048  # In chess.
@@ -63,20 +62,21 @@ class Thinker:
     """A run's search, or without one that of "mcts"."""
 
     def __init__(
-        self, policy: "RunPolicy | None", simulations: int | None, seed: int | None
+        self,
+        policy: "RunPolicy | None",
+        simulations: int | None,
+        seconds: float | None,
+        seed: int | None,
     ) -> None:
-        self.policy = policy
-        self._most = simulations
-        if simulations is not None:
-            arguments.integer("simulations", simulations, _FEWEST)
+        self.policy, self._largest = policy, MOST_IN_A_TREE
+        self._most, self._seconds = simulations, Effort.checked(simulations, seconds).seconds
         self.reseed(None if seed is None else arguments.integer("seed", seed, 0))
-        self._largest = _MOST
 
     def reseed(self, seed: int | None) -> None:
-        self._rng, self._seed = np.random.default_rng(seed), 0
+        self._rng = np.random.default_rng(seed)
 
     def limit_memory(self, megabytes: int) -> None:
-        self._largest = min(megabytes * _SIMULATIONS_PER_MEGABYTE, _MOST)
+        self._largest = min(megabytes * _SIMULATIONS_PER_MEGABYTE, MOST_IN_A_TREE)
 
     def limit_threads(self, count: int) -> None:
         """The tree takes one, and only a network uses more."""
@@ -90,18 +90,26 @@ class Thinker:
         kind = self.policy.observation_type if self.policy else None
         self._env: BatchEnv = make(game, backend="inline", observation_type=kind)
         self._env.reset()
-        self._search(_FEWEST, None)
+        list(self._thoughts(Effort(FEWEST), 0, (), bool))
 
-    def _search(self, simulations: int, is_late: Callable[[], bool] | None) -> search.SearchResult:
-        return search.Searcher(
-            self._env,
-            self.policy.evaluator() if self.policy else None,
-            simulations=simulations,
-            gumbel_scale=_NOISE * bool(self.policy),  # Playouts differ anyway.
-            seed=self._seed,
-            leaves_per_call=min(16, max(1, simulations // 16)),
-            **(self.policy.search_options() if self.policy else {}),
-        ).run(details=True, is_late=is_late)
+    def _thoughts(
+        self, effort: Effort, seed: int, allowed: Sequence[int], is_stopped: Callable[[], bool]
+    ) -> Iterator[Thought]:
+        if (policy := self.policy) and policy.run.looks_ahead:
+            orders = Orders(effort, _NOISE, [seed], [allowed], is_stopped)
+            (choice,) = policy.planner().in_pool(self._env, np.zeros(1, np.int32), orders)
+            yield Thought([choice.action], choice.value, False, choice.simulations)
+            return
+        effort = effort._replace(
+            simulations=min(effort.simulations or self._largest, self._largest)
+        )
+        options = {"gumbel_scale": _NOISE * bool(policy), "seed": seed}  # Playouts differ anyway.
+        options |= policy.search_options() if policy else {}
+        evaluate = policy.evaluator() if policy else None
+        for result, size in effort.growing(self._env, evaluate, None, options, is_stopped, True):
+            yield (thought := _thought(result, allowed, size))
+            if thought.is_proven:
+                return
 
     def think(
         self,
@@ -111,30 +119,9 @@ class Thinker:
         allowed: Sequence[int] = (),
         is_stopped: Callable[[], bool] = bool,
     ) -> Iterator[Thought]:
-        """One or more, from ever larger searches: Gumbel must know its budget beforehand."""
-        deadline = time.monotonic() + (math.inf if seconds is None else seconds)
-        usual = self._most or (USUAL_SIMULATIONS if seconds is None else _MOST)
-        most = min(simulations or usual, self._largest)
-        self._seed = int(self._rng.integers(2**63))
+        """One or more, of which the last is the best."""
+        limit = min((x for x in (seconds, self._seconds) if x is not None), default=None)
+        most = simulations or self._most or (USUAL_SIMULATIONS if limit is None else None)
         self._env.reset(states=[state])
-
-        def is_late() -> bool:
-            return is_stopped() or time.monotonic() > deadline
-
-        size, done = min(_FEWEST, most), 0
-        while size > done:
-            began = time.monotonic()
-            try:
-                result = self._search(size, is_late if done else None)
-            except (TimeoutError, UnsupportedGameError):  # It is out of time, or of memory.
-                if done:
-                    return
-                raise
-            rate = size / max(time.monotonic() - began, 1e-6)
-            yield (thought := _thought(result, allowed, size))
-            if thought.is_proven:
-                return
-            affordable = 0.9 * rate * (deadline - time.monotonic())
-            # A search that is nearly as large as the final one would be wasted.
-            goal = most if most < 2 * _GROWTH * size else _GROWTH * size
-            size, done = int(min(goal, affordable)), size
+        seed = int(self._rng.integers(2**63))
+        return self._thoughts(Effort(most, limit), seed, allowed, is_stopped)

@@ -2,13 +2,18 @@
 
 from open_spiel_vec import UsageError, _tuned
 from open_spiel_vec._tuned.tuning import Preset, Values, for_network
-from open_spiel_vec.selfplay._presets import alphazero, imitation, ppo
+from open_spiel_vec.selfplay._presets import alphazero, imitation, lookahead, ppo
 from open_spiel_vec.selfplay._presets.task import Family, Task
 from open_spiel_vec.selfplay._settings import Settings
 
 _MOST_BATCH_VALUES = 2**25  # In the views and logits of one update.
 _UNTUNED = Family(lambda task: "default", {"default": lambda task: {}})
-FAMILIES = {"ppo": ppo.FAMILY, "alphazero": alphazero.FAMILY, "imitation": imitation.FAMILY}
+FAMILIES = {
+    "ppo": ppo.FAMILY,
+    "alphazero": alphazero.FAMILY,
+    "lookahead": lookahead.FAMILY,
+    "imitation": imitation.FAMILY,
+}
 
 
 def _tuned_presets(algorithm: str, tunings: list[_tuned.Tuning]) -> dict[str, Preset]:
@@ -39,6 +44,8 @@ def find(
     """The preset of that name, or else the one that suits the task, as changes to `plain`."""
     name, values = _values(algorithm, name, task)
     values = for_network(values, network or values.get("network"))
+    if algorithm == "lookahead":  # It holds neither views nor logits.
+        return name, values
     sized = {**vars(plain), **values}
     steps, envs = sized["batch_steps"], sized["num_envs"]
     # An update's time and memory grow with the tensor and the actions, so wide games get less.

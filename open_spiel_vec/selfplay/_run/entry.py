@@ -21,7 +21,7 @@ def train(
     game: str | None = None,
     out: str | os.PathLike[str] | None = None,
     *,
-    algorithm: str | type[Algorithm] | None = None,
+    algorithm: str | type[Algorithm] | None = "auto",
     network: str | type[Network] | None = None,
     network_options: dict[str, object] | None = None,
     preset: str | None = None,
@@ -46,7 +46,8 @@ def train(
     Args:
         game: A game string. A resumed run needs none, and `init` gives its own by default.
         out: The folder for the checkpoint and the metrics.
-        algorithm: "ppo" by default, "alphazero", or a subclass of `PPO` or `AlphaZero`.
+        algorithm: "lookahead", "ppo", "alphazero", or a subclass of one. "auto" takes lookahead
+            wherever that serves, unless a network, preset, opponent or setting of PPO is given.
         network: A built-in network's name, or a subclass of `Network`.
         network_options: Keywords for its constructor. They are stored as JSON.
         preset: A named set of settings. By default it is chosen by the game's traits.

@@ -22,14 +22,17 @@ from open_spiel_vec.selfplay import _presets, _settings
 from open_spiel_vec.selfplay._algorithm import Algorithm, Setup, require_memory
 from open_spiel_vec.selfplay._alphazero import AlphaZero
 from open_spiel_vec.selfplay._imitation import Imitation
+from open_spiel_vec.selfplay._lookahead import Lookahead
 from open_spiel_vec.selfplay._ppo import PPO
 from open_spiel_vec.selfplay._ranks import Ranks
+from open_spiel_vec.selfplay._run import auto
 from open_spiel_vec.selfplay._run.request import Request
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
     "ppo": PPO,
     "alphazero": AlphaZero,
     "imitation": Imitation,
+    "lookahead": Lookahead,
 }
 _DEFAULT_STEPS = 1_000_000
 _SIZES = ("width", "depth")
@@ -121,10 +124,9 @@ def _plan(
 
 
 def new(request: Request, ranks: Ranks) -> Plan:
-    if request.records:
-        request = dataclasses.replace(request, algorithm=request.algorithm or Imitation)
-        if not (request.game or request.init):
-            request.game = _outside.game_of(_outside.files_in(map(Path, request.records), None)[0])
+    if request.records and not (request.game or request.init):
+        first = _outside.files_in(map(Path, request.records), None)[0]
+        request = dataclasses.replace(request, game=_outside.game_of(first))
     if request.init is None:
         plan = _from_scratch(request, ranks, request.seed or 0)
     else:
@@ -168,7 +170,8 @@ def _preset(
     asked, plain = request.network or given.get("network"), algorithm.Settings()
     if asked is None:
         asked = _presets.find(family, request.preset, task, plain)[1].get("network", plain.network)
-        if any(given.get(x) and not building.takes(building.find(asked), x) for x in _SIZES):
+        first = building.find(asked)
+        if not building.takes(first, "width") and any(map(given.get, _SIZES)):
             asked = "mlp"  # A table has no size that could be set.
     kind = building.find(asked)
     preset, tuned = _presets.find(family, request.preset, task, plain, building.name_of(kind))
@@ -198,14 +201,19 @@ def _require_effect(
 
 def _from_scratch(request: Request, ranks: Ranks, network_seed: int) -> Plan:
     assert request.game is not None
-    algorithm = find_algorithm("ppo" if request.algorithm is None else request.algorithm)
+    algorithm = find_algorithm(
+        auto.algorithm_for(request) if request.algorithm is None else request.algorithm
+    )
     reserved = {*vars(request), "out", "ranks"} - {"network"}
     if taken := _settings.options(algorithm.Settings).keys() & reserved:
         raise osv.UsageError(f"{min(taken)!r} is an argument of train, so no setting can be")
     given = _settings.checked(algorithm.Settings, request.settings)
     given = _settings.users_defaults(algorithm.Settings) | given
-    with osv.make(request.game, observation_type=given.get("observation_type")) as probe:
-        game, spec = games.load(request.game), probe.spec
+    game, view = games.load(request.game), given.get("observation_type")
+    if algorithm.looks_ahead and game.get_type().provides_observation_tensor:
+        view = view or "observation"  # An information state would list the whole past.
+    with osv.make(request.game, observation_type=view) as probe:
+        spec = probe.spec
     games.require_explorable(game)
     opponent = "self" if request.opponent is None else _opponent_name(request.opponent)
     task = _presets.Task(game, spec, opponent not in ("self", "past"))
@@ -233,6 +241,7 @@ def _from_scratch(request: Request, ranks: Ranks, network_seed: int) -> Plan:
         values_every_seat=algorithm.values_every_seat,
         # Only values for every seat are discounted by the move, as a search's are.
         discount=arguments.number("gamma", values["gamma"]) if algorithm.values_every_seat else 1.0,
+        looks_ahead=algorithm.looks_ahead,
         rules=traits.rules_digest(game),
         target_steps=_DEFAULT_STEPS,
         opponent=opponent,

@@ -66,6 +66,8 @@ class Request:
     """A launcher repeats one command after a failure, so `resume` must serve the first start."""
 
     def __post_init__(self) -> None:
+        if self.algorithm == "auto":
+            self.algorithm = None
         if not isinstance(self.init, str | os.PathLike | None):
             raise UsageError(f"init must name a run's folder, unlike {self.init!r}")
         if self.init is not None:

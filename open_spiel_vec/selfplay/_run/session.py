@@ -90,7 +90,7 @@ def _advice(plan: Plan) -> str:
     ranks, cores = plan.setup.ranks, machine.usable_cores()
     if ranks.count > 1:
         return f"\nIt runs on {ranks.count} ranks, which share those sizes."
-    if cores == 1 or ranks.device.type != "cpu":
+    if cores == 1 or plan.algorithm.looks_ahead or ranks.device.type != "cpu":
         return ""
     return (
         f"\nOne process uses {cores} cores poorly. Unless the network is tiny, try --ranks={cores}."

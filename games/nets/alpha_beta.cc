@@ -1,0 +1,219 @@
+#include "nets/alpha_beta.h"
+
+namespace osv::nets {
+float kTune[16] = {1.5, 0.25, 1.0, 0.5, 2, 6};
+namespace {
+
+// These three are in spreads. A move is loud if it raises the score by more than the first, as a
+// capture does. A position that is better than needed by the second for each ply is not searched.
+// The rest of a turn is searched only if it comes within the third of the best.
+#define kLoud kTune[0]
+#define kLoudGrowth kTune[1]
+#define kSafeLead kTune[2]
+#define kReduction kTune[3]
+#define kNearBest kTune[4]
+#define kMostLoudMoves kTune[5]
+constexpr int64_t kFirstPassExpansions = 100, kMostEntries = 1 << 20;
+constexpr double kExpansionsASecond = 2e5;  // A larger table would take long to clear.
+
+float JustAbove(float score) { return score + 1e-5f * (1 + std::abs(score)); }
+
+}  // namespace
+
+Choice AlphaBeta::Choose(int mover, std::span<const int> actions, const Budget& budget,
+                         Random& random) {
+  budget_ = budget, expansions_ = 1, salt_ = random.Next();
+  const std::chrono::duration<double> time = budget.deadline - Budget::Clock::now();
+  const double expected = std::min<double>(budget.expansions, time.count() * kExpansionsASecond);
+  table_.resize(std::bit_ceil(2 * std::clamp<size_t>(std::max(expected, 0.), 128, kMostEntries / 2)));
+  for (Ply& ply : plies_) ply.killer = -1;
+
+  std::vector<Node>& children = plies_[0].children;
+  children.clear();
+  for (int action : actions) children.push_back(Visit(0, mover, action, mover));
+  const auto bonus = [&](const Node& child) {
+    if (!budget.noise || child.mover == kTerminal) return 0.f;
+    return budget.noise * model_.spread * float(Random{salt_ + child.action}.Uniform());
+  };
+  std::ranges::sort(children, std::greater{}, [](const Node& child) {
+    return std::pair(child.score, -child.action);
+  });
+
+  Choice choice{children[0].action, children[0].score};
+  try {
+    for (int depth = 1; depth <= kMostDepth; ++depth) {
+      most_expansions_ = std::max(budget.expansions, depth == 1 ? kFirstPassExpansions : 0);
+      float best = -kInfinity;
+      for (auto child = children.begin(); child != children.end(); ++child) {
+        const float gain = bonus(*child);
+        const int reduction = depth > 2 && child - children.begin() > 3;
+        const float score = Probe(1, *child, mover, depth - 1, reduction, best - gain, kInfinity);
+        if (choice.first_action < 0) choice.first_action = child->action, choice.first_score = score;
+        if (score <= best - gain) continue;
+        // Noise must not choose a slower win.
+        best = score + (std::abs(score) < kWin / 2 ? gain : 0);
+        choice.action = child->action, choice.score = score, choice.depth = depth;
+        std::rotate(children.begin(), child, child + 1);
+      }
+      const bool is_settled = stakes_.is_squashed && std::abs(choice.score) > kWin / 2;
+      if (is_settled || children.size() == 1 || 2 * expansions_ > budget.expansions) break;
+    }
+  } catch (const OutOfBudget&) {
+    // The last best move is searched first, so any that has beaten it since is sound.
+  }
+  choice.expansions = expansions_;
+  return choice;
+}
+
+// Plays the move of `mover`, who may be chance, and scores the position after it for `seat`.
+AlphaBeta::Node AlphaBeta::Visit(int ply, int mover, int action, int seat) {
+  Node node{action, line_.Play(ply, action)};
+  if (mover == kChance && node.mover == kChance) return node;
+  node.score = node.reward = judge_.Reward(ply + 1, node.mover, seat);
+  if (node.mover == kTerminal) {
+    const bool is_whole = stakes_.is_squashed && std::abs(node.reward) >= 1;
+    node.score = is_whole ? std::copysign(kWin - ply, node.reward) : stakes_.Score(node.reward);
+    return node;
+  }
+  const int viewer = node.mover == kChance ? mover : node.mover;
+  const float score = judge_.Score(ply + 1, viewer, node.mover == kChance ? action : -1, seat);
+  node.score += stakes_.is_squashed ? score : stakes_.discount * score;
+  // A tensor may not show how much of a turn has been played.
+  node.key = judge_.features(viewer).key() + salt_ + (mover == node.mover);
+  return node;
+}
+
+// The score of `node`, at `ply`, for the `seat` that it was visited for. Like any alpha-beta, it is
+// only a bound if it lies outside the window.
+float AlphaBeta::Search(int ply, const Node& node, int seat, int depth, float alpha, float beta) {
+  if (node.mover == kTerminal || ply >= kMostPlies) return node.score;
+  if (node.mover == kChance) return depth > 0 ? Expect(ply, node, seat, depth) : node.score;
+  if (stakes_.kind == Stakes::kEachAlone && node.mover != seat) {
+    return depth > 0 ? FollowGreedily(ply, node, seat, depth, alpha, beta) : node.score;
+  }
+  const bool ends_turn = depth == 0 && node.mover == seat && stakes_.players > 1;
+  if (ends_turn ? node.score + kNearBest * model_.spread <= alpha
+                : depth < (budget_.expansions ? -kMostLoudMoves : 1)) {
+    return node.score;
+  }
+  const float discount = stakes_.is_squashed ? 1 : stakes_.discount;
+  const float factor = stakes_.AreRivals(node.mover, seat) ? -discount : discount;
+  const auto for_mover = [&](float score) { return (score - node.reward) / factor; };
+  const auto [low, high] = std::minmax({for_mover(alpha), for_mover(beta)});
+  return node.reward +
+         factor * Maximize(ply, node, for_mover(node.score), !ends_turn, depth, low, high);
+}
+
+// The mover's best score. Past the depth, it may `stand` on the network's, and tries loud moves only.
+float AlphaBeta::Maximize(int ply, const Node& node, float stand, bool may_stand, int depth,
+                          float alpha, float beta) {
+  const float spread = model_.spread, given_alpha = alpha;
+  if (may_stand && stand - kSafeLead * spread * std::max(depth, 0) >= beta) return stand;
+  Entry& entry = table_[node.key & (table_.size() - 1)];
+  int hint = -1;
+  if (entry.key == node.key) {
+    const bool is_enough = (entry.is_at_least && (entry.score >= beta || entry.is_at_most)) ||
+                           (entry.is_at_most && entry.score <= alpha);
+    // The score of a win counts its plies from the root, so it does not carry over.
+    if (is_enough && entry.depth >= depth && std::abs(entry.score) < kWin / 2) return entry.score;
+    if (entry.is_at_least) hint = entry.action;
+  }
+
+  Ply& here = Expand(ply, node);
+  const bool stands = may_stand && depth <= 0;
+  const float loud = stand + spread * (kLoud - kLoudGrowth * std::min(depth, 0));
+  float best = stands ? stand : -kInfinity;
+  int best_action = here.actions[0], quiet_moves = 0;
+  const auto is_worth_it = [&](const Node& child) {
+    return !stands || child.mover == kTerminal || child.score > loud;
+  };
+  const auto refutes = [&](const Node& child) {
+    alpha = std::max(alpha, best);
+    quiet_moves += child.score <= loud;
+    const bool is_late = depth > 1 && quiet_moves > 2 && child.score <= loud;
+    const int reduction = is_late ? 0.5f + kReduction * std::log(depth) * std::log(quiet_moves) : 0;
+    const float score = best == -kInfinity
+                            ? Search(ply + 1, child, node.mover, depth - 1, alpha, beta)
+                            : Probe(ply + 1, child, node.mover, depth - 1, reduction, alpha, beta);
+    if (score > best) best = score, best_action = child.action;
+    return best >= beta;
+  };
+
+  // If the move that was best before refutes this position again, no other is even judged.
+  if (hint < 0 && depth > 0) hint = here.killer;
+  bool is_refuted = false;
+  if (std::ranges::binary_search(here.actions, hint)) {
+    const Node child = Visit(ply, node.mover, hint, node.mover);
+    is_refuted = is_worth_it(child) && refutes(child);
+  }
+  if (!is_refuted) {
+    here.children.clear();
+    for (int action : here.actions) {
+      if (action == hint) continue;
+      const Node child = Visit(ply, node.mover, action, node.mover);
+      if (is_worth_it(child)) here.children.push_back(child);
+    }
+    std::ranges::sort(here.children, std::greater{}, [](const Node& child) {
+      return std::pair(child.score, -child.action);
+    });
+    is_refuted = std::ranges::any_of(here.children, refutes);
+  }
+  if (is_refuted && depth > 0) here.killer = best_action;
+  entry = {node.key, best, uint16_t(best_action), int8_t(depth), best > given_alpha, best < beta};
+  return best;
+}
+
+// As `Search`, for a move that is probably no better than `alpha`, which is cheap to show.
+float AlphaBeta::Probe(int ply, const Node& child, int seat, int depth, int reduction, float alpha,
+                       float beta) {
+  if (depth > 0 && child.mover >= 0 && alpha > -kInfinity) {
+    const float above = std::min(JustAbove(alpha), beta);
+    if (reduction) {
+      const float score = Search(ply, child, seat, std::max(depth - reduction, 0), alpha, above);
+      if (score <= alpha) return score;
+    }
+    const float score = Search(ply, child, seat, depth, alpha, above);
+    if (score <= alpha || score >= beta) return score;
+  }
+  return Search(ply, child, seat, depth, alpha, beta);
+}
+
+float AlphaBeta::Expect(int ply, const Node& node, int seat, int depth) {
+  float mean = 0;
+  for (const auto& [action, probability] : Expand(ply, node).outcomes) {
+    const Node child = Visit(ply, kChance, action, seat);
+    mean += probability * stakes_.Value(Search(ply + 1, child, seat, depth, -kInfinity, kInfinity));
+  }
+  return stakes_.Score(mean);
+}
+
+// Where the seats are neither rivals nor a team, each of the others looks one move ahead for itself.
+float AlphaBeta::FollowGreedily(int ply, const Node& node, int seat, int depth, float alpha,
+                                float beta) {
+  Node best{-1, kTerminal};
+  for (int action : Expand(ply, node).actions) {
+    const Node child = Visit(ply, node.mover, action, node.mover);
+    if (best.action < 0 || child.score > best.score) best = child;
+  }
+  const float discount = stakes_.is_squashed ? 1 : stakes_.discount;
+  const auto later = [&](float score) { return (score - node.reward) / discount; };
+  const Node child = Visit(ply, node.mover, best.action, seat);
+  return node.reward + discount * Search(ply + 1, child, seat, depth, later(alpha), later(beta));
+}
+
+// Goes back to the node, which its siblings have replaced, and lists what may happen there.
+AlphaBeta::Ply& AlphaBeta::Expand(int ply, const Node& node) {
+  const bool is_stopped = budget_.is_stopped && budget_.is_stopped->load(std::memory_order_relaxed);
+  const bool has_deadline = budget_.deadline != Budget::Clock::time_point::max();
+  if (expansions_ >= most_expansions_ || is_stopped ||
+      (has_deadline && Budget::Clock::now() > budget_.deadline)) {
+    throw OutOfBudget{};
+  }
+  ++expansions_;
+  line_.Play(ply - 1, node.action);
+  Ply& here = plies_[ply];
+  node.mover == kChance ? line_.Outcomes(ply, here.outcomes) : line_.Legal(ply, here.actions);
+  return here;
+}
+
+}  // namespace osv::nets

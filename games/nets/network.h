@@ -1,0 +1,68 @@
+// The weights of open_spiel_vec/_networks/incremental.py, with the two large layers as integers.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "nets/features.h"
+#include "nets/layers.h"
+
+namespace osv::nets {
+
+// As torch has them. Where the seats see different things, each has a head of its own.
+struct Weights {
+  std::span<const float> table;        // [features, width]
+  std::span<const float> bias;         // [width]
+  std::span<const float> hidden;       // [heads, kHidden, width]
+  std::span<const float> hidden_bias;  // [heads, kHidden]
+  std::span<const float> output;       // [outputs, kHidden]
+  std::span<const float> output_bias;  // [outputs]
+};
+
+// It never changes, so all threads share it. Its scales are chosen so that no sum can overflow,
+// whichever features are on.
+class Network {
+ public:
+  explicit Network(const Weights& weights);
+
+  // The first layer's sums, while no feature is on.
+  const std::vector<Piece>& bias() const { return bias_; }
+
+  // Brings `sums` up to date with the last `Read`. Integers leave no trace of earlier views.
+  template <class Simd>
+  void Update(const FeatureSet& features, Piece* sums) const {
+    const size_t pieces = bias_.size();
+    const Piece* table = table_.data();
+    for (int feature : features.changes()) {
+      const int16_t sign = 2 * features.IsOn(feature) - 1;
+      for (size_t i = 0; i < pieces; ++i) Add(Simd{}, sums[i], table[feature * pieces + i], sign);
+    }
+  }
+
+  template <class Simd>
+  float Output(const Piece* sums, int seat, int output) const {
+    const size_t pieces = bias_.size(), head = has_one_head_ ? 0 : seat;
+    Products products = {};
+    for (size_t i = 0; i < pieces; ++i) {
+      Multiply(Simd{}, sums[i], &hidden_[(head * pieces + i) * kPiece / 2], products);
+    }
+    const float *scales = &hidden_scales_[head * kHidden], *bias = &hidden_bias_[head * kHidden];
+    const float* weights = &output_[output * kHidden];
+    float terms[kHidden];
+    for (int i = 0; i < kHidden; ++i) {
+      const float unit = products.at[i] * scales[i] + bias[i];
+      terms[i] = (unit + std::abs(unit)) * weights[i];
+    }
+    // In one order for every instruction set, so that all give the same bits.
+    for (int i = 0; i < 8; ++i) terms[i] += terms[i + 8] + (terms[i + 16] + terms[i + 24]);
+    for (int i = 0; i < 4; ++i) terms[i] += terms[i + 4];
+    return ((terms[0] + terms[2]) + (terms[1] + terms[3])) / 2 + output_bias_[output];
+  }
+
+ private:
+  std::vector<Piece> table_, bias_, hidden_;
+  std::vector<float> hidden_scales_, hidden_bias_, output_, output_bias_;
+  bool has_one_head_;
+};
+
+}  // namespace osv::nets

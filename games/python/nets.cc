@@ -1,0 +1,205 @@
+// The network in the loop. open_spiel_vec/search/_lookahead.py is its one caller.
+#include <map>
+#include <numeric>
+
+#include "nets/self_play.h"
+#include "python/common.h"
+#include "python/python_rules.h"
+
+namespace osv::nets {
+namespace {
+
+template <class T>
+T Field(py::handle holder, const char* name) {
+  return holder.attr(name).cast<T>();
+}
+
+template <class T>
+py::array_t<T> ToArray(const std::vector<T>& values) {
+  return py::array_t<T>(values.size(), values.data());
+}
+
+Features ToFeatures(py::handle given) {
+  Features features;
+#define OSV_READ(name) features.name = Field<decltype(features.name)>(given, #name)
+  OSV_READ(entries), OSV_READ(lows), OSV_READ(highs), OSV_READ(contexts), OSV_READ(count);
+  OSV_READ(tensor_size);
+#undef OSV_READ
+  return features;
+}
+
+// `weights` has the fields of Weights, in their order.
+Model ToModel(const Features& features, const std::array<Array<float>, 6>& weights,
+              py::handle stakes, float spread) {
+  const auto& [table, bias, hidden, hidden_bias, output, output_bias] = weights;
+  const Stakes read{Field<int>(stakes, "kind"),         Field<int>(stakes, "players"),
+                    Field<bool>(stakes, "is_squashed"), Field<float>(stakes, "offset"),
+                    Field<float>(stakes, "scale"),      Field<float>(stakes, "discount")};
+  const py::ssize_t heads = hidden_bias.size() / kHidden;
+  Require(table.size() == features.count * bias.size() && (heads == 1 || heads == read.players) &&
+              hidden.size() == hidden_bias.size() * bias.size() &&
+              output_bias.size() == (read.kind == Stakes::kEachAlone ? read.players : 1) &&
+              output.size() == kHidden * output_bias.size(),
+          "the weights do not fit the features");
+  return {features,
+          Network({Values(table), Values(bias), Values(hidden), Values(hidden_bias), Values(output),
+                   Values(output_bias)}),
+          read, spread};
+}
+
+constexpr double kEndlessSeconds = 1e9;
+
+struct Stop {
+  std::atomic<bool> is_set = false;
+};
+
+// The line that starts at one of a Roots' positions, if somebody is to move there.
+class Start {
+ public:
+  Start(const Model& model, py::handle roots, size_t row) {
+    const py::object positions = roots.attr("positions");
+    if (!py::isinstance<py::list>(positions)) {
+      line = positions.cast<const Saved&>().MakeLine(row);
+    } else if (const py::object state = py::list(positions)[row]; !state.is_none()) {
+      const int actions = state.attr("num_distinct_actions")().cast<int>();
+      config_ = {state, roots.attr("observe"), model.stakes.players, actions,
+                 size_t(model.features.tensor_size)};
+      line = std::make_unique<LineOf<PythonRules>>(PythonRules(*config_));
+    }
+    keeps_gil_ = config_ || !Field<bool>(roots, "is_thread_safe");
+  }
+
+  template <class Body>
+  void Work(Body body) const {
+    keeps_gil_ ? body() : WithoutGil(body);
+  }
+
+ private:
+  std::optional<PythonRules::Config> config_;
+  bool keeps_gil_;
+
+ public:
+  std::unique_ptr<Line> line;
+};
+
+// The action, its value, the depth, the expansions and the positions judged.
+py::object Choose(const Model& model, py::handle roots, size_t row, std::vector<int> actions,
+                  int64_t expansions, std::optional<double> seconds, float noise, uint64_t seed,
+                  const Stop& stop) {
+  Budget budget{expansions, Budget::Clock::time_point::max(), &stop.is_set, noise};
+  if (seconds && *seconds < kEndlessSeconds) {
+    budget.deadline = Budget::Clock::now() + std::chrono::microseconds(int64_t(*seconds * 1e6));
+  }
+  const Start start(model, roots, row);
+  if (!start.line) return py::none();
+  Choice choice{};
+  int64_t judged = 0;
+  start.Work([&] {
+    Judge judge(model, *start.line);
+    Random random{seed};
+    if (actions.empty()) start.line->Legal(0, actions);
+    AlphaBeta search(model, *start.line, judge);
+    choice = search.Choose(start.line->Mover(0), actions, budget, random);
+    judged = judge.count();
+  });
+  return py::make_tuple(choice.action, model.stakes.Value(choice.score), choice.depth,
+                        choice.expansions, judged);
+}
+
+// Episodes that several threads play between them. Which thread plays one makes no difference.
+class Round {
+ public:
+  Round(const Model& model, py::handle manner, std::vector<uint64_t> seeds, const Stop& stop)
+      : model_(model), seeds_(std::move(seeds)), played_(seeds_.size()) {
+    manner_ = {{Field<int64_t>(manner, "simulations"), Budget::Clock::time_point::max(),
+                &stop.is_set, Field<float>(manner, "noise")},
+               Field<int>(manner, "random_moves"),
+               Field<float>(manner, "random_share"),
+               Field<float>(manner, "td_lambda"),
+               Field<int64_t>(manner, "max_episode_steps")};
+  }
+
+  // Returns once no episode is left to begin. `roots` holds any position of the game.
+  void Help(py::handle roots) {
+    const Start start(model_, roots, 0);
+    Require(bool(start.line), "nobody is to move in the first position");
+    start.Work([&] {
+      SelfPlay player(model_, manner_, *start.line);
+      for (size_t i; (i = next_++) < seeds_.size();) played_[i] = player.Play(seeds_[i]);
+    });
+  }
+
+  // Once every thread has returned: the rows' columns, and the sums of the episodes.
+  py::tuple Collect() const {
+    Played all;
+    std::map<std::string, double> sums;
+    const auto extend = [](auto& to, auto& from) { to.insert(to.end(), from.begin(), from.end()); };
+    for (const Played& each : played_) {
+      extend(all.features, each.features), extend(all.viewers, each.viewers);
+      extend(all.actions, each.actions), extend(all.targets, each.targets);
+      sums["steps"] += each.steps, sums["judged"] += each.judged, sums["surprise"] += each.surprise;
+      sums["surprises"] += each.surprises, sums["busy_seconds"] += each.busy_seconds;
+      sums["episodes"] += each.is_whole, sums["episode_length"] += each.is_whole * each.steps;
+      sums["first_seat_return"] += each.is_whole * each.first_seat_return;
+    }
+    py::dict rows;
+    rows["features"] = ToArray(all.features), rows["viewers"] = ToArray(all.viewers);
+    rows["actions"] = ToArray(all.actions), rows["targets"] = ToArray(all.targets);
+    return py::make_tuple(rows, sums);
+  }
+
+ private:
+  const Model& model_;
+  Manner manner_;
+  std::vector<uint64_t> seeds_;
+  std::vector<Played> played_;
+  std::atomic<size_t> next_ = 0;
+};
+
+// For `embedding_bag`: each row's features with their offsets, and each feature's rows with theirs.
+// Row `i` is `bits[rows[i]]`, with feature `f` renamed as `names[turns[i]][f]`.
+py::tuple ListFeatures(const Array<uint64_t>& bits, const Array<int64_t>& rows,
+                       const Array<int32_t>& names, const Array<int64_t>& turns) {
+  const size_t words = bits.shape(1), count = names.shape(1), size = rows.size();
+  std::vector<int32_t> features, offsets(size), holders, starts(count + 1);
+  WithoutGil([&] {
+    for (size_t i = 0; i < size; ++i) {
+      if (i + 8 < size) PrefetchLine<false>(bits.data() + rows.data()[i + 8] * words);
+      offsets[i] = features.size();
+      const int32_t* name = names.data(turns.at(i));
+      ForEachAction({bits.data(rows.at(i)), words}, [&](size_t f) {
+        Require(f < count, "a row has a feature that the network lacks");
+        features.push_back(name[f]), ++starts[name[f]];
+      });
+    }
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    holders.resize(features.size());
+    for (size_t i = size, at = features.size(); i--;) {
+      while (at > size_t(offsets[i])) holders[--starts[features[--at]]] = i;
+    }
+    starts.pop_back();
+  });
+  return py::make_tuple(ToArray(features), ToArray(offsets), ToArray(holders), ToArray(starts));
+}
+
+}  // namespace
+}  // namespace osv::nets
+
+void osv::BindNets(py::module_& parent) {
+  using namespace nets;
+  py::module_ module = parent.def_submodule("nets");
+  py::class_<Features>(module, "Features", py::module_local()).def(py::init(&ToFeatures));
+  py::class_<Model>(module, "Model", py::module_local())
+      .def(py::init(&ToModel))
+      .def("choose", &Choose);
+  py::class_<Stop>(module, "Stop", py::module_local())
+      .def(py::init())
+      .def("set", [](Stop& stop) { stop.is_set = true; });
+  py::class_<Round>(module, "Round", py::module_local())
+      .def(py::init<const Model&, py::handle, std::vector<uint64_t>, const Stop&>(),
+           py::keep_alive<1, 2>(), py::keep_alive<1, 5>())
+      .def("help", &Round::Help)
+      .def("collect", &Round::Collect);
+  module.def("list_features", &ListFeatures);
+  module.def("tune", [](int i, float x) { kTune[i] = x; });
+}

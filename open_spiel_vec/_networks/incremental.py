@@ -1,0 +1,170 @@
+"""The network that lookahead runs in C++: features, a wide layer, a narrow one, and values."""
+
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pyspiel
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from open_spiel_vec import Spec, UnsupportedGameError
+from open_spiel_vec._networks import features
+from open_spiel_vec._networks.base import Network, by_seat, quiet, reward_scale
+from open_spiel_vec._networks.symmetries import Symmetries
+from open_spiel_vec.search import _lookahead
+from open_spiel_vec.search._lookahead import Rivalry, Stakes
+
+_HIDDEN = 32  # As in games/nets/layers.h.
+_MOST_NAMED_ACTIONS = 256
+_FIRST_SPREAD = 0.1
+
+
+class Incremental(Network):
+    """It judges a position for its mover. Where chance is to move, it judges it for the seat that
+    has just played, and a further feature names that seat's action, or in a game with many
+    actions says only that there was one.
+
+    Its policy imitates the search, for those who have only a tensor. The search does not use it.
+    """
+
+    entries: Tensor
+    lows: Tensor
+    highs: Tensor
+    kinds: Tensor
+    kind_shares: Tensor
+    heights: Tensor
+    orders: Tensor
+    action_names: Tensor
+    contexts: Tensor
+    gain: Tensor
+    spread: Tensor
+
+    def __init__(
+        self,
+        spec: Spec,
+        game: pyspiel.Game,
+        symmetries: Symmetries,
+        view_swap: Symmetries | None,
+        width: int = 128,
+    ) -> None:
+        super().__init__()
+        if reason := _lookahead.why_unsuited(game):
+            raise UnsupportedGameError(f"cannot look ahead in {game}: {reason}")
+        self.stakes, self._symmetries = Stakes.of(game), symmetries
+        self._largest_utility = reward_scale(spec)
+        orders = np.tile(np.arange(spec.info_state_size), (spec.num_players, 1))
+        actions = np.tile(np.arange(spec.num_actions), (spec.num_players, 1))
+        if view_swap:
+            orders[1], actions[1] = view_swap.views, view_swap.actions.argsort()
+        views, seats, returns = features.sample(game, spec)
+        views[seats == 1] = views[seats == 1][:, orders[-1]]
+        chosen = features.choose(views, spec.info_state_shape, symmetries)
+        names_actions = bool(game.max_chance_outcomes()) and spec.num_actions <= _MOST_NAMED_ACTIONS
+        contexts = len(chosen.entries) + actions * names_actions
+        usual = np.abs(returns - self.stakes.offset).max(initial=0) / self.stakes.scale or 1
+        buffers = chosen._asdict() | {"orders": orders, "action_names": actions}
+        buffers |= {"contexts": contexts, "spread": _FIRST_SPREAD}
+        # Where the largest utility is rare, a step of the optimizer must move values less far.
+        buffers["gain"] = np.float32(np.clip(2 * usual, 0.01, 1))
+        for name, value in buffers.items():
+            self.register_buffer(name, torch.tensor(value))
+
+        heads = 1 if view_swap else spec.num_players
+        self.own = nn.Parameter(0.1 * torch.randn(contexts.max() + 1, width))
+        # Each feature's weights also take a part from its kind and from its entry, so that what is
+        # learnt of one serves the others.
+        self.of_kind = nn.Parameter(torch.zeros(chosen.kinds.max() + 1, width))
+        counts = len(np.unique(chosen.entries[chosen.heights != 0]))
+        self.of_entry = nn.Parameter(torch.zeros(counts + 1, width))
+        self.bias = nn.Parameter(torch.zeros(width))
+        self.hidden = nn.Linear(width, heads * _HIDDEN)
+        self.output = nn.Linear(_HIDDEN, self.stakes.outputs)
+        self.policy_hidden = nn.Linear(width, heads * _HIDDEN)
+        self.policy_head = quiet(nn.Linear(_HIDDEN, spec.num_actions))
+
+    def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *more: Any) -> None:
+        """Stored features hold, even where another sample of the game would give others."""
+        names = *features.Features._fields, "own", "of_kind", "of_entry"
+        for name in names:
+            own, stored = getattr(self, name), state.get(prefix + name)
+            if stored is not None and stored.shape[1:] == own.shape[1:]:
+                own.data = own.new_empty(stored.shape)
+        super()._load_from_state_dict(state, prefix, *more)
+
+    def table(self) -> Tensor:
+        """Each feature's weights in the first layer."""
+        has_height = self.heights != 0
+        is_new = torch.diff(self.entries, prepend=self.entries[:1] - 1) != 0
+        counted = (is_new & has_height).cumsum(0) * has_height
+        shared = self.of_kind.index_select(0, self.kinds) * self.kind_shares[:, None]
+        if len(self.of_entry) > 1:
+            shared = shared.addcmul(self.of_entry.index_select(0, counted), self.heights[:, None])
+        return self.own + functional.pad(shared, (0, 0, 0, len(self.own) - len(shared)))
+
+    def _narrowed(self, layer: nn.Linear, units: Tensor, viewers: Tensor) -> Tensor:
+        units = layer(units)
+        if units.shape[1] > _HIDDEN:
+            own = viewers[:, None] * _HIDDEN + torch.arange(_HIDDEN, device=viewers.device)
+            units = units.gather(1, own)
+        return units.relu()
+
+    def scores(self, units: Tensor, viewers: Tensor) -> Tensor:
+        """From the wide layer, with the viewer's first. games/nets/judge.h says what a score is."""
+        return self.output(self._narrowed(self.hidden, units, viewers)) * self.gain
+
+    def logits(self, units: Tensor, viewers: Tensor) -> Tensor:
+        """By the actions' names, which are those of the first seat."""
+        return self.policy_head(self._narrowed(self.policy_hidden, units, viewers))
+
+    def judge(
+        self, views: Tensor, viewers: Tensor, actions: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """As `forward`. Where chance is to move, `actions` has the viewer's last, and else -1."""
+        seen = views.gather(1, self.orders[:, self.entries][viewers])
+        table = self.table()
+        sums = ((seen >= self.lows) & (seen < self.highs)).to(table.dtype) @ table[: len(self.lows)]
+        if actions is not None:
+            sums = sums + table[self.contexts[viewers, actions]] * (actions >= 0)[:, None]
+        units, stakes = (sums + self.bias).relu(), self.stakes
+        values = self.scores(units, viewers)
+        values = values.tanh() if stakes.is_squashed else values
+        if stakes.kind == Rivalry.DUEL:
+            values = torch.cat([values, -values], dim=1)
+        values = stakes.offset + stakes.scale * values.expand(-1, stakes.players)
+        logits = self.logits(units, viewers).gather(1, self.action_names[viewers])
+        return logits, by_seat(values / self._largest_utility, viewers)
+
+    def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
+        return self.judge(info_state, players)
+
+    def renamings(self) -> tuple[np.ndarray, np.ndarray]:
+        """What the features [K, F] and each seat's actions [K, P, A] become under K symmetries."""
+        entries, lows = self.entries.cpu().numpy(), self.lows.cpu().numpy()
+        found, moves, contexts = [], [], len(self.own) - len(entries)
+        for views, actions in zip(*self._symmetries, strict=True):
+            if (names := features.renamed(entries, lows, views)) is not None:
+                last = actions.argsort() if contexts > 1 else np.zeros(1, int)
+                found.append(np.concatenate([names, len(entries) + last]))
+                moves.append(actions.argsort()[self.action_names.cpu().numpy()])
+        return np.array(found, np.int32), np.array(moves)
+
+    def compiled_features(self) -> Any:
+        lists = {name: getattr(self, name).tolist() for name in ("lows", "highs", "contexts")}
+        sizes = {"count": len(self.own), "tensor_size": self.orders.shape[1]}
+        entries = self.orders[:, self.entries].tolist()
+        return _lookahead.compiled().Features(SimpleNamespace(entries=entries, **lists, **sizes))
+
+    @torch.no_grad()
+    def compiled(self, discount: float, known: Any = None) -> Any:
+        """A copy in C++. `known` is an earlier result of `compiled_features`."""
+        first, second = (self.table(), self.bias), (self.hidden.weight, self.hidden.bias)
+        third = self.output.weight * self.gain, self.output.bias * self.gain
+        return _lookahead.compiled().Model(
+            known or self.compiled_features(),
+            [each.detach().float().cpu().numpy() for each in (*first, *second, *third)],
+            self.stakes._replace(discount=discount),
+            float(self.spread),
+        )

@@ -1,0 +1,27 @@
+"""Lookahead's settings."""
+
+import dataclasses
+
+from open_spiel_vec.selfplay import _settings
+from open_spiel_vec.selfplay._settings import setting
+
+
+@dataclasses.dataclass
+class Settings(_settings.Settings):
+    network: str = "incremental"
+    batch_steps: int = 32768
+    learning_rate: float = 4e-3
+    gamma: float = setting(1.0, "The discount of later rewards.", 0.01, 1)
+    simulations: int = setting(1, "The positions to expand for a move. 0 looks one move ahead.")
+    random_moves: int = setting(8, "An episode opens with up to this many random moves.")
+    explorations: float = setting(2.0, "The later random moves in an episode, on average.")
+    noise: float = setting(0.5, "How much worse than the best a chosen move may be, in spreads.")
+    td_lambda: float = setting(0.85, "How far a value's target looks ahead.", high=1)
+    replay_steps: int = setting(500_000, "The most positions that the memory holds.", 1)
+    reuse: float | None = setting(
+        None, "How often each position is learnt from. By default, more where a move costs more."
+    )
+    minibatch_size: int = setting(1024, "The positions in one gradient step.", 1)
+
+    def idle(self) -> dict[str, str]:
+        return {"num_envs": "lookahead plays one episode on each core"}

@@ -1,0 +1,25 @@
+"""Lookahead's numbers. docs/lookahead.md gives the reasons."""
+
+import pyspiel
+
+from open_spiel_vec._spiel import traits
+from open_spiel_vec._tuned.tuning import Values
+from open_spiel_vec.selfplay._presets.task import Family, Task
+
+
+def _pure_skill(task: Task) -> Values:
+    # The discount makes a quick win better than a slow one, or a won game might never end.
+    return {"width": 128, "gamma": 0.997 if traits.pays_at_end(task.game) else 1.0}
+
+
+def _with_chance(task: Task) -> Values:
+    """Chance makes the games differ, and would multiply the cost of a deeper search."""
+    return {"width": 256, "simulations": 0, "random_moves": 0, "explorations": 0.3, "noise": 0.0}
+
+
+def _choose(task: Task) -> str:
+    is_pure = task.game.get_type().chance_mode == pyspiel.GameType.ChanceMode.DETERMINISTIC
+    return "pure_skill" if is_pure else "with_chance"
+
+
+FAMILY = Family(_choose, {"pure_skill": _pure_skill, "with_chance": _with_chance})

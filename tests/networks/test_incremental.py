@@ -1,0 +1,167 @@
+"""The network in C++, against torch on pyspiel's own tensors."""
+
+import json
+import random
+import sys
+
+import numpy as np
+import pyspiel
+import pytest
+from helpers import ROOT, needs_build, run
+from training import torch
+
+import open_spiel_vec as osv
+from open_spiel_vec._networks.incremental import Incremental
+from open_spiel_vec._runs import building
+from open_spiel_vec._runs.planner import Planner
+from open_spiel_vec.search._lookahead import Orders
+
+pytestmark = [needs_build, pytest.mark.sanitized]
+
+
+def random_network(name, width=72):
+    with osv.make(name, observation_type="observation") as env:
+        game, spec = pyspiel.load_game(name), env.spec
+    network = building.build(Incremental, spec, game, {"width": width}, 0)
+    with torch.no_grad(), building.seeded(0, torch.device("cpu")):
+        for weights in (network.of_kind, network.of_entry, network.bias):
+            weights.normal_(0, 0.03)
+    return game, spec, network
+
+
+def positions(game, count, seed=0):
+    rng, state, found = random.Random(seed), game.new_initial_state(), []
+    while len(found) < count:
+        if state.is_terminal():
+            state = game.new_initial_state()
+        elif state.is_player_node():
+            found.append(state.clone())
+        state.apply_action(rng.choice(state.legal_actions()))
+    return found
+
+
+@torch.no_grad()
+def value_after(network, spec, state, action):
+    """For the mover, in a game that pays at its end."""
+    mover, child = state.current_player(), state.child(action)
+    if child.is_terminal():
+        return child.returns()[mover]
+    viewer = mover if child.is_chance_node() else child.current_player()
+    last = torch.tensor([action if child.is_chance_node() else -1])
+    views = torch.tensor([child.observation_tensor(viewer)])
+    values = network.judge(views, torch.tensor([viewer]), last)[1]
+    return float(values[0, mover]) * max(spec.max_utility, -spec.min_utility)
+
+
+def compiled_values(name, engine="auto"):
+    """Each state is judged after all its other moves, so the first layer was updated often."""
+    game, spec, network = random_network(name)
+    states, planner = positions(game, 80), Planner(game, spec, network, 1.0)
+    with osv.make(name, len(states), observation_type="observation", engine=engine) as env:
+        env.reset(states=states)
+        return states, planner.in_pool(env, np.arange(len(states)), Orders()), network, spec
+
+
+@pytest.mark.parametrize(
+    "name", ["chess", "backgammon", "connect_four", "pentago", "pig(players=3,winscore=9)"]
+)
+def test_looking_one_move_ahead_finds_the_move_that_torch_likes_best(name):
+    states, choices, network, spec = compiled_values(name)
+    checked = 0
+    for state, choice in zip(states, choices, strict=True):
+        actions = state.legal_actions()
+        children = [state.child(action) for action in actions]
+        if spec.num_players == 2 and any(
+            x.current_player() == state.current_player() for x in children
+        ):
+            continue  # There it goes on to the end of its turn.
+        if spec.num_players > 2 and any(x.is_terminal() for x in children):
+            continue
+        values = {action: value_after(network, spec, state, action) for action in actions}
+        assert choice.value == pytest.approx(values[choice.action], abs=2e-3)
+        assert choice.value == pytest.approx(max(values.values()), abs=2e-3)
+        checked += 1
+    assert checked > 40 and np.std([each.value for each in choices]) > 4e-3
+
+
+def test_a_kernel_and_the_bridge_choose_alike():
+    on_kernel, on_bridge = (compiled_values("backgammon", x)[1] for x in ("kernel", "bridge"))
+    assert on_kernel == on_bridge
+
+
+def test_every_instruction_set_gives_the_same_bits():
+    ours = [list(each) for each in compiled_values("othello")[1]]
+    script = (
+        "import json, test_incremental as t; print(json.dumps(t.compiled_values('othello')[1]))"
+    )
+    for simd in ("portable", "avx2"):
+        folders = [str(ROOT / each) for each in ("", "tests", "tests/networks")]
+        command = [sys.executable, "-c", f"import sys; sys.path[:0] = {folders}; {script}"]
+        assert json.loads(run(command, env={"OPEN_SPIEL_VEC_SIMD": simd}).stdout) == ours
+
+
+def test_huge_weights_do_not_overflow():
+    game, spec, network = random_network("connect_four")
+    with torch.no_grad():
+        network.own.abs_().mul_(1e4)
+        network.hidden.weight.abs_().mul_(1e-5)
+    states = positions(game, 30)
+    choices = Planner(game, spec, network, 1.0).in_states(states, Orders())
+    for state, choice in zip(states, choices, strict=True):
+        wanted = value_after(network, spec, state, choice.action)
+        assert choice.value == pytest.approx(wanted, abs=2e-3)
+
+
+def test_each_tile_of_2048_is_a_feature_of_its_own():
+    network = random_network("2048")[2]
+    ranges = [x[network.entries == 0] for x in (network.lows, network.highs)]
+    on = [((ranges[0] <= 2**n) & (2**n < ranges[1])).nonzero().item() for n in range(1, 14)]
+    assert len(set(on)) == 13
+
+
+def test_black_sees_chess_as_white_sees_the_mirrored_board():
+    game, _, network = random_network("chess")
+    white = game.new_initial_state("r3k2r/pp3pp1/2n5/8/3P4/8/PPP2Q2/R3K2R w Kq - 3 9")
+    black = game.new_initial_state("r3k2r/ppp2q2/8/3p4/8/2N5/PP3PP1/R3K2R b Qk - 3 9")
+    views = [
+        torch.tensor(x.observation_tensor(0))[network.orders[x.current_player()]].view(20, 64)
+        for x in (white, black)
+    ]
+    assert (views[0] != views[1]).any(dim=1).nonzero().tolist() == [[14]]  # Whose turn it is.
+    assert white.legal_actions() == black.legal_actions()
+
+
+def test_the_search_knows_when_chess_is_over():
+    """It asks the kernel in a quicker way than stepping does."""
+    game, spec, network = random_network("chess")
+    states, moves, rng = [], [], random.Random(0)
+    for fen in ["7k/7p/5K2/8/8/2Q5/P7/8 w", "8/p1r5/2q5/8/8/1k6/7P/K7 b"] * 200:
+        state = game.new_initial_state(f"{fen} - - 80 1")
+        while not (child := state.child(move := rng.choice(state.legal_actions()))).is_terminal():
+            state = child
+        states.append(state), moves.append(move)
+    orders = Orders(allowed=[[move] for move in moves])
+    values = [x.value for x in Planner(game, spec, network, 1.0).in_states(states, orders)]
+    assert values == [value_after(network, spec, *x) for x in zip(states, moves, strict=True)]
+    assert {0, 1} <= set(values)
+
+
+def test_both_seats_of_backgammon_see_one_game():
+    game, _, network = random_network("backgammon")
+    states, rng = [game.new_initial_state().child(first) for first in (8, 9)], random.Random(0)
+    assert [each.current_player() for each in states] == [0, 1]
+    while not states[0].is_terminal():
+        if states[0].is_chance_node():
+            roll = rng.choice(states[0].legal_actions())
+            states = [each.child(roll) for each in states]
+            continue
+        seats, named = [each.current_player() for each in states], []
+        for state, seat in zip(states, seats, strict=True):
+            named.append({int(network.action_names[seat, a]): a for a in state.legal_actions()})
+        views = [
+            torch.tensor(x.observation_tensor(p))[network.orders[p]]
+            for x, p in zip(states, seats, strict=True)
+        ]
+        assert named[0].keys() == named[1].keys() and views[0].equal(views[1])
+        name = rng.choice(sorted(named[0]))
+        states = [state.child(own[name]) for state, own in zip(states, named, strict=True)]

@@ -1,0 +1,203 @@
+"""Lookahead's training and search, `algorithm="auto"`, `load_bot` and `seconds`."""
+
+import functools
+import json
+import random
+import time
+
+import numpy as np
+import pyspiel
+import pytest
+from helpers import ROOT, needs_build
+from open_spiel.python.algorithms import minimax
+from own_games import needs_numba, run_file
+from training import (
+    SMALL,
+    assert_same_checkpoint,
+    interrupt_at,
+    logged_steps,
+    rows_of,
+    stored,
+    torch,
+)
+
+import open_spiel_vec as osv
+from open_spiel_vec import search, selfplay
+from open_spiel_vec._system import machine, native
+from open_spiel_vec.cli import main
+
+pytestmark = [needs_build, pytest.mark.usefixtures("quick")]
+QUIET = {"show_progress": False}
+BRIEF = QUIET | {"steps": 3000, "algorithm": "lookahead"}
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    @functools.cache
+    def train(game, steps):
+        selfplay.train(game, folder := tmp_path_factory.mktemp("run"), steps=steps, **QUIET)
+        assert selfplay.load_policy(folder).run.algorithm == "lookahead"
+        return folder
+
+    return train
+
+
+def test_it_learns_tic_tac_toe_so_that_no_reply_beats_it(trained):
+    assert selfplay.exploitability(trained("tic_tac_toe", 150_000)) == pytest.approx(0, abs=1e-9)
+
+
+def test_its_export_imitates_it_and_knows_who_has_won(trained):
+    main(["export", str(folder := trained("tic_tac_toe", 150_000))])
+    network = torch.export.load(folder / "policy.pt2").module()
+
+    class Exported:
+        def act(self, turn):
+            inputs = turn.info_state, turn.legal_mask, turn.players
+            return network(*map(torch.tensor, inputs))[0].argmax(dim=1).numpy()
+
+    assert selfplay.evaluate(Exported(), game="tic_tac_toe").pooled.mean_return.low > 0.5
+    state = pyspiel.load_game("tic_tac_toe").new_initial_state().child(4).child(1)
+    view, masks = torch.tensor([state.observation_tensor(0)]), torch.ones(1, 9, dtype=torch.bool)
+    assert network(view, masks, torch.tensor([0]))[1] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("game", "steps", "least"),
+    [
+        ("backgammon", 30_000, 0.7),  # Chance, and turns of two moves.
+        ("2048", 200_000, 2000),  # One player, and rewards on the way. Random play has 1,100.
+        ("pig(players=3,winscore=20)", 40_000, 0.1),  # Random play has -0.33.
+        ("dots_and_boxes", 20_000, 0.7),  # The bridge, and extra turns.
+        pytest.param("chess", 300_000, 0.9, marks=pytest.mark.long),
+    ],
+)
+def test_it_learns_each_kind_of_game(game, steps, least, trained):
+    assert selfplay.evaluate(trained(game, steps), episodes=100).pooled.mean_return.mean > least
+
+
+@needs_numba
+def test_it_learns_an_own_game(trained):
+    run_file(ROOT / "examples/games/domineering.py")
+    results = selfplay.evaluate(trained("domineering", 20_000), episodes=100)
+    assert results.pooled.mean_return.mean > 0.7
+
+
+@pytest.mark.sanitized
+def test_its_search_makes_up_for_a_network_that_knows_nothing(tmp_path):
+    selfplay.train("tic_tac_toe", tmp_path, **BRIEF | {"steps": 10})
+    bot, rng = selfplay.load_bot(tmp_path, simulations=20_000), random.Random(0)
+    game = pyspiel.load_game("tic_tac_toe")
+    for _ in range(40):
+        state = game.new_initial_state()
+        for _ in range(4):
+            state.apply_action(rng.choice(state.legal_actions()))
+        best, after = (
+            minimax.alpha_beta_search(game, each, maximizing_player_id=0)[0]
+            for each in (state, state.child(bot.step(state)))
+        )
+        assert after == best
+
+
+def test_a_resumed_run_on_other_cores_ends_like_one_that_never_stopped(tmp_path, monkeypatch):
+    selfplay.train("connect_four", tmp_path / "whole", **BRIEF)
+    stops = interrupt_at(logged_steps(tmp_path / "whole")[2])
+    monkeypatch.setattr(machine, "usable_cores", lambda: 3)
+    with pytest.raises(KeyboardInterrupt):
+        selfplay.train("connect_four", tmp_path / "parts", on_update=stops, **BRIEF)
+    selfplay.train(out=tmp_path / "parts", resume=True, algorithm="auto", **QUIET)
+    assert_same_checkpoint(tmp_path / "whole", tmp_path / "parts")
+
+
+@pytest.mark.long
+def test_ranks_train_it_and_one_process_goes_on(tmp_path):
+    selfplay.train("tic_tac_toe", tmp_path, ranks=2, **BRIEF | {"steps": 20_000})
+    selfplay.train(out=tmp_path, resume=True, steps=40_000, **QUIET)
+    assert selfplay.evaluate(tmp_path).pooled.mean_return.mean > 0.7
+
+
+def test_it_starts_another_run_and_faces_one(trained, tmp_path):
+    folder = trained("tic_tac_toe", 150_000)
+    selfplay.train(out=tmp_path / "on", init=folder, steps=10, seed=1, **QUIET)
+    assert selfplay.load_policy(tmp_path / "on").run.algorithm == "lookahead"
+    assert selfplay.evaluate(tmp_path / "on").pooled.mean_return.mean > 0.8
+    selfplay.train(out=tmp_path / "ppo", init=folder, algorithm="ppo", steps=64, **SMALL)
+    selfplay.train("tic_tac_toe", tmp_path / "rival", opponent=folder, steps=640, **SMALL)
+    assert np.mean([float(x["episode_length"]) for x in rows_of(tmp_path / "rival")]) < 8
+
+
+CHANGES = {
+    **{"width": 9, "batch_steps": 100, "max_episode_steps": 3, "learning_rate": 0.05},
+    **{"momentum": 0.3, "max_gradient_norm": 1e-4, "gamma": 0.5, "simulations": 300},
+    **{"random_moves": 0, "explorations": 0.0, "noise": 5.0, "td_lambda": 0.1},
+    **{"replay_steps": 16, "reuse": 4.0, "minibatch_size": 64},
+}
+
+
+def test_each_setting_acts_or_is_refused(tmp_path):
+    def weights(name, **change):
+        selfplay.train("tic_tac_toe", tmp_path / name, **BRIEF | {"steps": 1500} | change)
+        return stored(tmp_path / name)["policy"]["own"]
+
+    usual, idle = weights("usual"), {"num_envs": 4, "depth": 2, "swap_colours": True}
+    fields = vars(selfplay.Lookahead.Settings())
+    assert fields.keys() == {*CHANGES, *idle, "network", "observation_type"}
+    assert [k for k, x in CHANGES.items() if usual.equal(weights(k, **{k: x}))] == []
+    for name, value in (idle | {"network": "mlp", "opponent": "random"}).items():
+        with pytest.raises(osv.UsageError, match=name):
+            weights("refused", **{name: value})
+
+
+@pytest.mark.parametrize(
+    ("game", "options", "algorithm"),
+    [
+        ("nim", {}, "lookahead"),
+        ("nim", {"learning_rate": 0.01, "gamma": 0.9}, "lookahead"),
+        ("nim", {"network": "mlp"}, "ppo"),
+        ("nim", {"preset": "open_game"}, "ppo"),
+        ("nim", {"opponent": "random"}, "ppo"),
+        ("nim", {"clip": 0.1}, "ppo"),
+        ("kuhn_poker", {}, "ppo"),
+        ("matrix_rps", {}, "ppo"),
+    ],
+)
+def test_auto_takes_lookahead_unless_the_call_or_the_game_needs_ppo(
+    game, options, algorithm, tmp_path
+):
+    selfplay.train(game, tmp_path, steps=1, batch_steps=64, **QUIET, **options)
+    assert json.loads((tmp_path / "settings.json").read_text())["algorithm"] == algorithm
+
+
+def test_it_refuses_secrets_and_a_missing_compiler(tmp_path, monkeypatch):
+    with pytest.raises(osv.UnsupportedGameError, match="imperfect information"):
+        selfplay.train("kuhn_poker", tmp_path, **BRIEF)
+    monkeypatch.setattr(native, "module", lambda: None)
+    with pytest.raises(osv.UnsupportedGameError, match='algorithm="ppo"'):
+        selfplay.train("python_tic_tac_toe", tmp_path, **BRIEF)
+
+
+def test_seconds_make_each_kind_of_player_search_for_about_that_long(trained, tmp_path):
+    selfplay.train("othello", tmp_path, steps=64, **SMALL)
+    bots = [selfplay.load_bot(x, seconds=0.3) for x in (trained("othello", 1000), tmp_path)]
+    state = pyspiel.load_game("othello").new_initial_state()
+    for bot in [*bots, search.Bot("othello", seconds=0.3)]:
+        began = time.monotonic()
+        assert bot.step(state) in state.legal_actions()
+        assert 0.05 < time.monotonic() - began < 5
+
+
+def test_a_time_makes_a_run_search_in_a_match(tmp_path, capsys):
+    selfplay.train("tic_tac_toe", tmp_path, **BRIEF | {"steps": 10})
+    main(["eval", str(tmp_path), "--seconds=0.02", "--episodes=4", "--noexploitability"])
+    assert "searches with 0.02 seconds" in capsys.readouterr().out
+    for seconds in (0, -1, float("inf"), "1"):
+        with pytest.raises(osv.UsageError, match="seconds"):
+            selfplay.evaluate(tmp_path, seconds=seconds)
+
+
+def test_a_bot_that_cannot_search_plays_its_policy_unless_it_is_given_a_limit(tmp_path):
+    selfplay.train("phantom_ttt", tmp_path, steps=64, **SMALL)
+    bots = [selfplay.load_bot(tmp_path, seed=seed) for seed in (0, 1)]
+    state = pyspiel.load_game("phantom_ttt").new_initial_state()
+    assert sum(pyspiel.evaluate_bots(state, bots, 0)) == 0 and state.is_terminal()
+    with pytest.raises(osv.UnsupportedGameError, match="hidden"):
+        selfplay.load_bot(tmp_path, simulations=10)
