@@ -53,8 +53,9 @@ def _fits(array: np.ndarray, mask: np.ndarray) -> None:
 
 
 @register_jitable
-def _copy(array: np.ndarray) -> np.ndarray:
-    return array.copy()
+def _copy(array: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Numba minds neither an input that overlaps the output, nor one of another shape."""
+    return np.broadcast_to(array, out.shape).copy()
 
 
 _DIVISIONS = operator.truediv, operator.floordiv, operator.mod, divmod
@@ -147,8 +148,8 @@ class _Rewriter:
             is_count = left.dtype == types.boolean != getattr(right, "dtype", right)
             if is_count or (is_float and _is_whole(left)):
                 self._refuse(f"an array of {left.dtype} cannot take this result in place")
-            if _is_array(right):  # The two may overlap.
-                expr.rhs = self._call(_copy, expr.rhs)
+            if _is_array(right):
+                expr.rhs = self._call(_copy, expr.rhs, expr.lhs)
         elif function in (operator.add, operator.sub, operator.mul, operator.truediv):
             if left == right == types.boolean and not self._has_source:
                 self._refuse("plain Python would not count these booleans; put int() round one")
@@ -164,9 +165,9 @@ class _Rewriter:
         inputs = call.args[: getattr(function, "nin", None)]
         if inputs and function in _LAST_ARGUMENT:
             self._call(_LAST_ARGUMENT[function], inputs[-1])
-        if len(inputs) < len(call.args):  # The output may overlap them.
-            copies = [self._call(_copy, v) if _is_array(self._type(v)) else v for v in inputs]
-            call.args = [*copies, *call.args[len(inputs) :]]
+        if outs := call.args[len(inputs) :]:
+            new = (self._call(_copy, v, outs[0]) if _is_array(self._type(v)) else v for v in inputs)
+            call.args = [*new, *outs]
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)

@@ -179,6 +179,7 @@ def test_a_resumed_run_ends_as_one_that_never_stopped(tmp_path):
         ({"records": None, "game": "nim", "algorithm": "imitation"}, "only imitation learns"),
         ({"algorithm": "ppo"}, "only imitation learns"),
         ({"opponent": "random"}, "no opponent"),
+        ({"network": "recurrent"}, "cannot serve a network that has memory"),
         ({"gamma": 0.5}, "would do nothing"),
         ({"game": "nim"}, "no move to learn from.* a game of tic_tac_toe"),
         ({"game": "negotiation"}, "what chance has dealt"),
