@@ -101,7 +101,7 @@ def judged(
     network: Network, views: Tensor, seats: Tensor, memory: Tensor | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Logits, values and the new memory, of any network. By default it remembers nothing yet."""
-    memory = views.new_zeros(len(views), network.memory_size) if memory is None else memory
+    memory = views.new_zeros(views.shape[0], network.memory_size) if memory is None else memory
     if network.memory_size:
         return network(views, seats, memory)  # type: ignore[no-any-return]
     logits, values = network(views, seats)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.export.graph_signature import InputKind
 
-from open_spiel_vec._networks.base import of_movers, reward_scale
+from open_spiel_vec._networks.base import Network, judged, of_movers, reward_scale
 from open_spiel_vec._runs.folder import write_atomically
 from open_spiel_vec._runs.policy import load_policy
 
@@ -16,26 +16,17 @@ _MOVES = (_aten.to.device, _aten.to.dtype_layout, _aten._to_copy.default)
 
 
 class _Exported(nn.Module):
-    def __init__(self, network: nn.Module, scale: float) -> None:
+    def __init__(self, network: Network, scale: float) -> None:
         super().__init__()
         self.network, self.scale = network, scale
 
     def forward(
-        self, info_state: Tensor, legal_mask: Tensor, players: Tensor
+        self, info_state: Tensor, legal_mask: Tensor, players: Tensor, memory: Tensor | None = None
     ) -> tuple[Tensor, ...]:
-        return self._answer(legal_mask, players, *self.network(info_state, players))
-
-    def _answer(self, legal_mask: Tensor, players: Tensor, *outputs: Tensor) -> tuple[Tensor, ...]:
-        logits, values, *memory = outputs
+        logits, values, kept = judged(self.network, info_state, players, memory)
         probabilities = logits.masked_fill(~legal_mask, -torch.inf).softmax(dim=1)
-        return probabilities, of_movers(values, players) * self.scale, *memory
-
-
-class _Remembering(_Exported):
-    def forward(  # type: ignore[override]
-        self, info_state: Tensor, legal_mask: Tensor, players: Tensor, memory: Tensor
-    ) -> tuple[Tensor, ...]:
-        return self._answer(legal_mask, players, *self.network(info_state, players, memory))
+        outputs = probabilities, of_movers(values, players) * self.scale
+        return outputs if memory is None else (*outputs, kept)
 
 
 def _follow_the_inputs(program: torch.export.ExportedProgram) -> None:
@@ -80,8 +71,7 @@ def export(folder: Path, path: Path) -> None:
     )
     # torch stores only contiguous weights faithfully.
     network = policy.network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    module = (_Remembering if size else _Exported)(network, reward_scale(spec))
-    module.eval().requires_grad_(False)
+    module = _Exported(network, reward_scale(spec)).eval().requires_grad_(False)
     shapes = [{0: torch.export.Dim("rows")}] * len(example)
     program, file = torch.export.export(module, example, dynamic_shapes=shapes), io.BytesIO()
     _follow_the_inputs(program)

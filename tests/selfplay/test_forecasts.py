@@ -13,6 +13,7 @@ from open_spiel_vec import UsageError, search, selfplay
 from open_spiel_vec._system import native
 from open_spiel_vec._tuned import go
 from open_spiel_vec.cli import main
+from open_spiel_vec.selfplay._alphazero import precision
 from open_spiel_vec.selfplay._run import planning, session
 
 pytestmark = [needs_build, pytest.mark.usefixtures("quick")]
@@ -29,6 +30,10 @@ def learner_of(plan):
     return plan.algorithm(plan.network, plan.settings, plan.setup)
 
 
+def flat(network):
+    return torch.cat([each.detach().flatten() for each in network.parameters()])
+
+
 @pytest.fixture
 def half_sure(monkeypatch):
     """Forecasts so firm that many moves get no search."""
@@ -41,17 +46,14 @@ def half_sure(monkeypatch):
     monkeypatch.setattr(go.Go, "forecast", firmly)
 
 
-@pytest.mark.usefixtures("half_sure")
-def test_a_searched_position_learns_who_owns_each_point_when_its_game_ends(plan_for):
-    luck = {"td_lambda": 1.0, "random_moves": 0, "random_share": 0.0}
-    learner = learner_of(plan_for(num_envs=1, batch_steps=1, **luck))
+def check_one_game(learner):
+    """Returns its searched moves, all its moves, and whether it had a winner."""
     actor, states = learner.actor(), []
     while not actor._batch.terminated[0]:
         (state,) = actor._env.get_states()
         learner.setup.run.counters["steps"] = state.move_number()
         states += [state] * (memory := actor.play(1, bool)).new_rows
     rows = memory.replay.state()
-    assert 0 < len(states) < state.move_number()
     assert learner.spec.unpack(rows["views"]).tolist() == [x.observation_tensor() for x in states]
     black, white, _, _ = learner.spec.unpack(
         learner.spec.pack(actor._batch.final_info_state[0, 0])
@@ -62,6 +64,18 @@ def test_a_searched_position_learns_who_owns_each_point_when_its_game_ends(plan_
         assert (owners * (black + white) == black - white).all()
         assert winner == np.sign(owners.sum() - 0.5)
         assert values[0] in (winner, 0)  # A repeated position is a draw.
+    return len(states), state.move_number() + 1, bool(values[0])
+
+
+@pytest.mark.usefixtures("half_sure")
+def test_a_searched_position_learns_who_owns_each_point_when_its_game_ends(plan_for):
+    """Rounding decides how one game goes, so the bounds are on several."""
+    options = {"td_lambda": 1.0, "random_moves": 0, "random_share": 0.0, "replay_share": 1.0}
+    options |= {"num_envs": 1, "batch_steps": 1}
+    games = [check_one_game(learner_of(plan_for(seed=seed, **options))) for seed in range(5)]
+    searched, moves, won = np.sum(games, axis=0)
+    assert moves > 50 and won >= 2
+    assert searched / moves == pytest.approx((1 - 0.9**2) / 0.35, abs=0.13)  # Its doubt's share.
 
 
 def test_the_games_in_play_are_at_all_stages_even_as_envs_are_added(plan_for):
@@ -151,9 +165,20 @@ def test_it_learns_on_another_device(plan_for, monkeypatch):
     assert all(each.is_meta for each in logged.values())
 
 
-def test_it_learns_in_bfloat16(monkeypatch, tmp_path):
-    monkeypatch.setattr("open_spiel_vec.selfplay._alphazero.precision.is_halved", bool)
-    assert selfplay.train(GAME, tmp_path, steps=32, **TINY) == 32
+@pytest.mark.parametrize("network", ["go", "resnet"])
+def test_in_bfloat16_an_update_goes_the_way_that_it_does_in_float32(network, plan_for, monkeypatch):
+    plan, moves = plan_for(network=network), {}
+    memory, before = learner_of(plan).actor().play(32, bool), flat(plan.network)
+    for is_halved in False, True:
+        monkeypatch.setattr(precision, "is_halved", lambda _, answer=is_halved: answer)
+        plan.setup.run.counters["updates"] = 0
+        learner = learner_of(plan._replace(network=copy.deepcopy(plan.network)))
+        assert learner.actor().play(32, bool).new_rows
+        learner.learn(memory, bool)
+        moves[is_halved] = flat(learner.network) - before
+    assert moves[True].dtype == torch.float32 and not moves[True].equal(moves[False])
+    assert torch.cosine_similarity(*moves.values(), dim=0) > 0.9
+    assert 0.95 < moves[True].norm() / moves[False].norm() < 1.05
 
 
 @pytest.mark.long

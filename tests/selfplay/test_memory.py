@@ -107,11 +107,13 @@ def counter(tmp_path):
 
 
 @needs_numba
-@pytest.mark.parametrize("seats", [1, pytest.param(2, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("seats", [1, 2])
 def test_it_names_a_sign_that_it_saw_three_moves_ago(seats, tmp_path):
     game, scores = signs(tmp_path, seats), {}
     for name in "recurrent", "mlp":
-        steps = 60_000 * seats**2 if name == "recurrent" else 20_000
+        steps = 200_000 * seats if name == "recurrent" else 20_000
         selfplay.train(
             game, tmp_path / name, network=name, width=32, steps=steps, show_progress=False
         )
@@ -126,14 +128,18 @@ def test_learning_unrolls_what_was_played(game, tmp_path):
 
     class Checked(selfplay.PPO):
         def loss(self, minibatch):
-            seen = minibatch.info_state, minibatch.players, minibatch.memory
+            views = minibatch.info_state.requires_grad_()
+            seen = views, minibatch.players, minibatch.memory
             values = self.network(*seen)[1].gather(1, minibatch.players[:, None])[:, 0]
             torch.testing.assert_close(minibatch.values, values, atol=1e-6, rtol=1e-4)
             assert minibatch.log_ratio.abs().max() < 1e-5
-            lengths.append(len(minibatch._positions.past[1]))
+            lengths.append(len(counts := minibatch._positions.past[1]))
+            # A value depends on each view of its own sequence, and on no other.
+            (slopes,) = torch.autograd.grad(minibatch.values[-counts[-1]], views, retain_graph=True)
+            assert slopes[0].any() and slopes.any(dim=1).sum() == len(counts)
             return super().loss(minibatch)
 
-    options = TINY | {"learning_rate": 0, "max_episode_steps": 11, "steps": 192}
+    options = TINY | {"learning_rate": 0, "max_episode_steps": 11, "steps": 192, "width": 32}
     selfplay.train(game, tmp_path, algorithm=Checked, **options)
     assert max(lengths) >= 3
 
