@@ -185,6 +185,13 @@ def test_in_a_match_each_seat_remembers_its_own_episode(opening, counter, tmp_pa
         assert assert_counts(each.state, [1 - each.players.index("random")], len(opening)) >= 3
 
 
+def test_a_bot_plays_by_its_memory_and_without_a_search(counter):
+    bot, state = selfplay.load_bot(counter), pyspiel.load_game("connect_four").new_initial_state()
+    for _ in range(6):
+        state.apply_action(bot.step(state))
+    assert assert_counts(state, [0, 1]) == 6
+
+
 def test_an_adapters_opponent_remembers(counter):
     game, rng = Versus("connect_four", 4, counter, 0, False, None, {}), np.random.default_rng(0)
     for _ in range(2):
@@ -250,6 +257,7 @@ def test_what_cannot_serve_memory_says_so(counter, tmp_path):
         lambda: train(network="recurrent", merge_positions=True),
         lambda: train(network=Forgetful),
         lambda: selfplay.load_evaluator(counter),
+        lambda: selfplay.load_bot(counter, simulations=8),
         lambda: selfplay.evaluate(counter, search=True, episodes=1),
     ]:
         with pytest.raises(osv.UsageError, match="memory_size"):

@@ -62,6 +62,7 @@ GUARDS = [
 
 
 def test_every_preset_has_a_guard():
+    """Those of lookahead have theirs in test_lookahead.py."""
     wanted = {(x, name) for x in ("ppo", "alphazero") for name in _presets.names(x)}
     assert {guard[:2] for guard in GUARDS} == wanted
 
