@@ -48,6 +48,7 @@ GUARDS = [
     ("ppo", "bluffing_table", "leduc_poker", 400_000, exploitability_removed, 0.7),
     ("ppo", "bluffing_large", "liars_dice", 200_000, exploitability_removed, 0.45),
     ("ppo", "bluffing_large", "dark_hex", 150_000, mean_return, 0.5),
+    ("ppo", "large_game", "euchre", 400_000, mean_return, 0.5),
     ("ppo", "team", "catch", 80_000, mean_return, 0.6),
     ("ppo", "signalling", "hanabi(players=2,colors=2,hand_size=2)", 200_000, mean_return, 0.6),
     ("ppo", "exploiter", "tic_tac_toe", 80_000, mean_return, 0.25),
