@@ -219,7 +219,9 @@ class RunPlayer(Sampler):
         self.greedy = is_safe if policy.greedy is None else policy.greedy
 
     def accept(self, game: pyspiel.Game) -> None:
-        if not games.are_same(self.game, game) and (variant := self.policy.for_variant(game)):
+        if not games.are_same(self.policy.game, game) and (
+            variant := self.policy.for_variant(game)
+        ):
             self.policy, self.game = variant, game
 
     def sit(self, env: BatchEnv, game: pyspiel.Game | None) -> None:

@@ -63,8 +63,8 @@ def require(build: Callable[[], Network], run: Run) -> None:
     try:
         _judged(trained.train(), inputs)
         with torch.no_grad(), building.seeded(0, torch.device("cpu")):
-            for each in filter(lambda x: x.requires_grad, trained.eval().parameters()):
-                each.add_(torch.randn_like(each), alpha=0.01)
+            for weights in filter(lambda x: x.requires_grad, trained.eval().parameters()):
+                weights.add_(torch.randn_like(weights), alpha=0.01)
             for each in loaded, copied:
                 each.load_state_dict(trained.state_dict())
             wanted, *others = (_judged(each, inputs) for each in (trained, loaded, copied))
@@ -89,5 +89,5 @@ def require(build: Callable[[], Network], run: Run) -> None:
 
 
 def _holds_function(value: object) -> bool:
-    parts = value.values() if isinstance(value, dict) else value
-    return any(map(callable, parts)) if isinstance(value, dict | list | tuple) else callable(value)
+    parts = list(value.values()) if isinstance(value, dict) else value
+    return any(map(callable, parts)) if isinstance(parts, list | tuple) else callable(value)

@@ -141,7 +141,8 @@ def _candidates(state: State, game: Game) -> Iterator[tuple[str | bytes, int | N
 
 def own_turns(state: State, game: Game, seat: int) -> list[State] | None:
     """The earlier states in which that seat had to move. None if they cannot be rebuilt."""
-    moves = [at for at, move in enumerate(state.full_history()) if move.player == seat]
+    history = state.full_history()  # type: ignore[attr-defined]
+    moves = [at for at, move in enumerate(history) if move.player == seat]
     if not moves:
         return []
     if (position := position_of(state, game)) is None:

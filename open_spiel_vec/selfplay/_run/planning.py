@@ -245,7 +245,7 @@ def _from_scratch(request: Request, ranks: Ranks, network_seed: int) -> Plan:
         rules=traits.rules_digest(game),
         target_steps=_DEFAULT_STEPS,
         opponent=opponent,
-        init=request.init and str(request.init),
+        init=str(request.init) if request.init else None,
     )
     return _plan(request, run, algorithm, kind, ranks)
 
