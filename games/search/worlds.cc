@@ -11,8 +11,10 @@ constexpr double kLeastEffectiveShare = 0.1;  // Of the worlds.
 // A trial's return is a TD(lambda) mix of the mover's values at its next turns.
 constexpr int kHorizon = 4;
 constexpr double kLambda = 0.7;
-constexpr double kCaution = 1;  // Standard errors of a gain that are worth one in a logit.
 constexpr double kLeastTemperature = 0.002;  // As a share of the span of returns.
+// A policy that is drawn from must stay mixed, however sure the trials are. This is a share of
+// their spread.
+constexpr double kMixedTemperature = 0.125;
 
 // The stream of one of many things, whatever the order in which they are asked for.
 Random Nth(Random all, uint64_t index) { return {Random{all.state + index}.Next()}; }
@@ -268,10 +270,15 @@ void Worlds::EndRound() {
   const double doubt = is_blind ? std::abs(expected / tried - root_values_[mover_]) : 0;
   // The untried moves come last. They keep their odds against the likeliest.
   double untried = 0, likeliest = -INFINITY;
+  const double spread = std::sqrt(squares / std::max(1., count));
   for (Choice& choice : choices_) {
     const double trials = std::min<double>(choice.returns.size(), effective_worlds_);
-    const double error = trials ? std::sqrt(squares / std::max(1., count) / trials) : 0;
-    choice.score /= kCaution * (error + doubt) + kLeastTemperature * settings_->span_of_returns;
+    double error = trials ? spread / std::sqrt(trials) : 0;
+    if (settings_->gumbel_scale && !settings_->plays_out) {  // Noise alone must not unbalance it.
+      choice.score -= std::clamp(choice.score, -error, error);
+      error = std::max(error, kMixedTemperature * spread);
+    }
+    choice.score /= error + doubt + kLeastTemperature * settings_->span_of_returns;
     if (!trials) choice.score = settings_->plays_out ? -INFINITY : untried;
     if (choice.log_prior > likeliest) likeliest = choice.log_prior, untried = choice.score;
     choice.score += choice.log_prior;

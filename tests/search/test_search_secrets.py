@@ -150,6 +150,24 @@ def test_mcts_beats_random_play(game, gain):
     assert ours > random_play + gain
 
 
+def test_a_runs_search_gains_against_the_run_and_stays_mixed(tmp_path):
+    pytest.importorskip("torch")
+    selfplay.train("kuhn_poker", tmp_path, steps=20_000, seed=0)
+    run = selfplay.load_policy(tmp_path)
+    searching, start = policy.TabularPolicy(run.game), run.game.new_initial_state()
+    with osv.make("kuhn_poker", len(searching.states)) as env:
+        env.reset(states=searching.states)
+        searcher = search.Searcher(env, run.evaluator(), seed=0)
+        searching.action_probability_array = np.mean([searcher.run().policy for _ in range(20)], 0)
+        sure = search.Searcher(env, run.evaluator(), simulations=4000, seed=0).run()
+    alone = expected_game_score.policy_value(start, [run, run])
+    assert expected_game_score.policy_value(start, [searching, run])[0] > alone[0]
+    assert expected_game_score.policy_value(start, [run, searching])[1] > alone[1]
+    assert (sure.policy.min(axis=1) > 0.02).sum() >= 3
+    match = selfplay.evaluate(tmp_path, search=True, episodes=300, simulations=20)
+    assert match.pooled.mean_return.low > 0
+
+
 def test_a_bot_plays_a_game_through_in_any_seat():
     game, rng = pyspiel.load_game("skat"), random.Random(0)
     bot, state = search.Bot(game, simulations=10, seed=0), game.new_initial_state()
