@@ -1,7 +1,8 @@
 """What the tables share: their runs, and how a figure is written."""
 
+import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,11 +27,22 @@ def scaled(count: float) -> int:
     return max(2, round(count * SCALE.value))
 
 
+def folder_of(game: str, **options: Any) -> Path:
+    words = [game, *(f"{k} {getattr(x, 'name', x)}" for k, x in sorted(options.items()))]
+    return Path(OUT.value, re.sub(r"[^\w.]+", "-", " ".join(words)))
+
+
+def remembered(run: Path, name: str, work: Callable[..., Row], *arguments: Any) -> Row:
+    """The cells that `work` gives, which the run's folder keeps for an interrupted benchmark."""
+    if not (path := run / f"{name}.json").exists():
+        folder.write_atomically(path, json.dumps(work(*arguments)).encode())
+    return dict(json.loads(path.read_bytes()))
+
+
 def trained(game: str, *, steps: float = 0, minutes: float = 0, **options: Any) -> Path:
     """The folder of that run, which is trained or finished first if it has to be."""
     options |= {"steps": scaled(steps)} if steps else {"minutes": minutes * SCALE.value}
-    words = [game, *(f"{k} {getattr(x, 'name', x)}" for k, x in sorted(options.items()))]
-    run = Path(OUT.value, re.sub(r"[^\w.]+", "-", " ".join(words)))
+    run = folder_of(game, **options)
     selfplay.train(game, run, resume=folder.holds_run(run), **options)
     return run
 

@@ -42,14 +42,42 @@ class Mlp(Network):
 
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
         inputs = sparse.with_seat(info_state, players, self.num_players)
-        return self.actor(inputs), by_seat(self.critic(inputs), players)
+        return self.actor(inputs), self._values(inputs, players)
 
     def forward_legal(
         self, info_state: Tensor, players: Tensor, rows: Tensor, actions: Tensor
     ) -> tuple[Tensor, Tensor]:
         inputs = sparse.with_seat(info_state, players, self.num_players)
         logits = sparse.some_outputs(self.actor[-1], self.actor[:-1](inputs), rows, actions)
-        return logits, by_seat(self.critic(inputs), players)
+        return logits, self._values(inputs, players)
+
+    def _values(self, inputs: Tensor | sparse.SetInputs, players: Tensor) -> Tensor:
+        return by_seat(self.critic(inputs), players)
+
+
+class ScaledMlp(Mlp):
+    """Its critic works in a unit that PPO keeps at the size of the returns, as in PopArt.
+
+    Where the largest utility is rare, a plain critic's steps are larger than all it has to learn.
+    """
+
+    unit: Tensor
+
+    def __init__(self, spec: Spec, width: int = 128, depth: int = 2) -> None:
+        super().__init__(spec, width, depth)
+        self.register_buffer("unit", torch.ones(()))
+        for each in self.critic[-1].parameters():
+            nn.init.zeros_(each)
+
+    def _values(self, inputs: Tensor | sparse.SetInputs, players: Tensor) -> Tensor:
+        return super()._values(inputs, players) * self.unit
+
+    @torch.no_grad()
+    def change_unit(self, unit: float) -> None:
+        """The values stay as they are."""
+        for each in self.critic[-1].parameters():
+            each.mul_(self.unit / unit)
+        self.unit.fill_(unit)
 
 
 class Conv(Network):

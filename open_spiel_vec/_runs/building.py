@@ -14,6 +14,7 @@ from open_spiel_vec._system import arguments, subclasses
 
 BUILT_IN: dict[str, type[Network]] = {
     "mlp": plain.Mlp,
+    "scaled_mlp": plain.ScaledMlp,
     "conv": plain.Conv,
     "recurrent": recurrent.Recurrent,
     "residual": residual.Residual,

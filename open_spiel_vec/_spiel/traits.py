@@ -1,5 +1,7 @@
 """What kind of game it is, for those who choose how to train on it or how to judge its players."""
 
+import random
+
 import numpy as np
 import pyspiel
 
@@ -7,6 +9,7 @@ from open_spiel_vec._spiel import facts, games, loading, own_game
 from open_spiel_vec._spiel.own_game import Sides as Sides
 
 MOST_STATES = 100_000
+_FAR_TOO_MANY = 10 * MOST_STATES
 _MOST_MOVES = 40
 
 
@@ -62,7 +65,19 @@ def pays_at_end(game: pyspiel.Game) -> bool:
     return bool(game.get_type().reward_model == pyspiel.GameType.RewardModel.TERMINAL)
 
 
+def _guessed_histories(game: pyspiel.Game, seed: int) -> int:
+    """Knuth's estimate from one random game. It is k times too high at most once in k tries."""
+    state, luck, count = game.new_initial_states()[0], random.Random(seed), 1
+    while count <= _FAR_TOO_MANY and (actions := state.legal_actions()):
+        state.apply_action(luck.choice(actions))
+        count *= len(actions)
+    return count
+
+
 def _all_decisions(game: pyspiel.Game) -> list[pyspiel.State] | None:
+    # In a game that is written in Python, counting up to the limit would take many seconds.
+    if all(_guessed_histories(game, seed) > _FAR_TOO_MANY for seed in range(8)):
+        return None
     states, left, found = game.new_initial_states(), MOST_STATES, []
     while states and left > 0:
         state = states.pop()

@@ -8,6 +8,7 @@ from open_spiel_vec._spiel import games
 from open_spiel_vec._tuned import (
     backgammon,
     breakthrough,
+    bridge,
     chess,
     connect_four,
     go,
@@ -22,6 +23,7 @@ from open_spiel_vec._tuned.tuning import Tuning
 _MODULES = (
     backgammon,
     breakthrough,
+    bridge,
     chess,
     connect_four,
     go,

@@ -1,9 +1,9 @@
 """PPO's table and residual network, its schedules, and what it logs."""
 
-import functools
 import itertools
 import math
 
+import numpy as np
 import pyspiel
 import pytest
 from open_spiel.python import policy
@@ -12,7 +12,7 @@ from training import SMALL, TINY, logged_steps, rows_of, stored, torch
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
-from open_spiel_vec._networks import base, likeness, sparse
+from open_spiel_vec._networks import base, likeness, plain, sparse
 from open_spiel_vec._networks import table as _table
 from open_spiel_vec.selfplay._optimizer import Adam
 from open_spiel_vec.selfplay._ppo import actor
@@ -185,17 +185,35 @@ def test_reading_only_the_set_inputs_changes_no_number(game, tmp_path):
 
 def test_adam_steps_a_first_layer_as_it_would_a_plain_one():
     """Its weights lie transposed in memory, and the fused step walks over memory."""
-    ours, plain, inputs = sparse.FirstLayer(300, 8), torch.nn.Linear(300, 8), torch.randn(5, 300)
-    plain.load_state_dict(ours.state_dict())
-    for layer, step in (
-        (ours, functools.partial(Adam(ours.parameters(), eps=1e-5).step, 0.1)),
-        (plain, torch.optim.Adam(plain.parameters(), 0.1, eps=1e-5).step),
-    ):
+    ours, usual, inputs = sparse.FirstLayer(300, 8), torch.nn.Linear(300, 8), torch.randn(5, 300)
+    usual.load_state_dict(ours.state_dict())
+    for layer in (ours, usual):
+        adam = Adam(layer.parameters(), eps=1e-5)
         for _ in range(3):
             layer.zero_grad()
             layer(inputs).square().sum().backward()
-            step()
-    torch.testing.assert_close(ours.weight, plain.weight, atol=1e-3, rtol=0)
+            adam.step(0.1)
+    torch.testing.assert_close(ours.weight, usual.weight, atol=1e-3, rtol=0)
+
+
+def test_a_rare_large_utility_does_not_drown_the_values(tmp_path):
+    text = 'EFG 2 R "" { "A" } ""\np "" 1 1 "a" { "l" "r" } 0\nt "" 1 "" { 3 }\n'
+    text += 'c "" 1 "" { "h" 999999999/1000000000 "t" 1/1000000000 } 0\n'
+    (tmp_path / "rare.efg").write_text(text + 't "" 2 "" { 3 }\nt "" 3 "" { 100000 }\n')
+    game, options = f"efg_game(filename={tmp_path}/rare.efg)", {**SMALL, "width": 16}
+    selfplay.train(game, tmp_path / "run", preset="large_game", steps=1280, **options)
+    learnt = selfplay.load_policy(tmp_path / "run")
+    view = learnt.view(learnt.game.new_initial_state(), 0)[None]
+    value = learnt.judge(view, np.array([0]), np.ones((1, learnt.spec.num_actions), bool))[1]
+    assert value == pytest.approx(3, rel=0.05)
+
+
+def test_a_change_of_unit_keeps_the_values():
+    network, inputs = plain.ScaledMlp(osv.make("kuhn_poker").spec), torch.rand(2, 11)
+    torch.nn.init.normal_(network.critic[-1].weight)
+    before = network(inputs, torch.arange(2))
+    network.change_unit(1e-3)
+    torch.testing.assert_close(network(inputs, torch.arange(2)), before)
 
 
 def test_the_natural_gradient_divides_each_output_by_its_expected_visits(tmp_path):

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from open_spiel_vec import UsageError
 from open_spiel_vec._networks.base import Network, log_policy, refuse_memory, reward_scale
+from open_spiel_vec._networks.plain import ScaledMlp
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec.selfplay import _algorithm
 from open_spiel_vec.selfplay._algorithm import Setup
@@ -21,6 +22,8 @@ from open_spiel_vec.selfplay._ppo.average import AveragePolicy
 from open_spiel_vec.selfplay._ppo.positions import Positions
 from open_spiel_vec.selfplay._ppo.record import Rollout
 from open_spiel_vec.selfplay._ppo.settings import Settings as PpoSettings
+
+_LEAST_UNIT = 1e-6
 
 
 @dataclasses.dataclass
@@ -119,6 +122,8 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
     def learn(self, rollout: Rollout | None, is_late: Callable[[], bool]) -> dict[str, float]:
         settings, counters, progress = self.settings, self.setup.run.counters, self.progress
         self.fitted = None
+        if isinstance(self.network, ScaledMlp):
+            self.network.change_unit(self._size_of_returns(rollout))
         logged = self._descend(self._minibatches(rollout), is_late)
         if rollout and (variance := rollout.columns["returns"].var()):
             logged["explained_variance"] = float(1 - rollout.columns["advantages"].var() / variance)
@@ -140,6 +145,11 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
             AveragePolicy(found["average"]).teach(
                 self.fitted, rate, seconds, self.setup.ranks.pulse
             )
+
+    def _size_of_returns(self, rollout: Rollout | None) -> float:
+        own = rollout.columns["returns"] / reward_scale(self.spec) if rollout else np.zeros(0)
+        count, squares = self.setup.ranks.add_up([len(own), float(own @ own)])
+        return max(math.sqrt(squares / max(count, 1)), _LEAST_UNIT)
 
     def _advantages(self, rollout: Rollout | None) -> np.ndarray:
         own = rollout.columns["advantages"] / reward_scale(self.spec) if rollout else np.zeros(0)
@@ -191,6 +201,8 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         settings, ratio, gains = self.settings, minibatch.log_ratio.exp(), minibatch.advantages
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
         value_loss = torch.nn.functional.mse_loss(minibatch.values, minibatch.returns)
+        if isinstance(self.network, ScaledMlp):
+            value_loss = value_loss / self.network.unit**2
         run, entropy = self.setup.run, minibatch.entropy.mean()
         terms = {
             "policy_loss": -torch.min(ratio * gains, clipped * gains).mean(),

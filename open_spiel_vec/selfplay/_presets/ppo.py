@@ -1,5 +1,6 @@
 """PPO's tuned numbers. docs/selfplay.md says which games get which preset."""
 
+from open_spiel_vec._networks.base import reward_scale
 from open_spiel_vec._spiel import games, traits
 from open_spiel_vec._tuned.tuning import Values, with_network
 from open_spiel_vec.selfplay._presets.task import SHORT, Family, Task
@@ -73,7 +74,10 @@ def _bluffing_table(task: Task) -> Values:
 
 def _bluffing_large(task: Task) -> Values:
     """Too many positions for an average, so the policy itself must settle."""
-    return with_network("mlp", width=128) | {
+    network = with_network("mlp", width=128)
+    if reward_scale(task.spec) != 1:  # The numbers below suit returns of about the largest size.
+        network = with_network("scaled_mlp", width=128) | {"normalize_advantages": True}
+    return network | {
         "num_envs": 2048,
         "batch_steps": 4096,
         "fade_after": 5e5,
@@ -95,16 +99,19 @@ def _bluffing_large(task: Task) -> Values:
 
 def _large_game(task: Task) -> Values:
     """No position comes up twice, so a step is worth more than a second pass over an old one."""
-    return with_network("mlp", width=128, learning_rate=3e-3, max_gradient_norm=0.0) | {
+    is_team = traits.is_cooperative(task.game)  # A discount keeps it from putting off its goal.
+    width = 128 if task.spec.num_actions < 2**15 else 32  # Or saving the last layer takes seconds.
+    return with_network("scaled_mlp", width=width, learning_rate=4e-3, max_gradient_norm=0.0) | {
         "merge_positions": False,
         "num_envs": 256,  # Few envs take many steps, so that a result reaches the early moves.
-        "batch_steps": 16384,
+        "fade_after": 3e6,
         "epochs": 1,
-        "minibatches": 16,
+        "minibatches": 8,
+        "gamma": 1.0 if traits.pays_at_end(task.game) and not is_team else 0.99,
         "gae_lambda": 0.8,
         "normalize_advantages": True,  # The largest utility may be rare.
-        "entropy_start": 0.05,
-        "entropy_end": 0.005,
+        "entropy_start": 0.1,
+        "entropy_end": 0.01,
     }
 
 
@@ -152,7 +159,9 @@ def _choose(task: Task) -> str:
     if traits.is_cooperative(game):
         keeps_score = traits.is_turn_based(game) and not traits.pays_at_end(game)
         must_signal = game.num_players() > 1 and games.has_secrets(game)
-        return "signalling" if keeps_score and must_signal else "team"
+        if keeps_score and must_signal:
+            return "signalling"
+        return "large_game" if task.length > _BRIEF else "team"
     if task.faces_frozen:
         return "exploiter_table" if task.fits_table else "exploiter"
     if traits.needs_bluffing(game):
