@@ -12,7 +12,7 @@ from open_spiel_vec import rules, search, selfplay
 
 pytestmark = needs_build
 SLOW = [needs_numba, pytest.mark.long]
-DOORS, RARE_DOOR, KNOCKS = 50, 7, 3
+DOORS, RARE_DOOR, KNOCKS = 50, 7, 4
 
 
 def register_rare_fine():
@@ -26,7 +26,7 @@ def register_rare_fine():
         chance_outcomes=2,
     )
     class RareFine:
-        """One path in 125,000 pays -1. It then offers 1 at once, or 2 after a coin toss."""
+        """One path in 125,000 pays -1. A move later it offers 1 at once, or 2 after a toss."""
 
         position = np.dtype([("knocks", "i1"), ("stage", "i1"), ("score", "i1")])
 
@@ -47,7 +47,7 @@ def register_rare_fine():
                 self.score, self.stage = self.score + (action == 0), 2 - action
             elif action == RARE_DOOR:
                 self.knocks += 1
-                self.score = -1 if self.knocks == KNOCKS else 0
+                self.score = -1 if self.knocks >= KNOCKS - 1 else 0
             else:
                 self.stage = 2
 
@@ -64,7 +64,7 @@ def test_a_reward_on_a_rare_path_gives_no_false_proof(engine, algorithm):
     register_rare_fine()
     guessed = pyspiel.load_game("rare_fine").get_type().reward_model
     assert guessed == pyspiel.GameType.RewardModel.TERMINAL
-    paths = [[RARE_DOOR] * KNOCKS, [RARE_DOOR] * (KNOCKS - 1)]
+    paths = [[RARE_DOOR] * KNOCKS, [RARE_DOOR] * (KNOCKS - 2)]
     with standing_at("rare_fine", *paths, engine=engine, backend="inline") as env:
         options = {"algorithm": algorithm, "simulations": 2000, "noise": False, "seed": 0}
         found = search.Searcher(env, **options).run(details=True)
