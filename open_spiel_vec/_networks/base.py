@@ -32,7 +32,7 @@ class Network(nn.Module):
     forecast_size = 0
     forecasts_decide = False
     forbids_moves = False
-    reads_lists = False  # PPO may pass it `sparse.SetInputs` in place of `info_state`.
+    reads_lists = False  # It may be passed `sparse.SetInputs` in place of `info_state`.
 
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
         """Judges a batch of decisions. Unpacking and masking are done for it.

@@ -2,13 +2,15 @@
 
 from typing import TypedDict
 
+import numpy as np
 import pyspiel
 import torch
 from torch import Tensor
 
 from open_spiel_vec import Spec, UsageError
 from open_spiel_vec._networks.base import Network, of_movers, refuse_memory, reward_scale
-from open_spiel_vec._spiel import traits
+from open_spiel_vec._networks.sparse import SetInputs
+from open_spiel_vec._spiel import games, traits
 from open_spiel_vec.search import Leaves
 
 # With few simulations, values must weigh more if they are to change the policy.
@@ -40,6 +42,9 @@ class Evaluator:
         refuse_memory(network, "a search")
         self._game, self._spec, self._network = game, spec, network
         self._device = next(network.parameters()).device
+        is_on_cpu = self._device.type == "cpu"
+        # Only with secrets is a call sure to have enough rows for lists to pay.
+        self._tries_lists = network.reads_lists and is_on_cpu and games.has_secrets(game)
         self._knows_every_seat, is_team = values_every_seat, traits.is_cooperative(game)
         self._are_partners = torch.full((spec.num_players,) * 2, is_team, device=self._device)
         for side in map(torch.tensor, traits.sides(game)):
@@ -62,7 +67,11 @@ class Evaluator:
         # torch compiles its CPU kernels for each count of rows, so the count is rounded up.
         count, unit = len(views), 2 ** (len(views) // 32).bit_length()
         rows = torch.arange(count + -count % unit, device=self._device) % count
-        logits, values = (each[:count] for each in self._network(views[rows], seats[rows]))
+        lists, seated = None, seats[rows]
+        if self._tries_lists:
+            packed = np.packbits(views.numpy() != 0, axis=1, bitorder="little")
+            lists = SetInputs.of(packed[rows.numpy()], seated.numpy(), spec)
+        logits, values = (each[:count] for each in self._network(lists or views[rows], seated))
         values = values.float() * reward_scale(spec)
         return logits, values if self._knows_every_seat else self._from_movers(values, seats)
 

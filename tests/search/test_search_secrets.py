@@ -168,6 +168,20 @@ def test_a_runs_search_gains_against_the_run_and_stays_mixed(tmp_path):
     assert match.pooled.mean_return.low > 0
 
 
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_runs_evaluator_answers_as_its_network_does_on_sparse_rows(tmp_path, packed):
+    pytest.importorskip("torch")
+    selfplay.train("oh_hell", tmp_path, steps=64, num_envs=8, batch_steps=64, seed=0)
+    run = selfplay.load_policy(tmp_path)
+    with mid_game("oh_hell", 5, 6) as env, osv.make("oh_hell", 5, packed=packed) as other:
+        states = env.get_states()
+        other.reset(states=states)
+        priors = search.Searcher(other, run.evaluator(), simulations=2).run(details=True).priors
+    for state, row in zip(states, priors, strict=True):
+        shares = run.action_probabilities(state)
+        np.testing.assert_allclose(row[list(shares)], list(shares.values()), atol=1e-6)
+
+
 def test_a_bot_plays_a_game_through_in_any_seat():
     game, rng = pyspiel.load_game("skat"), random.Random(0)
     bot, state = search.Bot(game, simulations=10, seed=0), game.new_initial_state()
