@@ -115,7 +115,7 @@ def test_a_run_is_never_overwritten_or_misread(kuhn, tmp_path):
         (whole[:-9], "damaged"),
         (whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:], "checksum"),
         (b"", "damaged"),
-        (whole.replace(b'"format_version":"3"', b'"format_version":"9"'), "upgrade"),
+        (whole.replace(b'"format_version":"4"', b'"format_version":"9"'), "upgrade"),
     ]:
         (tmp_path / "checkpoint.safetensors").write_bytes(data)
         with pytest.raises(selfplay.CheckpointError, match=words):
