@@ -174,7 +174,7 @@ def test_a_flag_changes_only_itself(game, planned):
 
 def test_wide_games_get_smaller_batches(planned):
     def sizes(game):
-        return tuple(map(planned(game).settings.get, ("num_envs", "batch_steps")))
+        return tuple(map(planned(game, algorithm="ppo").settings.get, ("num_envs", "batch_steps")))
 
     assert (sizes("dou_dizhu"), sizes("chess")) == ((128, 1024), (128, 4096))
 
