@@ -176,7 +176,7 @@ def test_wide_games_get_smaller_batches(planned):
     def sizes(game):
         return tuple(map(planned(game, algorithm="ppo").settings.get, ("num_envs", "batch_steps")))
 
-    assert (sizes("dou_dizhu"), sizes("chess")) == ((128, 1024), (128, 4096))
+    assert (sizes("dou_dizhu"), sizes("chess")) == ((256, 8192), (128, 4096))
 
 
 def test_numpys_scalars_serve_as_settings(tmp_path):
