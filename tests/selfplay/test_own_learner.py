@@ -173,10 +173,12 @@ def test_a_flag_changes_only_itself(game, planned):
 
 
 def test_wide_games_get_smaller_batches(planned):
-    def sizes(game):
-        return tuple(map(planned(game, algorithm="ppo").settings.get, ("num_envs", "batch_steps")))
+    def sizes(game, **options):
+        settings = planned(game, algorithm="ppo", **options).settings
+        return settings["num_envs"], settings["batch_steps"]
 
-    assert (sizes("dou_dizhu"), sizes("chess")) == ((256, 8192), (128, 4096))
+    assert sizes("dou_dizhu", network="mlp") == (32, 1024)
+    assert sizes("dou_dizhu") == (256, 8192)  # Its own network keeps the rows packed.
 
 
 def test_numpys_scalars_serve_as_settings(tmp_path):
