@@ -58,7 +58,7 @@ def judge(case: str, folder: str) -> str:
         return f"{selfplay.exploitability(folder):.3f}"
     if not POSITIONS.value:
         return "no --positions"
-    return f"{statistics.mean(mistakes(Path(folder), 50).values()):.1%}"
+    return f"{statistics.mean(mistakes(Path(folder), simulations=50).values()):.1%}"
 
 
 def benchmark(out: report.Report, cases: list[str]) -> None:

@@ -207,9 +207,9 @@ int Chess::Mover() const {
   checkers |= (mover_ == kWhite ? Sideways(king) << 8 : Sideways(king) >> 8) & pawns;
   bool is_checked = checkers & theirs;
   for (auto line : {kFile, kRank, kDiagonal, kAntidiagonal}) {
-    const Squares sliders = (pieces_[line < kDiagonal ? kRook : kBishop] | pieces_[kQueen]) & theirs;
+    const Squares sliders = pieces_[line < kDiagonal ? kRook : kBishop] | pieces_[kQueen];
     const uint64_t reach = kRowReach[Place(at, line)][Row(occupied, at, line) >> 1 & 63];
-    is_checked |= (reach & Row(sliders, at, line)) != 0;
+    is_checked |= (reach & Row(sliders & theirs, at, line)) != 0;
     lines |= kLines[at][line];
   }
   const Squares unblocked = mover_ == kWhite ? ~occupied >> 8 : ~occupied << 8;

@@ -1,20 +1,21 @@
 #include "nets/alpha_beta.h"
 
 namespace osv::nets {
-float kTune[16] = {1.5, 0.25, 1.0, 0.5, 2, 6};
 namespace {
 
-// These three are in spreads. A move is loud if it raises the score by more than the first, as a
-// capture does. A position that is better than needed by the second for each ply is not searched.
-// The rest of a turn is searched only if it comes within the third of the best.
-#define kLoud kTune[0]
-#define kLoudGrowth kTune[1]
-#define kSafeLead kTune[2]
-#define kReduction kTune[3]
-#define kNearBest kTune[4]
-#define kMostLoudMoves kTune[5]
-constexpr int64_t kFirstPassExpansions = 100, kMostEntries = 1 << 20;
-constexpr double kExpansionsASecond = 2e5;  // A larger table would take long to clear.
+// These are in spreads. A move is loud if it raises the score by this much, as a capture does. The
+// bar rises with each ply past the depth.
+constexpr float kLoud = 1.5, kLoudGrowth = 0.25;
+// A position that is better than needed by this much for each ply is not searched.
+constexpr float kSafeLead = 1;
+// The rest of a turn is searched only if it comes this near the best.
+constexpr float kNearBest = 2;
+
+constexpr float kReduction = 0.5;
+constexpr int kMostLoudMoves = 6;
+constexpr int64_t kFirstPassExpansions = 100;
+// The table is sized for the search, since a large one takes long to clear.
+constexpr double kMostEntries = 1 << 20, kExpansionsASecond = 2e5;
 
 float JustAbove(float score) { return score + 1e-5f * (1 + std::abs(score)); }
 
@@ -22,10 +23,10 @@ float JustAbove(float score) { return score + 1e-5f * (1 + std::abs(score)); }
 
 Choice AlphaBeta::Choose(int mover, std::span<const int> actions, const Budget& budget,
                          Random& random) {
-  budget_ = budget, expansions_ = 1, salt_ = random.Next();
+  budget_ = budget, expansions_ = 1, salt_ = random.Next(), judged_before_ = judge_.count();
   const std::chrono::duration<double> time = budget.deadline - Budget::Clock::now();
   const double expected = std::min<double>(budget.expansions, time.count() * kExpansionsASecond);
-  table_.resize(std::bit_ceil(2 * std::clamp<size_t>(std::max(expected, 0.), 128, kMostEntries / 2)));
+  table_.resize(std::bit_ceil(size_t(std::clamp(2 * expected, 256., kMostEntries))));
   for (Ply& ply : plies_) ply.killer = -1;
 
   std::vector<Node>& children = plies_[0].children;
@@ -48,7 +49,6 @@ Choice AlphaBeta::Choose(int mover, std::span<const int> actions, const Budget& 
         const float gain = bonus(*child);
         const int reduction = depth > 2 && child - children.begin() > 3;
         const float score = Probe(1, *child, mover, depth - 1, reduction, best - gain, kInfinity);
-        if (choice.first_action < 0) choice.first_action = child->action, choice.first_score = score;
         if (score <= best - gain) continue;
         // Noise must not choose a slower win.
         best = score + (std::abs(score) < kWin / 2 ? gain : 0);
@@ -104,7 +104,7 @@ float AlphaBeta::Search(int ply, const Node& node, int seat, int depth, float al
          factor * Maximize(ply, node, for_mover(node.score), !ends_turn, depth, low, high);
 }
 
-// The mover's best score. Past the depth, it may `stand` on the network's, and tries loud moves only.
+// The mover's best score. Past the depth, it may `stand` on the network's, or try loud moves.
 float AlphaBeta::Maximize(int ply, const Node& node, float stand, bool may_stand, int depth,
                           float alpha, float beta) {
   const float spread = model_.spread, given_alpha = alpha;
@@ -187,7 +187,7 @@ float AlphaBeta::Expect(int ply, const Node& node, int seat, int depth) {
   return stakes_.Score(mean);
 }
 
-// Where the seats are neither rivals nor a team, each of the others looks one move ahead for itself.
+// Where the seats are neither rivals nor a team, each other one looks one move ahead for itself.
 float AlphaBeta::FollowGreedily(int ply, const Node& node, int seat, int depth, float alpha,
                                 float beta) {
   Node best{-1, kTerminal};
@@ -205,7 +205,8 @@ float AlphaBeta::FollowGreedily(int ply, const Node& node, int seat, int depth, 
 AlphaBeta::Ply& AlphaBeta::Expand(int ply, const Node& node) {
   const bool is_stopped = budget_.is_stopped && budget_.is_stopped->load(std::memory_order_relaxed);
   const bool has_deadline = budget_.deadline != Budget::Clock::time_point::max();
-  if (expansions_ >= most_expansions_ || is_stopped ||
+  if (expansions_ >= most_expansions_ || judge_.count() - judged_before_ >= budget_.positions ||
+      is_stopped ||
       (has_deadline && Budget::Clock::now() > budget_.deadline)) {
     throw OutOfBudget{};
   }

@@ -16,18 +16,15 @@ struct Budget {
   Clock::time_point deadline = Clock::time_point::max();
   const std::atomic<bool>* is_stopped = nullptr;
   float noise = 0;  // Each first move gains up to this many spreads.
+  // Once so many are judged, no other is expanded.
+  int64_t positions = std::numeric_limits<int64_t>::max();
 };
-
-extern float kTune[16];
 
 struct Choice {
   int action;
   float score;
   int depth = 0;
   int64_t expansions = 0;
-  // The move that looked best before the search, and its score after the first pass.
-  int first_action = -1;
-  float first_score = 0;
 };
 
 class AlphaBeta {
@@ -37,8 +34,8 @@ class AlphaBeta {
   AlphaBeta(const Model& model, Line& line, Judge& judge)
       : model_(model), stakes_(model.stakes), line_(line), judge_(judge) {}
 
-  // Chooses among `actions` for the mover at ply 0. Equal arguments give an equal choice, unless the
-  // time runs out.
+  // Chooses among `actions` for the mover at ply 0. Equal arguments give an equal choice, unless
+  // the time runs out.
   Choice Choose(int mover, std::span<const int> actions, const Budget& budget, Random& random);
 
  private:
@@ -81,7 +78,7 @@ class AlphaBeta {
   Line& line_;
   Judge& judge_;
   Budget budget_;
-  int64_t expansions_ = 0, most_expansions_ = 0;
+  int64_t expansions_ = 0, most_expansions_ = 0, judged_before_ = 0;
   uint64_t salt_ = 0;  // It parts this search's entries from those of earlier ones.
   std::vector<Entry> table_;
   std::vector<Ply> plies_{kMostPlies + 1};

@@ -29,7 +29,9 @@ FeatureSet::FeatureSet(const Features& features, int seat, Packing layout)
       const size_t first = next_bit[run.kind], end = next_bit[run.kind] += kBits[run.kind];
       Slot slot{int(tests_.size()), 0, run.kind, int(first / 8), run.divisor};
       for (int copy = 0; copy < run.repeat; ++copy) {
-        for (int f : of_entry.at(entry++)) tests_.push_back({features.lows[f], features.highs[f], f});
+        for (int f : of_entry.at(entry++)) {
+          tests_.push_back({features.lows[f], features.highs[f], f});
+        }
       }
       slot.end_test = tests_.size();
       if (slot.first_test == slot.end_test) continue;

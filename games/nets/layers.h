@@ -27,7 +27,8 @@ inline void Add(Portable, Piece& sums, const Piece& row, int16_t sign) {
 inline void Multiply(Portable, const Piece& units, const Piece* weights, Products& products) {
   for (int i = 0; i < kPiece; ++i) {
     if (units.at[i] <= 0) continue;
-    for (int j = 0; j < kHidden; ++j) products.at[j] += units.at[i] * weights[i / 2].at[2 * j + i % 2];
+    const int16_t* row = weights[i / 2].at + i % 2;
+    for (int j = 0; j < kHidden; ++j) products.at[j] += units.at[i] * row[2 * j];
   }
 }
 
@@ -57,8 +58,9 @@ inline void Multiply(Portable, const Piece& units, const Piece* weights, Product
   for (uint32_t used = ~unused; used; used &= used - 1) {
     const int i = std::countr_zero(used);
     const __m256i* row = reinterpret_cast<const __m256i*>(&weights[i]);
+    const __m256i pair = _mm256_set1_epi32(pairs.at[i]);
     for (int k = 0; k < 4; ++k) {
-      totals[k] = _mm256_add_epi32(totals[k], _mm256_madd_epi16(_mm256_set1_epi32(pairs.at[i]), row[k]));
+      totals[k] = _mm256_add_epi32(totals[k], _mm256_madd_epi16(pair, row[k]));
     }
   }
   for (int k = 0; k < 4; ++k) out[k] = totals[k];
@@ -111,7 +113,8 @@ inline void Multiply(Neon, const Piece& units, const Piece* weights, Products& p
   int32x4_t totals[8];
   for (int k = 0; k < 8; ++k) totals[k] = vld1q_s32(products.at + 4 * k);
   for (int i = 0; i < kPiece; i += 2) {
-    const int16_t even = std::max<int16_t>(units.at[i], 0), odd = std::max<int16_t>(units.at[i + 1], 0);
+    const int16_t even = std::max<int16_t>(units.at[i], 0);
+    const int16_t odd = std::max<int16_t>(units.at[i + 1], 0);
     if (!(even | odd)) continue;
     for (int k = 0; k < 8; ++k) {
       const int16x4x2_t row = vld2_s16(weights[i / 2].at + 8 * k);

@@ -74,24 +74,10 @@ int SelfPlay::Decide(int mover, bool explores, bool records) {
       found[seat] += stakes.discount * stakes.Value(score);
     }
   }
-  if (kTune[6] && choice.first_action >= 0 && choice.first_action != action && stakes.kind == Stakes::kDuel && stakes.is_squashed) {
-    const int next = line_.Play(0, choice.first_action);
-    if (next >= 0 && random_.Uniform() < kTune[6]) {
-      judge_.Score(1, next, -1, next);
-      float by_seat[2];
-      by_seat[mover] = discount * stakes.Value(choice.first_score), by_seat[!mover] = -by_seat[mover];
-      SetTargets(AddRow(next), by_seat);
-    }
-  }
   if (records) {
     const float score = judge_.Score(0, mover, -1, mover);
     const float change = std::abs(std::clamp(choice.score - score, -1.f, 1.f));
     played_.surprise += change, ++played_.surprises;
-    if (kTune[7]) {
-      const int next = line_.Play(0, choice.action);
-      if (next >= 0 && judge_.Score(1, next, -1, mover) > score + kTune[7] * model_.spread) return action;
-      judge_.Score(0, mover, -1, mover);
-    }
     steps_.back().row_before = AddRow(mover, choice.action);
   }
   return action;
@@ -133,11 +119,13 @@ void SelfPlay::LookBack(bool has_ended) {
   std::vector<float> later(players), after(players);
   for (size_t step = steps_.size(); step--;) {
     const float *found = Numbers(step, kFound), *baseline = Numbers(step, kBaseline);
+    const float* reward = Numbers(step, kReward);
+    const bool was_explored = steps_[step].was_explored;
     const bool is_cut = !has_ended && step + 1 == steps_.size();
     for (int seat = 0; seat < players; ++seat) {
-      const float earned = is_cut ? found[seat] : Numbers(step, kReward)[seat] + discount * later[seat];
+      const float earned = is_cut ? found[seat] : reward[seat] + discount * later[seat];
       after[seat] = model_.stakes.is_squashed ? earned : (earned - baseline[seat]) / discount;
-      later[seat] = steps_[step].was_explored ? found[seat] : std::lerp(found[seat], earned, lambda);
+      later[seat] = was_explored ? found[seat] : std::lerp(found[seat], earned, lambda);
     }
     SetTargets(steps_[step].row_after, after.data());
     SetTargets(steps_[step].row_before, later.data());

@@ -48,6 +48,9 @@ Model ToModel(const Features& features, const std::array<Array<float>, 6>& weigh
 }
 
 constexpr double kEndlessSeconds = 1e9;
+constexpr int64_t kStalledSteps = 200;  // With nothing won, so long an episode teaches nothing.
+// For a move of shallow self-play. In a wide game, more moves teach more than sounder ones.
+constexpr int64_t kShallowPositions = 400;
 
 struct Stop {
   std::atomic<bool> is_set = false;
@@ -117,6 +120,7 @@ class Round {
                Field<float>(manner, "random_share"),
                Field<float>(manner, "td_lambda"),
                Field<int64_t>(manner, "max_episode_steps")};
+    if (manner_.budget.expansions <= 1) manner_.budget.positions = kShallowPositions;
   }
 
   // Returns once no episode is left to begin. `roots` holds any position of the game.
@@ -141,6 +145,7 @@ class Round {
       sums["surprises"] += each.surprises, sums["busy_seconds"] += each.busy_seconds;
       sums["episodes"] += each.is_whole, sums["episode_length"] += each.is_whole * each.steps;
       sums["first_seat_return"] += each.is_whole * each.first_seat_return;
+      sums["stalled"] += each.steps >= kStalledSteps && each.first_seat_return == 0;
     }
     py::dict rows;
     rows["features"] = ToArray(all.features), rows["viewers"] = ToArray(all.viewers);
@@ -201,5 +206,4 @@ void osv::BindNets(py::module_& parent) {
       .def("help", &Round::Help)
       .def("collect", &Round::Collect);
   module.def("list_features", &ListFeatures);
-  module.def("tune", [](int i, float x) { kTune[i] = x; });
 }

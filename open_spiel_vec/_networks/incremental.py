@@ -12,14 +12,14 @@ from torch.nn import functional
 
 from open_spiel_vec import Spec, UnsupportedGameError
 from open_spiel_vec._networks import features
-from open_spiel_vec._networks.base import Network, by_seat, quiet, reward_scale
+from open_spiel_vec._networks.base import Network, by_seat, quiet, reward_scale, scaled
 from open_spiel_vec._networks.symmetries import Symmetries
 from open_spiel_vec.search import _lookahead
 from open_spiel_vec.search._lookahead import Rivalry, Stakes
 
 _HIDDEN = 32  # As in games/nets/layers.h.
 _MOST_NAMED_ACTIONS = 256
-_FIRST_SPREAD = 0.1
+_FIRST_SPREAD = _FIRST_GAIN = 0.1  # With wilder scores, every move would look like a capture.
 
 
 class Incremental(Network):
@@ -81,7 +81,8 @@ class Incremental(Network):
         self.of_entry = nn.Parameter(torch.zeros(counts + 1, width))
         self.bias = nn.Parameter(torch.zeros(width))
         self.hidden = nn.Linear(width, heads * _HIDDEN)
-        self.output = nn.Linear(_HIDDEN, self.stakes.outputs)
+        self.output = scaled(nn.Linear(_HIDDEN, self.stakes.outputs), _FIRST_GAIN)
+        nn.init.zeros_(self.output.get_parameter("bias"))
         self.policy_hidden = nn.Linear(width, heads * _HIDDEN)
         self.policy_head = quiet(nn.Linear(_HIDDEN, spec.num_actions))
 
@@ -119,26 +120,30 @@ class Incremental(Network):
         """By the actions' names, which are those of the first seat."""
         return self.policy_head(self._narrowed(self.policy_hidden, units, viewers))
 
-    def judge(
-        self, views: Tensor, viewers: Tensor, actions: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """As `forward`. Where chance is to move, `actions` has the viewer's last, and else -1."""
+    def _units(self, views: Tensor, viewers: Tensor, actions: Tensor | None = None) -> Tensor:
         seen = views.gather(1, self.orders[:, self.entries][viewers])
         table = self.table()
         sums = ((seen >= self.lows) & (seen < self.highs)).to(table.dtype) @ table[: len(self.lows)]
         if actions is not None:
             sums = sums + table[self.contexts[viewers, actions]] * (actions >= 0)[:, None]
-        units, stakes = (sums + self.bias).relu(), self.stakes
-        values = self.scores(units, viewers)
+        return (sums + self.bias).relu()
+
+    def _values(self, units: Tensor, viewers: Tensor) -> Tensor:
+        values, stakes = self.scores(units, viewers), self.stakes
         values = values.tanh() if stakes.is_squashed else values
         if stakes.kind == Rivalry.DUEL:
             values = torch.cat([values, -values], dim=1)
         values = stakes.offset + stakes.scale * values.expand(-1, stakes.players)
-        logits = self.logits(units, viewers).gather(1, self.action_names[viewers])
-        return logits, by_seat(values / self._largest_utility, viewers)
+        return by_seat(values / self._largest_utility, viewers)
+
+    def values(self, views: Tensor, viewers: Tensor, actions: Tensor | None = None) -> Tensor:
+        """What C++ computes. Where chance is to move, `actions` has the viewer's last, else -1."""
+        return self._values(self._units(views, viewers, actions), viewers)
 
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
-        return self.judge(info_state, players)
+        units = self._units(info_state, players)
+        logits = self.logits(units, players).gather(1, self.action_names[players])
+        return logits, self._values(units, players)
 
     def renamings(self) -> tuple[np.ndarray, np.ndarray]:
         """What the features [K, F] and each seat's actions [K, P, A] become under K symmetries."""

@@ -16,7 +16,7 @@ from open_spiel_vec._runs import building
 from open_spiel_vec._runs.planner import Planner
 from open_spiel_vec.search._lookahead import Orders
 
-pytestmark = [needs_build, pytest.mark.sanitized]
+pytestmark = needs_build
 
 
 def random_network(name, width=72):
@@ -49,7 +49,7 @@ def value_after(network, spec, state, action):
     viewer = mover if child.is_chance_node() else child.current_player()
     last = torch.tensor([action if child.is_chance_node() else -1])
     views = torch.tensor([child.observation_tensor(viewer)])
-    values = network.judge(views, torch.tensor([viewer]), last)[1]
+    values = network.values(views, torch.tensor([viewer]), last)
     return float(values[0, mover]) * max(spec.max_utility, -spec.min_utility)
 
 
@@ -84,11 +84,13 @@ def test_looking_one_move_ahead_finds_the_move_that_torch_likes_best(name):
     assert checked > 40 and np.std([each.value for each in choices]) > 4e-3
 
 
+@pytest.mark.sanitized
 def test_a_kernel_and_the_bridge_choose_alike():
     on_kernel, on_bridge = (compiled_values("backgammon", x)[1] for x in ("kernel", "bridge"))
     assert on_kernel == on_bridge
 
 
+@pytest.mark.long
 def test_every_instruction_set_gives_the_same_bits():
     ours = [list(each) for each in compiled_values("othello")[1]]
     script = (

@@ -9,7 +9,7 @@ import numpy as np
 import pyspiel
 import pytest
 from helpers import ROOT, needs_build
-from open_spiel.python.algorithms import minimax
+from open_spiel.python.algorithms import exploitability, minimax
 from own_games import needs_numba, run_file
 from training import (
     SMALL,
@@ -42,8 +42,17 @@ def trained(tmp_path_factory):
     return train
 
 
+@pytest.mark.long
 def test_it_learns_tic_tac_toe_so_that_no_reply_beats_it(trained):
-    assert selfplay.exploitability(trained("tic_tac_toe", 150_000)) == pytest.approx(0, abs=1e-9)
+    assert selfplay.exploitability(trained("tic_tac_toe", 1_000_000)) == pytest.approx(0, abs=1e-9)
+
+
+def test_the_exact_judge_sees_the_moves_that_it_plays(trained):
+    policy = selfplay.load_policy(trained("nim(pile_sizes=1;2;4)", 3000))
+    wanted = exploitability.exploitability(policy.game, policy)
+    assert selfplay.exploitability(policy) == pytest.approx(wanted)
+    state = policy.game.new_initial_state()
+    assert sorted(policy.action_probabilities(state).values())[-2:] == [0, 1]
 
 
 def test_its_export_imitates_it_and_knows_who_has_won(trained):
@@ -64,7 +73,7 @@ def test_its_export_imitates_it_and_knows_who_has_won(trained):
 @pytest.mark.parametrize(
     ("game", "steps", "least"),
     [
-        ("backgammon", 30_000, 0.7),  # Chance, and turns of two moves.
+        ("backgammon", 120_000, 0.7),  # Chance, and turns of two moves.
         ("2048", 200_000, 2000),  # One player, and rewards on the way. Random play has 1,100.
         ("pig(players=3,winscore=20)", 40_000, 0.1),  # Random play has -0.33.
         ("dots_and_boxes", 20_000, 0.7),  # The bridge, and extra turns.
@@ -82,7 +91,6 @@ def test_it_learns_an_own_game(trained):
     assert results.pooled.mean_return.mean > 0.7
 
 
-@pytest.mark.sanitized
 def test_its_search_makes_up_for_a_network_that_knows_nothing(tmp_path):
     selfplay.train("tic_tac_toe", tmp_path, **BRIEF | {"steps": 10})
     bot, rng = selfplay.load_bot(tmp_path, simulations=20_000), random.Random(0)

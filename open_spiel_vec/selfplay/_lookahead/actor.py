@@ -23,7 +23,7 @@ from open_spiel_vec.selfplay._lookahead.settings import Settings
 
 _FIRST_STEPS, _ROUNDS_AT_LEAST = 512, 128  # Rounds start small, so that a slow game gets many.
 _FEWEST_EPISODES = 4
-_MOST_RANDOM_SHARE = 0.2
+_MOST_RANDOM_SHARE, _STALLED_SHARE = 0.2, 0.5
 _MOST_REUSE = 8
 
 
@@ -52,7 +52,8 @@ class Actor(_algorithm.Actor[Lessons]):
         self._last = {
             "steps": float(min(game.max_game_length(), 100)),
             "episodes": 1.0,
-            "judged": 0,
+            "judged": 0.0,
+            "stalled": 0.0,
         }
 
     def _take_features(self) -> None:
@@ -67,14 +68,10 @@ class Actor(_algorithm.Actor[Lessons]):
         count = min(max(steps / length, _FEWEST_EPISODES), most_steps / length)
         count = max(math.ceil(count), ranks.count)
         seeds = np.random.default_rng([run.seed, run.steps, run.counters.get("episodes", 0)])
-        manner = SimpleNamespace(
-            **vars(settings), random_share=min(settings.explorations / length, _MOST_RANDOM_SHARE)
-        )
-        manner.random_moves = min(settings.random_moves, int(length / 2))
         own = seeds.integers(2**63, size=count)[ranks.share(count)].tolist()
         model = self.network.compiled(settings.gamma, self._features)
         self._stop, started = _lookahead.compiled().Stop(), time.perf_counter()
-        episodes = _lookahead.compiled().Round(model, manner, own, self._stop)
+        episodes = _lookahead.compiled().Round(model, self._manner(length), own, self._stop)
         learners = torch.get_num_threads() * (self.setup.device.type == "cpu")
         work = self._start(episodes, self._threads - learners)
 
@@ -88,6 +85,18 @@ class Actor(_algorithm.Actor[Lessons]):
             return Lessons(self._minibatches(), lambda: logged)
         return Lessons(self._minibatches(), finish)
 
+    def _manner(self, length: float) -> SimpleNamespace:
+        """As games/python/nets.cc reads it, for episodes of about that length."""
+        settings = self.settings
+        stalled = min(self._last["stalled"] / max(self._last["episodes"], 1), 1)
+        share = min(settings.explorations / length, _MOST_RANDOM_SHARE)
+        changes = {
+            # Players who have learnt to stall would never see a result again.
+            "random_share": share + _STALLED_SHARE * stalled**3,
+            "random_moves": min(settings.random_moves, int(length / 2)),
+        }
+        return SimpleNamespace(**vars(settings) | changes)
+
     def _start(self, episodes: Any, threads: int) -> list[concurrent.futures.Future[None]]:
         return [self._workers.submit(episodes.help, self._roots) for _ in range(threads)]
 
@@ -95,11 +104,11 @@ class Actor(_algorithm.Actor[Lessons]):
         rows, sums = episodes.collect()
         self._replay.add(rows | {"features": rows["features"].view(np.int64)})
         self.tally.add(sums | {"env_seconds": sums["busy_seconds"] / self._threads})
-        names = "steps", "episodes", "judged", "surprise", "surprises"
-        totals = self.setup.ranks.add_up([sums[name] for name in names])
-        self._last = dict(zip(names[:3], totals, strict=False))
-        spread = totals[3] / totals[4] if totals[4] else float(self.network.spread)
-        return {"spread": spread, "judged_per_second": totals[2] / seconds}
+        names = "steps", "episodes", "judged", "stalled", "surprise", "surprises"
+        *kept, surprise, surprises = self.setup.ranks.add_up([sums[name] for name in names])
+        self._last = dict(zip(names, kept, strict=False))
+        spread = surprise / surprises if surprises else float(self.network.spread)
+        return {"spread": spread, "judged_per_second": self._last["judged"] / seconds}
 
     def _minibatches(self) -> Iterator[Minibatch | None]:
         settings, run, ranks = self.settings, self.setup.run, self.setup.ranks

@@ -170,7 +170,9 @@ class Loop:
 
         ours = _players.RunPlayer(RunPolicy(run, setup.game, setup.spec, self._learner.policy))
         others = ours if traits.is_cooperative(setup.game) else _players.Player()
-        deals = int(np.clip(run.counters["episodes"] // _EPISODES_A_DEAL, *_EVALUATION_DEALS))
+        # Lookahead plays a match far more slowly than it trains.
+        earned = 0 if run.looks_ahead else run.counters["episodes"] // _EPISODES_A_DEAL
+        deals = int(np.clip(earned, *_EVALUATION_DEALS))
         arena, result = _judging.Arena(run.game, [ours]), None
         with contextlib.suppress(TimeoutError):
             seed = run.seed + ranks.index
