@@ -18,7 +18,9 @@ def build(folder, kernel="", **variables):
     clone, tools = folder / "s[1] é", folder / "my tools é"
     shutil.copytree(Path(pybind11.__file__).parent, tools / "pybind11")
     stubs = dict.fromkeys(["base/a.h", "base/a.cc", "python/module.cc", "bridge/bridge.cc"], "")
-    stubs.update({"python/bridge_module.cc": "#error no bridge", "kernels/a.cc": kernel})
+    stubs.update(
+        {"nets/a.cc": "", "python/bridge_module.cc": "#error no bridge", "kernels/a.cc": kernel}
+    )
     files = {f"games/{name}": text for name, text in stubs.items()}
     for name in ("setup.py", "CMakeLists.txt", "open_spiel_vec/_system/headers.py"):
         files[name] = (ROOT / name).read_text()

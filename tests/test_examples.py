@@ -85,6 +85,7 @@ def test_maskable_ppo_learns_the_second_seat_within_100k_steps():
 
 
 @pytest.mark.timeout(300)
+@pytest.mark.long
 def test_torchrls_ppo_loss_learns():
     """Random play has a mean return of zero over the two seats."""
     pytest.importorskip("torchrl")

@@ -7,12 +7,12 @@ namespace {
 // bar rises with each ply past the depth.
 constexpr float kLoud = 1.5, kLoudGrowth = 0.25;
 // A position that is better than needed by this much for each ply is not searched.
-constexpr float kSafeLead = 1;
+constexpr float kSafeLead = 2.5;
 // The rest of a turn is searched only if it comes this near the best.
 constexpr float kNearBest = 2;
 
-constexpr float kReduction = 0.5;
-constexpr int kMostLoudMoves = 6;
+constexpr float kReduction = 0.4;
+constexpr int kMostLoudMoves = 6, kForcedShare = 4;
 constexpr int64_t kFirstPassExpansions = 100;
 // The table is sized for the search, since a large one takes long to clear.
 constexpr double kMostEntries = 1 << 20, kExpansionsASecond = 2e5;
@@ -27,10 +27,10 @@ Choice AlphaBeta::Choose(int mover, std::span<const int> actions, const Budget& 
   const std::chrono::duration<double> time = budget.deadline - Budget::Clock::now();
   const double expected = std::min<double>(budget.expansions, time.count() * kExpansionsASecond);
   table_.resize(std::bit_ceil(size_t(std::clamp(2 * expected, 256., kMostEntries))));
-  for (Ply& ply : plies_) ply.killer = -1;
+  for (Ply& ply : plies_) ply.killer = -1, ply.actions.clear();
 
   std::vector<Node>& children = plies_[0].children;
-  children.clear();
+  children.clear(), plies_[0].actions.assign(actions.begin(), actions.end());
   for (int action : actions) children.push_back(Visit(0, mover, action, mover));
   const auto bonus = [&](const Node& child) {
     if (!budget.noise || child.mover == kTerminal) return 0.f;
@@ -44,6 +44,7 @@ Choice AlphaBeta::Choose(int mover, std::span<const int> actions, const Budget& 
   try {
     for (int depth = 1; depth <= kMostDepth; ++depth) {
       most_expansions_ = std::max(budget.expansions, depth == 1 ? kFirstPassExpansions : 0);
+      pass_ = depth;
       float best = -kInfinity;
       for (auto child = children.begin(); child != children.end(); ++child) {
         const float gain = bonus(*child);
@@ -108,6 +109,7 @@ float AlphaBeta::Search(int ply, const Node& node, int seat, int depth, float al
 float AlphaBeta::Maximize(int ply, const Node& node, float stand, bool may_stand, int depth,
                           float alpha, float beta) {
   const float spread = model_.spread, given_alpha = alpha;
+  if (depth >= 0 && ply < 2 * pass_ - 1 && IsForced(ply, node)) ++depth, may_stand = false;
   if (may_stand && stand - kSafeLead * spread * std::max(depth, 0) >= beta) return stand;
   Entry& entry = table_[node.key & (table_.size() - 1)];
   int hint = -1;
@@ -161,6 +163,13 @@ float AlphaBeta::Maximize(int ply, const Node& node, float stand, bool may_stand
   if (is_refuted && depth > 0) here.killer = best_action;
   entry = {node.key, best, uint16_t(best_action), int8_t(depth), best > given_alpha, best < beta};
   return best;
+}
+
+// The mover has far fewer moves than two plies ago, as a king in check has.
+bool AlphaBeta::IsForced(int ply, const Node& node) {
+  line_.Play(ply - 1, node.action);
+  line_.Legal(ply, plies_[ply].actions);
+  return kForcedShare * plies_[ply].actions.size() <= plies_[std::max(ply - 2, 0)].actions.size();
 }
 
 // As `Search`, for a move that is probably no better than `alpha`, which is cheap to show.

@@ -71,6 +71,7 @@ class AlphaBeta {
               float beta);
   float Expect(int ply, const Node& node, int seat, int depth);
   float FollowGreedily(int ply, const Node& node, int seat, int depth, float alpha, float beta);
+  bool IsForced(int ply, const Node& node);
   Ply& Expand(int ply, const Node& node);
 
   const Model& model_;
@@ -79,6 +80,7 @@ class AlphaBeta {
   Judge& judge_;
   Budget budget_;
   int64_t expansions_ = 0, most_expansions_ = 0, judged_before_ = 0;
+  int pass_ = 0;       // The depth at the root.
   uint64_t salt_ = 0;  // It parts this search's entries from those of earlier ones.
   std::vector<Entry> table_;
   std::vector<Ply> plies_{kMostPlies + 1};

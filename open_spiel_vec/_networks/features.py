@@ -4,6 +4,7 @@ An entry that is only ever 0 or 1 is one feature. Any other has one for each ran
 A sample of random play shows which is which.
 """
 
+import random
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,20 @@ def sample(game: pyspiel.Game, spec: Spec) -> tuple[np.ndarray, np.ndarray, np.n
             batch = env.step(batch.sample_actions(rng))
             returns.append(batch.episode_returns[batch.terminated])
     return np.concatenate(views), np.concatenate(seats), np.concatenate(returns)
+
+
+def hides_actions(game: pyspiel.Game, spec: Spec) -> bool:
+    """Whether a move can hand over to chance and leave the tensor as it was, as a roll does."""
+    rng, state = random.Random(0), game.new_initial_state()
+    view = getattr(pyspiel.State, f"{spec.observation_type}_tensor")
+    for _ in range(_MOST_STEPS):
+        if state.is_terminal():
+            state = game.new_initial_state()
+        seat, before = state.current_player(), state
+        state = state.child(rng.choice(state.legal_actions()))
+        if seat >= 0 and state.is_chance_node() and view(state, seat) == view(before, seat):
+            return True
+    return False
 
 
 def _borders(values: np.ndarray) -> np.ndarray:

@@ -24,8 +24,8 @@ _FIRST_SPREAD = _FIRST_GAIN = 0.1  # With wilder scores, every move would look l
 
 class Incremental(Network):
     """It judges a position for its mover. Where chance is to move, it judges it for the seat that
-    has just played, and a further feature names that seat's action, or in a game with many
-    actions says only that there was one.
+    has just played, and a further feature says so. It also names that seat's action, if the
+    tensor may not show it. Elsewhere that would only add noise to the order of the moves.
 
     Its policy imitates the search, for those who have only a tensor. The search does not use it.
     """
@@ -63,6 +63,7 @@ class Incremental(Network):
         views[seats == 1] = views[seats == 1][:, orders[-1]]
         chosen = features.choose(views, spec.info_state_shape, symmetries)
         names_actions = bool(game.max_chance_outcomes()) and spec.num_actions <= _MOST_NAMED_ACTIONS
+        names_actions = names_actions and features.hides_actions(game, spec)
         contexts = len(chosen.entries) + actions * names_actions
         usual = np.abs(returns - self.stakes.offset).max(initial=0) / self.stakes.scale or 1
         buffers = chosen._asdict() | {"orders": orders, "action_names": actions}

@@ -275,6 +275,6 @@ class RunPlayer(Sampler):
         return self._judge(turn)
 
     def _search(self, effort: Effort, turn: Decisions, luck: np.ndarray) -> search.SearchResult:
-        options = {"noise": not self.greedy, "seed": seed_from(luck[0])}
-        options |= self.policy.search_options()
+        manner = {"noise": not self.greedy, "seed": seed_from(luck[0])}
+        options = {**manner, **self.policy.search_options()}
         return effort.spend(self._env, self.policy.evaluator(), turn.env_ids, options)

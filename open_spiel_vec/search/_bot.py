@@ -8,7 +8,7 @@ import pyspiel
 
 from open_spiel_vec._core.protocols import Game, State
 from open_spiel_vec._pool import seam
-from open_spiel_vec._spiel import games, traits
+from open_spiel_vec._spiel import games, playable, traits
 from open_spiel_vec._system.arguments import integer
 from open_spiel_vec.batch_env import make
 from open_spiel_vec.errors import UsageError
@@ -25,6 +25,7 @@ class AnySeat(pyspiel.Bot):
 
     def step(self, state: State) -> int:
         """Raises UsageError unless a player is to move."""
+        playable.check_start(state, "this state")
         if state.is_terminal() or state.is_chance_node():
             raise UsageError("a Bot needs a state in which a player is to move")
         return self._move(state)

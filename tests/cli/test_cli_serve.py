@@ -25,7 +25,7 @@ MATE_IN_TWO = "7k/8/5K2/8/8/8/8/R7 w - - 0 1"
 
 def serve(word, game, simulations, lines, seed=0):
     player = _judging.resolve(word, "the player")
-    serving.serve(player, _judging.Arena(game, [player]).game, simulations, seed, lines)
+    serving.serve(player, _judging.Arena(game, [player]).game, simulations, None, seed, lines)
 
 
 def served(game, script, player="mcts", simulations=8, seed=0):

@@ -86,6 +86,7 @@ def deadwoods_like(state, hidden):
     return found
 
 
+@pytest.mark.long
 def test_a_knockers_deadwood_in_gin_rummy_comes_as_enumeration_has_it():
     game = pyspiel.load_game("gin_rummy")
     for state in redealing.decisions(game, 100, knocks):

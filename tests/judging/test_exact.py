@@ -259,15 +259,6 @@ def test_in_the_other_summed_games_a_tensor_has_one_string(name):
             state.apply_action(int(rng.choice(state.legal_actions())))
 
 
-@rules.game(
-    "forgetful",
-    players=2,
-    actions=2,
-    tensor_shape=(2,),
-    max_moves=4,
-    utility=(-1, 1),
-    hidden_information=True,
-)
 class Forgetful:
     position = np.dtype([("moves", "i1"), ("ones", "i1")])
 
@@ -292,6 +283,8 @@ class Forgetful:
 
 
 def test_an_own_game_whose_tensor_leaves_out_the_past_gets_no_figure(capsys):
+    sizes = {"players": 2, "actions": 2, "tensor_shape": (2,), "max_moves": 4, "utility": (-1, 1)}
+    rules.game("forgetful", **sizes, hidden_information=True)(Forgetful)
     main(["eval", "random", "--game=forgetful", "--episodes=10"])
     assert "leave out some of what a player has seen or done" in capsys.readouterr().out
     assert selfplay.exploitability("random", game="forgetful") is None

@@ -35,7 +35,12 @@ class Vote:
 
 
 SIZES = {"players": 4, "actions": 2, "tensor_shape": (4,), "max_moves": 4, "utility": (-2, 2)}
-rules.game("paired_vote", **SIZES, sides=[(0, 1), (2, 3)])(Vote)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def paired_vote():
+    """On import, it would join the sweep over OpenSpiel's games."""
+    rules.game("paired_vote", **SIZES, sides=[(0, 1), (2, 3)])(Vote)
 
 
 def last(views, masks):

@@ -97,6 +97,7 @@ def test_batch_norm_survives_a_game_of_one_position(tmp_path):
 def test_each_built_in_network_is_one_class_for_both_algorithms(name, options, tmp_path):
     game = "mnk(m=2,n=3,k=2)"
     sizes = {} if "table" in name else {"width": 4, "depth": 1}
+    sizes = {"width": 4} if name == "incremental" else sizes
     selfplay.train(game, tmp_path, network=name, steps=96, **sizes, **options)
     network = selfplay.load_policy(tmp_path).network
     assert type(network) is building.BUILT_IN[name] and isinstance(network, selfplay.Network)

@@ -82,7 +82,7 @@ def test_a_rival_is_not_taken_for_a_partner_where_zero_sum_was_left_out(tmp_path
     class KnowsTheMoversValue(torch.nn.Linear):
         """As PPO would learn it: whoever is a multiple of 3 from the goal loses."""
 
-        memory_size = 0
+        memory_size, reads_lists = 0, False
 
         def forward(self, views, seats):
             values = 0.9 - 1.8 * (views.argmax(dim=1) % 3 == 0)

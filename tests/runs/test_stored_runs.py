@@ -20,6 +20,7 @@ pytestmark = pytest.mark.usefixtures("quick")
 STORED = [
     pytest.param(folder, id=folder.name, marks=[needs_build] * ("alphazero" in folder.name))
     for folder in sorted((ROOT / "tests/data").glob("run-v*"))
+    if "lookahead" not in folder.name
 ]
 
 
@@ -43,6 +44,15 @@ def test_runs_of_every_format_version_open_and_resume(original, tmp_path):
         assert row.items() >= old.items()
     assert stored(folder)["adam0"]["step"] > before["adam0"]["step"]
     assert first_move(selfplay.load_policy(folder)) == pytest.approx(expected, abs=0.1)
+
+
+@needs_build
+def test_a_stored_run_that_looks_ahead_plays_as_it_did_and_resumes(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/data/run-v4-lookahead", tmp_path / "run")
+    policy, before = selfplay.load_policy(folder), stored(folder)
+    assert first_move(policy) == list(map(float, (folder / "first-move.txt").read_text().split()))
+    assert selfplay.train(out=folder, steps=policy.steps + 64, resume=True) >= 64
+    assert stored(folder)["replay"]["added"] > before["replay"]["added"]
 
 
 @needs_build

@@ -38,10 +38,10 @@ def torchrun(*flags):
 
 
 @contextlib.contextmanager
-def started(command, **variables):
+def started(command, cwd=None, **variables):
     env = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", **variables}
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "env": env}
-    with subprocess.Popen(command, start_new_session=True, **options) as child:
+    with subprocess.Popen(command, cwd=cwd, start_new_session=True, **options) as child:
         try:
             yield child
         finally:
@@ -78,6 +78,7 @@ def test_a_run_resumes_with_fewer_ranks_and_keeps_every_ranks_memory(tmp_path):
     assert "replay.1" not in stored(folder)
 
 
+@pytest.mark.long
 def test_a_script_with_no_guard_trains_its_own_network_on_ranks(tmp_path):
     source = """
         import sys, torch
@@ -145,17 +146,20 @@ def test_a_fault_ends_every_rank_with_one_message(launcher, fault, tmp_path):
     assert selfplay.load_policy(tmp_path).steps == 0
 
 
+@pytest.mark.long
 def test_two_nodes_restart_after_a_kill_and_resume(tmp_path):
     launcher = torchrun("--nnodes=2", "--nproc-per-node=1", "--max-restarts=1")
-    nodes = [
-        [*launcher, f"--node-rank={n}", *FAULTY, "--resume", f"--out={tmp_path / str(n)}"]
-        for n in (0, 1)
-    ]
-    with started(nodes[0], FAULT="SIGKILL") as first, started(nodes[1], FAULT="SIGKILL") as second:
+    nodes = []
+    for n in (0, 1):  # Each has a disk of its own.
+        (home := tmp_path / str(n)).mkdir()
+        command = [*launcher, f"--node-rank={n}", *FAULTY, "--resume", "--out=run"]
+        nodes.append(started(command, home, FAULT="SIGKILL"))
+    with nodes[0] as first, nodes[1] as second:
         printed = [each.communicate(timeout=100)[0] for each in (first, second)]
     assert (first.returncode, second.returncode) == (0, 0), printed
     assert printed[0].count("Training kuhn_poker") == 2 and "rank 1 was killed" in printed[0]
-    assert logged_steps(tmp_path / "0") == [64, 128, 192, 256] and not (tmp_path / "1").exists()
+    assert logged_steps(tmp_path / "0/run") == [64, 128, 192, 256]
+    assert not (tmp_path / "1/run").exists()
 
 
 @long

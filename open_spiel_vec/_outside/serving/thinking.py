@@ -103,8 +103,8 @@ class Thinker:
         effort = effort._replace(
             simulations=min(effort.simulations or self._largest, self._largest)
         )
-        options = {"gumbel_scale": _NOISE * bool(policy), "seed": seed}  # Playouts differ anyway.
-        options |= policy.search_options() if policy else {}
+        manner = {"gumbel_scale": _NOISE * bool(policy), "seed": seed}  # Playouts differ anyway.
+        options = {**manner, **(policy.search_options() if policy else {})}
         evaluate = policy.evaluator() if policy else None
         for result, size in effort.growing(self._env, evaluate, None, options, is_stopped, True):
             yield (thought := _thought(result, allowed, size))

@@ -21,7 +21,7 @@ from open_spiel_vec.selfplay._lookahead.settings import Settings
 from open_spiel_vec.selfplay._optimizer import Optimizer
 
 _SPREAD_SHARE = 0.1
-_LEAST_SPREAD = 1e-4
+_LEAST_SPREAD, _TINY = 1e-4, 1e-12
 _FOLLOWED_SHARE = 0.5
 _POLICY_ROWS, _POLICY_PAUSE, _ACTIONS_A_PAUSE = 256, 4, 256
 
@@ -88,9 +88,11 @@ class Learner(Algorithm[Lessons, Minibatch]):
         if network.stakes.is_squashed:
             # Unlike a squared error, this still tells a sure win from a likely one.
             loss = functional.binary_cross_entropy_with_logits(2 * scores, (1 + targets) / 2)
+            terms = {"value_loss": loss / network.gain**2}
         else:
-            loss = functional.mse_loss(scores, targets)
-        terms = {"value_loss": loss / network.gain**2}
+            # Errors may be a thousandth of the values. Without the root, Adam would ignore them.
+            loss = (functional.mse_loss(scores, targets) + _TINY).sqrt()
+            terms = {"value_loss": loss / network.gain}
         rows = (minibatch.actions >= 0).nonzero()[:_POLICY_ROWS, 0] if self._is_policy_due() else ()
         if len(rows):
             logits = network.logits(units.detach()[rows], seats[rows])

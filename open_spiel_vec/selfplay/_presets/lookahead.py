@@ -18,7 +18,10 @@ def _pure_skill(task: Task) -> Values:
 
 def _with_chance(task: Task) -> Values:
     """Chance makes the games differ, and would multiply the cost of a deeper search."""
-    return {"width": 256, "simulations": 0, "random_moves": 0, "explorations": 0.3, "noise": 0.0}
+    plain = {"width": 256, "simulations": 0, "random_moves": 0, "explorations": 0.3, "noise": 0.0}
+    # A sum of many rewards varies less than a win or a loss, so targets can look further.
+    far = {} if traits.pays_at_end(task.game) else {"td_lambda": 0.85, "learning_rate": 2e-3}
+    return {**plain, **far}
 
 
 def _choose(task: Task) -> str:
