@@ -6,9 +6,9 @@ Both have all the cores, and both pay for the moves that lead to the positions. 
 """
 
 import contextlib
-import functools
 import tempfile
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 import report
@@ -16,6 +16,7 @@ import torch
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
+from open_spiel_vec._networks.incremental import Incremental
 from open_spiel_vec._runs.policy import RunPolicy
 from open_spiel_vec.cli._timing import Stepper
 from open_spiel_vec.search._effort import Effort
@@ -32,20 +33,24 @@ def in_search(policy: RunPolicy) -> Iterator[Stepper]:
         for _ in range(MOVES_IN):
             batch = env.step(batch.sample_actions(rng))
         ids, orders = np.flatnonzero(batch.current_player >= 0), Orders(Effort(SIMULATIONS))
-        search = functools.partial(policy.planner().in_pool, env, ids, orders)
-        yield Stepper(search, sum(each.judged for each in search()))
+        planner = policy.planner()
+
+        def step() -> None:
+            planner.in_pool(env, ids, orders)
+
+        yield Stepper(step, sum(each.judged for each in planner.in_pool(env, ids, orders)))
 
 
 @contextlib.contextmanager
 def in_torch(policy: RunPolicy) -> Iterator[Stepper]:
     with osv.make(policy.game, ENVS, seed=0, observation_type=policy.observation_type) as env:
-        batch = env.reset()
+        batch, network = env.reset(), cast(Incremental, policy.network)
 
         @torch.no_grad()
         def step() -> None:
             nonlocal batch
             seats = torch.from_numpy(batch.current_player).long().clamp(min=0)
-            policy.network.values(torch.from_numpy(batch.info_state), seats)
+            network.values(torch.from_numpy(batch.info_state), seats)
             batch = env.step(batch.sample_actions())
 
         yield Stepper(step, ENVS)
@@ -56,8 +61,7 @@ def benchmark(out: report.Report, games: list[str]) -> None:
         with tempfile.TemporaryDirectory() as run:
             selfplay.train(game, run, steps=TRAINING_STEPS, show_progress=False)
             policy = selfplay.load_policy(run)
-        ways = {"torch": in_torch, "search": in_search}
-        out.race({name: functools.partial(way, policy) for name, way in ways.items()}, game=game)
+        out.race({"torch": in_torch(policy), "search": in_search(policy)}, game=game)
     out.print_table("Positions judged a second")
 
 

@@ -92,7 +92,7 @@ def rows() -> Iterator[Row]:
         except subprocess.CalledProcessError as error:
             print(f"Training {name} failed:\n{error.stderr}", file=sys.stderr)
             training = dict.fromkeys(("method", "steps", "added seconds"), "failed")
-            result = dict.fromkeys(("judge", "return", "lead", "clear"), "")
+            result: Row = dict.fromkeys(("judge", "return", "lead", "clear"), "")
         else:
             result = remembered(run, "survey", judge, game, run)
         print(json.dumps(row := {"game": f"`{name}`", **training, **result}), file=sys.stderr)

@@ -82,8 +82,9 @@ class Incremental(Network):
         self.of_entry = nn.Parameter(torch.zeros(counts + 1, width))
         self.bias = nn.Parameter(torch.zeros(width))
         self.hidden = nn.Linear(width, heads * _HIDDEN)
-        self.output = scaled(nn.Linear(_HIDDEN, self.stakes.outputs), _FIRST_GAIN)
-        nn.init.zeros_(self.output.get_parameter("bias"))
+        self.output = nn.Linear(_HIDDEN, self.stakes.outputs)
+        scaled(self.output, _FIRST_GAIN)
+        nn.init.zeros_(self.output.bias)
         self.policy_hidden = nn.Linear(width, heads * _HIDDEN)
         self.policy_head = quiet(nn.Linear(_HIDDEN, spec.num_actions))
 

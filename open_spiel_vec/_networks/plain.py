@@ -1,6 +1,7 @@
 """Networks of plain layers, which learn by Adam."""
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -48,7 +49,8 @@ class Mlp(Network):
         self, info_state: Tensor, players: Tensor, rows: Tensor, actions: Tensor
     ) -> tuple[Tensor, Tensor]:
         inputs = sparse.with_seat(info_state, players, self.num_players)
-        logits = sparse.some_outputs(self.actor[-1], self.actor[:-1](inputs), rows, actions)
+        last = cast(nn.Linear, self.actor[-1])
+        logits = sparse.some_outputs(last, self.actor[:-1](inputs), rows, actions)
         return logits, self._values(inputs, players)
 
     def _values(self, inputs: Tensor | sparse.SetInputs, players: Tensor) -> Tensor:

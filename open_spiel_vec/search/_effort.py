@@ -67,9 +67,9 @@ class Effort(NamedTuple):
         size, done = min(FEWEST, most), 0
         while size > done:
             began = time.monotonic()
-            sized = {"leaves_per_call": leaves_per_call(env, size), "simulations": size} | options
+            own: dict[str, Any] = {"leaves_per_call": leaves_per_call(env, size)} | options
             try:
-                searcher = Searcher(env, evaluate, **sized)
+                searcher = Searcher(env, evaluate, simulations=size, **own)
                 result = searcher.run(env_ids, details=details, is_late=is_late if done else None)
             except (TimeoutError, UnsupportedGameError):  # It is out of time, or of memory.
                 if done:

@@ -50,7 +50,7 @@ class Stakes(NamedTuple):
     discount: float = 1.0
 
     @staticmethod
-    def of(game: Game) -> "Stakes":
+    def of(game: pyspiel.Game) -> "Stakes":
         low, high, total = game.min_utility(), game.max_utility(), game.utility_sum()
         is_shared = game.get_type().utility == pyspiel.GameType.Utility.IDENTICAL
         if game.num_players() == 1 or is_shared:

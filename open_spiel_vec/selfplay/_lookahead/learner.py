@@ -17,7 +17,7 @@ from open_spiel_vec.selfplay import _settings
 from open_spiel_vec.selfplay._algorithm import Algorithm, Setup, require_memory
 from open_spiel_vec.selfplay._lookahead import replay
 from open_spiel_vec.selfplay._lookahead.record import Lessons, Minibatch
-from open_spiel_vec.selfplay._lookahead.settings import Settings
+from open_spiel_vec.selfplay._lookahead.settings import Settings as LookaheadSettings
 from open_spiel_vec.selfplay._optimizer import Optimizer
 
 _SPREAD_SHARE = 0.1
@@ -41,10 +41,10 @@ class _SumOfRows(torch.autograd.Function):
         return functional.embedding_bag(holders, gradients[0], starts, mode="sum"), None
 
 
-class Learner(Algorithm[Lessons, Minibatch]):
-    Settings = Settings
+class Learner(Algorithm[Lessons, Any]):
+    Settings = LookaheadSettings
     values_every_seat = looks_ahead = True
-    settings: Settings
+    settings: LookaheadSettings
     network: Incremental
 
     def __init__(self, network: Network, settings: _settings.Settings, setup: Setup) -> None:

@@ -168,9 +168,9 @@ class Group(Ranks):
     def copy_first(self, networks: list[nn.Module], with_weights: bool = False) -> None:
         """Between machines the weights go too, since unlike processors may round unlike."""
         tensors: list[Tensor] = []
-        for each in networks:
-            tensors += each.buffers()
-            tensors += each.parameters() if with_weights or self._spans_machines else ()
+        for network in networks:
+            tensors += network.buffers()
+            tensors += network.parameters() if with_weights or self._spans_machines else ()
         if tensors := [each for each in tensors if each.numel()]:
             octets = [each.cpu().flatten().contiguous().view(torch.uint8) for each in tensors]
             with self._exchange():
