@@ -191,6 +191,18 @@ def test_uci_plays_on_where_openspiel_calls_a_draw(fen, moves):
     assert "error" not in output and board.parse_uci(output.split()[-1])
 
 
+def test_a_run_that_looks_ahead_finds_a_mate_on_the_clock(tmp_path):
+    pytest.importorskip("torch")
+    selfplay.train("chess", tmp_path, steps=1, algorithm="lookahead", show_progress=False)
+    board = chess.Board("6k1/5ppp/8/8/8/8/PP6/K3R3 w - - 0 1")
+    command = [*SERVE[: SERVE.index("mcts")], str(tmp_path)]
+    with chess.engine.SimpleEngine.popen_uci(command, timeout=60) as engine:
+        clock = chess.engine.Limit(white_clock=3, black_clock=3)
+        assert engine.play(chess.Board(), clock).move in chess.Board().legal_moves
+        board.push(engine.play(board, clock).move)
+    assert board.is_checkmate()
+
+
 def test_python_chess_drives_it():
     limit, board = chess.engine.Limit, chess.Board(MATE_IN_TWO)
     with chess.engine.SimpleEngine.popen_uci([*SERVE, "--game=chess"], timeout=60) as engine:

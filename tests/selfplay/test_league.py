@@ -106,6 +106,7 @@ def league_of(game, folder, biases, updates):
     return stored(folder)["league"]
 
 
+@pytest.mark.long
 def test_the_selves_that_still_win_are_met_most(tmp_path, monkeypatch):
     """In the prisoner's dilemma, the self that defects beats a learner that cooperates."""
     from open_spiel_vec.selfplay._ppo.league import League

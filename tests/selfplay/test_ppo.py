@@ -31,6 +31,7 @@ def test_a_table_has_one_row_for_each_of_openspiels_information_states(name):
     assert (table(views + 1, seats)[0][:, 0] == len(states)).all()
 
 
+@pytest.mark.long
 def test_a_table_learns_by_openspiels_own_measure(tmp_path):
     options = {"network": "table", "num_envs": 256, "batch_steps": 1024, "show_progress": False}
     selfplay.train("kuhn_poker", tmp_path, steps=200_000, **options)

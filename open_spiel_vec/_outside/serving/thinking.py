@@ -124,4 +124,4 @@ class Thinker:
         most = simulations or self._most or (USUAL_SIMULATIONS if limit is None else None)
         self._env.reset(states=[state])
         seed = int(self._rng.integers(2**63))
-        return self._thoughts(Effort(most, limit), seed, allowed, is_stopped)
+        yield from self._thoughts(Effort(most, limit), seed, allowed, is_stopped)
