@@ -65,7 +65,7 @@ def test_rate_takes_a_folder_of_runs_and_gives_each_payoff_an_interval(tmp_path,
 
 
 def as_batch(view, mask, player):
-    return np.array([view], np.float32), np.array([mask]), np.array([player])
+    return np.array([view], np.float32), np.array([player]), np.array([mask])
 
 
 def test_exported_runs_give_their_policies_with_torch_alone(tmp_path):
@@ -80,7 +80,7 @@ def test_exported_runs_give_their_policies_with_torch_alone(tmp_path):
                 rows.append((view, list(map(bool, state.legal_actions_mask())), player))
                 shares = policy.action_probabilities(state)
                 if policy.run.looks_ahead:  # Its network's policy only imitates its play.
-                    shares = dict(enumerate(policy.judge(*as_batch(*rows[-1]))[0][0]))
+                    shares = dict(enumerate(policy.weigh(*as_batch(*rows[-1]))[0]))
                 expected += [shares.get(a, 0) for a in range(len(rows[0][1]))]
             state.apply_action(rng.choice(state.legal_actions()))
             state = policy.game.new_initial_state() if state.is_terminal() else state
