@@ -12,12 +12,16 @@ from absl import flags
 
 from learning._runs import Row, chosen, steps_of, trained
 from open_spiel_vec import selfplay
+from open_spiel_vec.search._effort import Effort
 
 POSITIONS = flags.DEFINE_string(
     "positions", None, "Solved positions of connect_four, as TSV: set, actions, good_actions."
 )
-MINUTES, SECONDS = 10, 0.01
-ALGORITHMS = ["auto", "alphazero"]
+CASES: list[tuple[dict[str, Any], Effort]] = [
+    ({"minutes": 10}, Effort(seconds=0.01)),
+    ({"minutes": 10, "algorithm": "alphazero"}, Effort(seconds=0.01)),
+    ({"steps": 2.1e6, "algorithm": "alphazero"}, Effort(800)),
+]
 
 
 def mistakes(run: Path, **effort: Any) -> dict[str, float]:
@@ -37,8 +41,8 @@ def rows() -> Iterator[Row]:
     if not POSITIONS.value:
         print("The table solved_positions needs --positions.", file=sys.stderr)
         return
-    for algorithm in chosen(ALGORITHMS):
-        run = trained("connect_four", minutes=MINUTES, algorithm=algorithm)
-        shares = {name: f"{x:.1%}" for name, x in mistakes(run, seconds=SECONDS).items()}
+    for options, effort in chosen(CASES):
+        run = trained("connect_four", **options)
+        shares = {name: f"{x:.1%}" for name, x in mistakes(run, **effort._asdict()).items()}
         name = selfplay.load_policy(run).run.algorithm
-        yield {"algorithm": name, "steps": steps_of(run), **shares}
+        yield {"algorithm": name, "steps": steps_of(run), "search": str(effort), **shares}
