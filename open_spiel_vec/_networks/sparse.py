@@ -63,6 +63,8 @@ class _SumOfRows(torch.autograd.Function):
 class FirstLayer(nn.Linear):
     """A linear layer that also takes lists."""
 
+    weight: nn.Parameter
+
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs)
         if inputs >= _MANY_INPUTS:  # Each input's weights then lie together in memory.

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pyspiel
@@ -20,7 +20,7 @@ from open_spiel_vec.snapshot import Snapshot, damaged
 _INT64 = np.iinfo(np.int64)
 
 
-def _integers(name: str, given: object) -> np.ndarray:
+def _integers(name: str, given: Any) -> np.ndarray:
     """An integer array, or an object array if some values are too large for one."""
     if type(given) is not np.ndarray:
         ordered(name, given)

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pyspiel
 import torch
@@ -83,7 +84,7 @@ def construct(
     return kind(spec, **keywords)
 
 
-def _require_shapes(method: str, outputs: object, rows: int, **widths: int) -> None:
+def _require_shapes(method: str, outputs: Any, rows: int, **widths: int) -> None:
     parts = outputs if isinstance(outputs, tuple | list) else [outputs]
     found = [tuple(x.shape) if torch.is_tensor(x) else type(x).__name__ for x in parts]
     if found != (expected := [(rows, width) for width in widths.values()]):
