@@ -12,13 +12,13 @@ from open_spiel_vec.cli._table import format_estimate
 from open_spiel_vec.search._effort import Effort
 
 MINUTES, SIMULATIONS, OUR_SIMULATIONS = 5, 1000, 100
-CASES = [  # With the deals, each of which is played from every side.
-    ("oh_hell", "ISMCTSBot", 100),
-    ("euchre", "ISMCTSBot", 200),
-    ("gin_rummy", "simple bot", 200),
-    ("hearts", "mcts", 200),
-    ("spades", "mcts", 200),
-    ("skat", "mcts", 200),
+CASES = [  # With the deals, each of which is played from every side, without search and with it.
+    ("oh_hell", "ISMCTSBot", (100, 50)),
+    ("euchre", "ISMCTSBot", (400, 200)),
+    ("gin_rummy", "simple bot", (300, 20)),
+    ("hearts", "mcts", (200, 30)),
+    ("spades", "mcts", (400, 40)),
+    ("skat", "mcts", (400, 60)),
 ]
 
 
@@ -41,13 +41,13 @@ def match(game: str, judge: str, deals: int, run: Path, search: bool) -> Row:
     theirs = resolve(judge_of(game, judge), effort=Effort(SIMULATIONS))
     played = Arena(game, [ours, theirs]).play(ours, theirs, scaled(deals), seed=0)
     margin = format_estimate(played.results().pooled.margin, ".2f")
-    return {"with search" if search else "no search": margin}
+    return {"with search" if search else "no search": f"{margin} in {deals} deals"}
 
 
 def rows() -> Iterator[Row]:
     for game, judge, deals in chosen(CASES):
         run = trained(game, minutes=MINUTES, seed=0)
-        row: Row = {"game": f"`{game}`", "steps": steps_of(run), "judge": judge, "deals": deals}
-        for search in (False, True):
-            row |= remembered(run, f"search-{search}", match, game, judge, deals, run, search)
+        row: Row = {"game": f"`{game}`", "steps": steps_of(run), "judge": judge}
+        for search, count in zip((False, True), deals, strict=True):
+            row |= remembered(run, f"search-{search}", match, game, judge, count, run, search)
         yield row

@@ -1,10 +1,11 @@
-"""Every supported game after a minute of training: the lead over a judge, with the run's return."""
+"""Every supported game after a short run, or else after a minute: the lead over a judge."""
 
+import contextlib
 import json
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +13,22 @@ import pyspiel
 from open_spiel.python.algorithms import mcts
 
 import open_spiel_vec as osv
-from learning._runs import SCALE, Row, chosen, folder_of, remembered, scaled, steps_of
-from open_spiel_vec import _judging, _players, selfplay
+from learning._runs import SCALE, Row, chosen, folder_of, remembered
+from open_spiel_vec import _judging, _players
 from open_spiel_vec._judging import estimates
 from open_spiel_vec._runs import checkpoint, folder
 from open_spiel_vec._spiel import games, traits
 from open_spiel_vec.cli._table import format_estimate
 
-MINUTES, SIMULATIONS, MATCH_DEALS, EPISODES, STANDARD_ERRORS = 1, 100, 50, 300, 5
+MINUTES, SIMULATIONS, STANDARD_ERRORS = (0.1, 1), 100, 5
+BOT_DEALS, RANDOM_DEALS = (4, 12, 50), (20, 75, 300)
+QUICK_SECONDS, MOST_SECONDS = 2, 100  # A match that was quick is played again, with more deals.
+# The bot's playouts take so long in these that only the longer run is judged.
+SLOW_TO_JUDGE = {"antichess", "chess", "chinese_checkers", "crazyhouse", "cursor_go", "go", "hive"}
+SLOW_TO_JUDGE |= {"lines_of_action", "mnk", "shogi", "xiangqi"}
+# These are solved in the short run. docs/results.md says why that gives no clear lead.
+NO_LEAD_EXPECTED = "blotto", "kuhn_poker", "lewis_signaling", "matching_pennies", "matrix_"
+NO_LEAD_EXPECTED += "leduc_poker", "python_kuhn_poker", "sheriff", "trade_comm"
 
 
 def is_supported(name: str) -> bool:
@@ -30,17 +39,18 @@ def is_supported(name: str) -> bool:
     return True
 
 
-def train(name: str, run: Path) -> Row:
+def train(name: str, minutes: float, run: Path) -> Row:
     """By the command, so that start-up is counted, and one game's crash does not end the survey."""
     resumes, started = folder.holds_run(run), time.perf_counter()
     before = checkpoint.load(run)[0].seconds if resumes else 0
     command = [sys.executable, "-m", "open_spiel_vec", "train", name, f"--out={run}"]
-    command += [f"--minutes={MINUTES * SCALE.value}", *["--resume"] * resumes]
+    command += [f"--minutes={minutes}", *["--resume"] * resumes]
     subprocess.run(command, check=True, capture_output=True, text=True)
-    added = time.perf_counter() - started - (MINUTES * SCALE.value * 60 - before)
+    added = time.perf_counter() - started - (minutes * 60 - before)
     stored = checkpoint.load(run)[0]
     method = f"{stored.algorithm}, `{stored.preset}`"
-    return {"method": method, "steps": steps_of(run), "added seconds": f"{added:.0f}"}
+    times = {"seconds": f"{minutes * 60:g}", "added": f"{added:.0f}"}
+    return {"method": method, **times, "steps": f"{stored.steps / 1e6:.2g}M"}
 
 
 def suits_mcts_bot(game: pyspiel.Game) -> bool:
@@ -60,40 +70,70 @@ def mcts_bot(game: pyspiel.Game) -> pyspiel.Bot:
     )
 
 
-def against_mcts_bot(game: pyspiel.Game, run: Path) -> Row:
+def against_mcts_bot(game: pyspiel.Game, run: Path, deals: int, is_late: Callable[[], bool]) -> Row:
     bot = mcts_bot(game)
-    result = selfplay.evaluate(run, lambda: bot, episodes=scaled(MATCH_DEALS)).pooled
-    return verdict("MCTSBot", result.mean_return, result.margin, result.margin.low > 0)
+    ours, theirs = _judging.resolve(run), _judging.resolve(lambda: bot)
+    match = _judging.Arena(None, [ours, theirs]).play(ours, theirs, deals, 0, is_late)
+    lead = match.results().pooled.margin
+    return verdict("MCTSBot", deals, lead, lead.low > 0)
 
 
-def against_random(game: pyspiel.Game, run: Path) -> Row:
+def against_random(game: pyspiel.Game, run: Path, deals: int, is_late: Callable[[], bool]) -> Row:
     """The lead is over random play in the run's place, on the same deals."""
-    contest = _judging.Contest(run, None, None, EPISODES, None, None, None, seed=0, search=False)
-    ours, theirs = contest.play(contest.player), contest.play(_players.Player())
+    player, chance = _judging.resolve(run), _players.Player()
+    arena, partners = (
+        _judging.Arena(None, [player]),
+        player if traits.is_cooperative(game) else None,
+    )
+    ours = arena.play(player, partners or chance, deals, 0, is_late)
+    theirs = arena.play(chance, chance, deals, 0, is_late)
     kept = ~(ours.is_cut | theirs.is_cut).any(axis=0)
-    leads = (ours.own - theirs.own).mean(axis=0)[kept]
-    width = contest.arena.bounds[1] - contest.arena.bounds[0]
+    leads, width = (ours.own - theirs.own).mean(axis=0)[kept], arena.bounds[1] - arena.bounds[0]
     lead = estimates.mean([estimates.Sample(leads, len(leads))], -width, width)
     is_met = len(leads) > 1 and lead.mean > STANDARD_ERRORS * leads.std(ddof=1) / len(leads) ** 0.5
-    return verdict("random", ours.results().pooled.mean_return, lead, is_met)
+    return verdict("random", deals, lead, is_met)
 
 
-def verdict(judge: str, own: estimates.Estimate, lead: estimates.Estimate, is_met: bool) -> Row:
-    figures = {"return": f"{own.mean:.3g}", "lead": format_estimate(lead, ".3g")}
-    return {"judge": judge, **figures, "clear": "yes" if is_met else "no"}
+def verdict(judge: str, deals: int, lead: estimates.Estimate, is_met: bool) -> Row:
+    cells = {"judge": judge, "deals": deals, "lead": format_estimate(lead, ".3g")}
+    return cells | {"clear": "yes" if is_met else "no"}
+
+
+def judged(game: pyspiel.Game, run: Path) -> Row:
+    """Where the bot is too slow even for the fewest deals, random play judges."""
+    result = verdict("none in time", 0, estimates.Estimate(*[np.nan] * 3), False)
+    judges = [(against_mcts_bot, BOT_DEALS)] * suits_mcts_bot(game)
+    for match, counts in (*judges, (against_random, RANDOM_DEALS)):
+        with contextlib.suppress(TimeoutError):
+            for deals in counts:
+                limit = (started := time.perf_counter()) + MOST_SECONDS
+                result = match(game, run, deals, lambda at=limit: time.perf_counter() > at)
+                took = time.perf_counter() - started
+                if took > QUICK_SECONDS * (1 if result["clear"] == "yes" else 2):
+                    break
+        if result["deals"]:
+            break
+    return result
+
+
+def row_of(name: str, minutes: float) -> Row:
+    run, minutes = folder_of(name, minutes=minutes * SCALE.value), minutes * SCALE.value
+    try:
+        training = remembered(run, "training", train, name, minutes, run)
+    except subprocess.CalledProcessError as error:
+        raise RuntimeError(f"training {name} failed:\n{error.stderr}") from None
+    return {
+        "game": f"`{name}`",
+        **training,
+        **remembered(run, "survey", judged, games.load(name), run),
+    }
 
 
 def rows() -> Iterator[Row]:
     for name in filter(is_supported, chosen(games.names())):
-        run, game = folder_of(name, minutes=MINUTES * SCALE.value), games.load(name)
-        judge = against_mcts_bot if suits_mcts_bot(game) else against_random
-        try:
-            training = remembered(run, "training", train, name, run)
-        except subprocess.CalledProcessError as error:
-            print(f"Training {name} failed:\n{error.stderr}", file=sys.stderr)
-            training = dict.fromkeys(("method", "steps", "added seconds"), "failed")
-            result: Row = dict.fromkeys(("judge", "return", "lead", "clear"), "")
-        else:
-            result = remembered(run, "survey", judge, game, run)
-        print(json.dumps(row := {"game": f"`{name}`", **training, **result}), file=sys.stderr)
+        for minutes in MINUTES[name in SLOW_TO_JUDGE :]:
+            row = row_of(name, minutes)
+            if row["clear"] == "yes" or name.startswith(NO_LEAD_EXPECTED):
+                break
+        print(json.dumps(row), file=sys.stderr)
         yield row

@@ -5,6 +5,8 @@ namespace {
 
 // The search never leans on the score of a position that chance has just made, but others may.
 constexpr double kShareAfterChance = 1. / 16;
+// Moves are narrowed while the network knows little, so then the result says more than it does.
+constexpr float kNarrowedLambda = 0.96f;
 
 }  // namespace
 
@@ -52,9 +54,16 @@ Played SelfPlay::Play(uint64_t seed) {
 int SelfPlay::Decide(int mover, bool explores, bool records) {
   const Stakes& stakes = model_.stakes;
   line_.Legal(0, actions_);
+  const bool is_narrowed = actions_.size() > manner_.breadth;
+  if (is_narrowed) {
+    for (size_t i = 0; i < manner_.breadth; ++i) {
+      std::swap(actions_[i], actions_[i + random_.Below(actions_.size() - i)]);
+    }
+    actions_.resize(manner_.breadth);
+  }
   const Choice choice = search_.Choose(mover, actions_, manner_.budget, random_);
   const int action = explores ? actions_[random_.Below(actions_.size())] : choice.action;
-  steps_.push_back({action != choice.action});
+  steps_.push_back({action != choice.action, is_narrowed});
   numbers_.resize(numbers_.size() + kNumbers * stakes.players);
 
   float* found = Numbers(played_.steps, kFound);
@@ -115,12 +124,13 @@ void SelfPlay::SetTargets(int64_t row, const float* by_seat) {
 // what follows it says nothing about the position before it.
 void SelfPlay::LookBack(bool has_ended) {
   const int players = model_.stakes.players;
-  const float discount = model_.stakes.discount, lambda = manner_.td_lambda;
+  const float discount = model_.stakes.discount;
   std::vector<float> later(players), after(players);
   for (size_t step = steps_.size(); step--;) {
     const float *found = Numbers(step, kFound), *baseline = Numbers(step, kBaseline);
     const float* reward = Numbers(step, kReward);
     const bool was_explored = steps_[step].was_explored;
+    const float lambda = std::max(manner_.td_lambda, steps_[step].was_narrowed * kNarrowedLambda);
     const bool is_cut = !has_ended && step + 1 == steps_.size();
     for (int seat = 0; seat < players; ++seat) {
       const float earned = is_cut ? found[seat] : reward[seat] + discount * later[seat];

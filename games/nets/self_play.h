@@ -7,6 +7,7 @@ namespace osv::nets {
 
 struct Manner {
   Budget budget;
+  size_t breadth;      // A move is the best of at most so many, which are drawn at random.
   int random_moves;    // An episode opens with up to this many.
   float random_share;  // Of the later moves.
   float td_lambda;
@@ -41,7 +42,7 @@ class SelfPlay {
  private:
   // One decision. Its numbers are in `numbers_`.
   struct Step {
-    bool was_explored;
+    bool was_explored, was_narrowed;
     int64_t row_before = kNoRow, row_after = kNoRow;  // The second is at a chance node.
   };
   enum Number { kFound, kBaseline, kReward, kNumbers };

@@ -116,11 +116,13 @@ class Round {
       : model_(model), seeds_(std::move(seeds)), played_(seeds_.size()) {
     manner_ = {{Field<int64_t>(manner, "simulations"), Budget::Clock::time_point::max(),
                 &stop.is_set, Field<float>(manner, "noise")},
+               Field<size_t>(manner, "breadth"),
                Field<int>(manner, "random_moves"),
                Field<float>(manner, "random_share"),
                Field<float>(manner, "td_lambda"),
                Field<int64_t>(manner, "max_episode_steps")};
-    if (manner_.budget.expansions <= 1) manner_.budget.positions = kShallowPositions;
+    int64_t& positions = manner_.budget.positions = manner_.breadth;
+    if (manner_.budget.expansions <= 1) positions = std::min(positions, kShallowPositions);
   }
 
   // Returns once no episode is left to begin. `roots` holds any position of the game.

@@ -33,6 +33,7 @@ class Network(nn.Module):
     forecasts_decide = False
     forbids_moves = False
     reads_lists = False  # It may be passed `sparse.SetInputs` in place of `info_state`.
+    scales_values = False  # It is a `ScaledNetwork`.
 
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
         """Judges a batch of decisions. Unpacking and masking are done for it.
@@ -97,6 +98,28 @@ class Network(nn.Module):
         return NotImplementedError(f"{type(self).__name__} must define {method}")
 
 
+class ScaledNetwork(Network):
+    """Its values are in a unit that PPO keeps at the size of the returns, as in PopArt.
+
+    Where the largest utility is rare, a plain critic's steps are larger than all it has to learn.
+    """
+
+    scales_values = True
+    unit: Tensor
+    value_head: nn.Module
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("unit", torch.ones(()))
+
+    @torch.no_grad()
+    def change_unit(self, unit: float) -> None:
+        """The values stay as they are."""
+        for each in self.value_head.parameters():
+            each.mul_(self.unit / unit)
+        self.unit.fill_(unit)
+
+
 def judged(
     network: Network, views: Tensor, seats: Tensor, memory: Tensor | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -120,6 +143,12 @@ def at_least_two(network: Network, *inputs: Tensor) -> tuple[Tensor, ...]:
     return tuple(torch.cat([x, x]) for x in inputs) if is_alone else inputs
 
 
+def rounded_up(rows: np.ndarray, parts: int = 1) -> np.ndarray:
+    """With the first few again, since torch compiles its CPU kernels for each count of rows."""
+    unit = parts << (len(rows) // parts // 32).bit_length()
+    return np.resize(rows, len(rows) + -len(rows) % unit)
+
+
 def hidden_matrices(network: Network) -> list[nn.Parameter]:
     return [x for name, x in network.named_parameters() if x.ndim > 1 and "head" not in name]
 
@@ -131,11 +160,11 @@ def scaled(layer: nn.Linear | nn.Conv2d, gain: float = 1.0) -> nn.Module:
     return layer
 
 
-def quiet(layer: nn.Linear | nn.Conv2d) -> nn.Module:
+def quiet(layer: nn.Linear | nn.Conv2d, gain: float = 0.01) -> nn.Module:
     """An output layer that starts near zero, so that the first policy is near uniform."""
     with torch.no_grad():
         for parameter in layer.parameters():
-            parameter.mul_(0.01)
+            parameter.mul_(gain)
     return layer
 
 

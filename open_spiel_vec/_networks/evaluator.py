@@ -8,7 +8,13 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import Spec, UsageError
-from open_spiel_vec._networks.base import Network, of_movers, refuse_memory, reward_scale
+from open_spiel_vec._networks.base import (
+    Network,
+    of_movers,
+    refuse_memory,
+    reward_scale,
+    rounded_up,
+)
 from open_spiel_vec._networks.sparse import SetInputs
 from open_spiel_vec._spiel import games, traits
 from open_spiel_vec.search import Leaves
@@ -64,9 +70,7 @@ class Evaluator:
             (spec.info_state_size, size) for size in (spec.num_actions, -(-spec.num_actions // 8))
         ):
             raise UsageError(f"these leaves are not of the game that this run plays, {self._game}")
-        # torch compiles its CPU kernels for each count of rows, so the count is rounded up.
-        count, unit = len(views), 2 ** (len(views) // 32).bit_length()
-        rows = torch.arange(count + -count % unit, device=self._device) % count
+        rows = torch.from_numpy(rounded_up(np.arange(count := len(views)))).to(self._device)
         lists, seated = None, seats[rows]
         if self._tries_lists:
             packed = np.packbits(views.numpy() != 0, axis=1, bitorder="little")

@@ -10,6 +10,7 @@ from open_spiel_vec import Spec, UsageError
 from open_spiel_vec._networks import sparse
 from open_spiel_vec._networks.base import (
     Network,
+    ScaledNetwork,
     by_seat,
     in_seats_block,
     quiet,
@@ -57,29 +58,17 @@ class Mlp(Network):
         return by_seat(self.critic(inputs), players)
 
 
-class ScaledMlp(Mlp):
-    """Its critic works in a unit that PPO keeps at the size of the returns, as in PopArt.
-
-    Where the largest utility is rare, a plain critic's steps are larger than all it has to learn.
-    """
-
-    unit: Tensor
-
+class ScaledMlp(Mlp, ScaledNetwork):
     def __init__(self, spec: Spec, width: int = 128, depth: int = 2) -> None:
         super().__init__(spec, width, depth)
-        self.register_buffer("unit", torch.ones(()))
-        for each in self.critic[-1].parameters():
-            nn.init.zeros_(each)
+        quiet(self.value_head, 0)
+
+    @property
+    def value_head(self) -> nn.Linear:  # type: ignore[override]
+        return cast(nn.Linear, self.critic[-1])
 
     def _values(self, inputs: Tensor | sparse.SetInputs, players: Tensor) -> Tensor:
         return super()._values(inputs, players) * self.unit
-
-    @torch.no_grad()
-    def change_unit(self, unit: float) -> None:
-        """The values stay as they are."""
-        for each in self.critic[-1].parameters():
-            each.mul_(self.unit / unit)
-        self.unit.fill_(unit)
 
 
 class Conv(Network):

@@ -214,8 +214,10 @@ class RunPlayer(Sampler):
 
     def __init__(self, policy: "RunPolicy") -> None:
         self.policy, self.game = policy, policy.game
-        # The one rule for greed: a run samples only where a rival could exploit a fixed choice.
+        # The one rule for greed: a run samples where a rival could exploit a fixed choice, and in
+        # the long games of a team, where one could go round in circles.
         is_safe = traits.is_cooperative(self.game) or not traits.needs_bluffing(self.game)
+        is_safe &= policy.run.preset != "large_game"
         self.greedy = is_safe if policy.greedy is None else policy.greedy
 
     def accept(self, game: pyspiel.Game) -> None:

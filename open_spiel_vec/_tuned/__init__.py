@@ -16,6 +16,7 @@ from open_spiel_vec._tuned import (
     hidden_board,
     mnk,
     othello,
+    tricks,
     twenty48,
 )
 from open_spiel_vec._tuned.tuning import Tuning
@@ -31,6 +32,7 @@ _MODULES = (
     hidden_board,
     mnk,
     othello,
+    tricks,
     twenty48,
 )
 ALL: list[Tuning] = [each.TUNING for each in _MODULES]

@@ -125,6 +125,11 @@ class Algorithm(Generic[Experience, Kind]):
         """From 0 at the run's start to 1 at its limit."""
         return self.setup.run.progress
 
+    @property
+    def has_steady_rows(self) -> bool:
+        """Whether it and its actor pass the network only a few different counts of rows."""
+        return False
+
     @classmethod
     def check(cls, settings: _settings.Settings, setup: Setup) -> None:
         """Refuses a new run that it cannot train, or that would not fit in memory."""

@@ -13,7 +13,7 @@ from open_spiel_vec import UsageError, search, selfplay
 from open_spiel_vec._system import native
 from open_spiel_vec._tuned import go
 from open_spiel_vec.cli import main
-from open_spiel_vec.selfplay._alphazero import precision
+from open_spiel_vec.selfplay import _precision
 from open_spiel_vec.selfplay._run import planning, session
 
 pytestmark = [needs_build, pytest.mark.usefixtures("quick")]
@@ -170,7 +170,7 @@ def test_in_bfloat16_an_update_goes_the_way_that_it_does_in_float32(network, pla
     plan, moves = plan_for(network=network), {}
     memory, before = learner_of(plan).actor().play(32, bool), flat(plan.network)
     for is_halved in False, True:
-        monkeypatch.setattr(precision, "is_halved", lambda _, answer=is_halved: answer)
+        monkeypatch.setattr(_precision, "is_halved", lambda _, answer=is_halved: answer)
         plan.setup.run.counters["updates"] = 0
         learner = learner_of(plan._replace(network=copy.deepcopy(plan.network)))
         assert learner.actor().play(32, bool).new_rows

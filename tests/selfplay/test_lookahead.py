@@ -137,7 +137,7 @@ CHANGES = {
     **{"width": 9, "batch_steps": 100, "max_episode_steps": 3, "learning_rate": 0.05},
     **{"momentum": 0.3, "max_gradient_norm": 1e-4, "gamma": 0.5, "simulations": 300},
     **{"random_moves": 0, "explorations": 0.0, "noise": 5.0, "td_lambda": 0.1},
-    **{"replay_steps": 16, "reuse": 4.0, "minibatch_size": 64},
+    **{"replay_steps": 16, "reuse": 4.0, "minibatch_size": 64, "widen_every": 50},
 }
 
 

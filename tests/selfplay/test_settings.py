@@ -30,6 +30,7 @@ CHANGES = {
         "epochs": 1,
         "minibatches": 3,
         "merge_positions": False,
+        "skip_forced": True,
         "gae_lambda": 0.1,
         "normalize_advantages": True,
         "clip": 1e-4,

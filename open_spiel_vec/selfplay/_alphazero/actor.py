@@ -10,8 +10,8 @@ from open_spiel_vec import Batch, UsageError, search
 from open_spiel_vec._networks import evaluator
 from open_spiel_vec._networks.base import Network
 from open_spiel_vec._runs.checkpoint import Groups
-from open_spiel_vec.selfplay import _algorithm, _episodes
-from open_spiel_vec.selfplay._alphazero import precision, replay
+from open_spiel_vec.selfplay import _algorithm, _episodes, _precision
+from open_spiel_vec.selfplay._alphazero import replay
 from open_spiel_vec.selfplay._alphazero.settings import Settings
 
 _FIRST_ENVS = 16
@@ -111,7 +111,7 @@ class Actor(_algorithm.Actor[replay.Record]):
             plies = np.where(batch.is_first, 0, batch.episode_lengths)
             is_random = (plies < openings) | (rng.random(own) < settings.random_share)
             try:
-                with precision.applied(self.setup.device):
+                with _precision.halved(self.setup.device):
                     move = self._think(searcher, is_random, rng)
             except _OutOfTime:
                 break

@@ -14,9 +14,9 @@ import open_spiel_vec as osv
 from open_spiel_vec import _tuned, search
 from open_spiel_vec._networks.base import Network, reward_scale
 from open_spiel_vec._spiel import games
-from open_spiel_vec.selfplay import _algorithm
+from open_spiel_vec.selfplay import _algorithm, _precision
 from open_spiel_vec.selfplay._algorithm import Setup
-from open_spiel_vec.selfplay._alphazero import precision, replay
+from open_spiel_vec.selfplay._alphazero import replay
 from open_spiel_vec.selfplay._alphazero.settings import Settings as AlphaZeroSettings
 
 _AVERAGED_UPDATES = 50
@@ -63,7 +63,7 @@ class Learner(_algorithm.Algorithm[replay.Record, AlphaZeroMinibatch]):
 
     def __init__(self, network: Network, settings: AlphaZeroSettings, setup: Setup) -> None:
         super().__init__(network, settings, setup)
-        if precision.is_halved(setup.device):
+        if _precision.is_halved(setup.device):
             self.optimizer.muon_dtype = torch.bfloat16
         # Once it has freed such a block, glibc keeps the layers' memory from one call to the next.
         np.empty(_LARGEST_KEPT_BYTES, np.uint8)
@@ -94,7 +94,7 @@ class Learner(_algorithm.Algorithm[replay.Record, AlphaZeroMinibatch]):
             search.Searcher(probe, simulations=settings.simulations)  # Either may refuse.
 
     def _precision(self) -> contextlib.AbstractContextManager[object]:
-        return precision.applied(self.setup.device)
+        return _precision.halved(self.setup.device)
 
     def learn(self, memory: replay.Record, is_late: Callable[[], bool]) -> dict[str, float]:
         settings, run, ranks = self.settings, self.setup.run, self.setup.ranks

@@ -25,6 +25,7 @@ _FIRST_STEPS, _ROUNDS_AT_LEAST = 512, 128  # Rounds start small, so that a slow 
 _FEWEST_EPISODES = 4
 _MOST_RANDOM_SHARE, _STALLED_SHARE = 0.2, 0.5
 _MOST_REUSE = 8
+_MOST_DOUBLINGS = 40
 
 
 class Actor(_algorithm.Actor[Lessons]):
@@ -85,12 +86,18 @@ class Actor(_algorithm.Actor[Lessons]):
             return Lessons(self._minibatches(), lambda: logged)
         return Lessons(self._minibatches(), finish)
 
+    def _breadth(self) -> int:
+        """How many of the legal moves are looked at."""
+        episodes, pace = self.setup.run.counters.get("episodes", 0), self.settings.widen_every
+        return int(2 ** min(episodes / pace if pace else math.inf, _MOST_DOUBLINGS))
+
     def _manner(self, length: float) -> SimpleNamespace:
         """As games/python/nets.cc reads it, for episodes of about that length."""
         settings = self.settings
         stalled = min(self._last["stalled"] / max(self._last["episodes"], 1), 1)
         share = min(settings.explorations / length, _MOST_RANDOM_SHARE)
         changes = {
+            "breadth": self._breadth(),
             # Players who have learnt to stall would never see a result again.
             "random_share": share + _STALLED_SHARE * stalled**3,
             "random_moves": min(settings.random_moves, int(length / 2)),
@@ -114,7 +121,8 @@ class Actor(_algorithm.Actor[Lessons]):
         settings, run, ranks = self.settings, self.setup.run, self.setup.ranks
         steps, reuse = self._last["steps"], settings.reuse
         if reuse is None:
-            reuse = np.clip(math.sqrt(self._last["judged"] / max(steps, 1)) / 3, 1, _MOST_REUSE)
+            cost = math.sqrt(self._last["judged"] / max(steps, 1)) / 3
+            reuse = np.clip(cost, min(self._breadth() / _MOST_REUSE, 1), _MOST_REUSE)
         size = min(settings.minibatch_size, max(_FIRST_STEPS // 4, int(steps) // 4))
         own, rng = len(ranks.share(size)), np.random.default_rng([run.seed, run.steps, ranks.index])
         for _ in range(math.ceil(reuse * steps / size)):

@@ -16,6 +16,9 @@ class Settings(_settings.Settings):
     learning_rate: float = 4e-3
     gamma: float = setting(1.0, "The discount of later rewards.", 0.01, 1)
     simulations: int = setting(1, "The positions to expand for a move. 0 looks one move ahead.")
+    widen_every: int = setting(
+        0, "The moves looked at start at one, and double after so many episodes. 0 looks at all."
+    )
     random_moves: int = setting(8, "An episode opens with up to this many random moves.")
     explorations: float = setting(2.0, "The later random moves in an episode, on average.")
     noise: float = setting(0.5, "How much worse than the best a chosen move may be, in spreads.")

@@ -7,13 +7,21 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import Batch
-from open_spiel_vec._networks.base import Network, judged, log_policy, of_movers, reward_scale
+from open_spiel_vec._networks.base import (
+    Network,
+    judged,
+    log_policy,
+    of_movers,
+    reward_scale,
+    rounded_up,
+)
 from open_spiel_vec._players import Decisions, decisions
+from open_spiel_vec._players.turns import some_of
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec.selfplay import _algorithm, _episodes
 from open_spiel_vec.selfplay._ppo.average import AveragePolicy
 from open_spiel_vec.selfplay._ppo.league import League
-from open_spiel_vec.selfplay._ppo.positions import Packed, Positions
+from open_spiel_vec.selfplay._ppo.positions import Packed, Positions, listed
 from open_spiel_vec.selfplay._ppo.record import Rollout
 from open_spiel_vec.selfplay._ppo.settings import Settings
 from open_spiel_vec.selfplay._rollout import RolloutBuffer
@@ -51,6 +59,8 @@ class Actor(_algorithm.Actor[Rollout | None]):
         for _ in range(-(-steps // settings.num_envs)):
             turn = decisions(self._batch)
             turn, actions = league.play(turn) if league else (turn, np.full(turn.action_shape, -1))
+            if settings.skip_forced:
+                turn = self._without_forced(turn, actions)
             if len(turn.rows):
                 actions[(turn.rows, turn.players)[: actions.ndim]] = self._decide(turn)
             batch = self._batch = self.tally.step(self._env, actions)
@@ -75,9 +85,19 @@ class Actor(_algorithm.Actor[Rollout | None]):
             self._average.add(self.network, positions, np.bincount(places))
         return Rollout(met, places, columns)
 
+    def _without_forced(self, turn: Decisions, actions: np.ndarray) -> Decisions:
+        """Enters the only move of each seat that has no choice, and returns the other decisions."""
+        legal, offsets = listed(turn.legal_mask)
+        is_forced = np.diff(offsets) == 1
+        forced = turn.rows[is_forced], turn.players[is_forced]
+        actions[forced[: actions.ndim]] = legal[offsets[:-1][is_forced]]
+        return some_of(turn, ~is_forced)
+
     def _decide(self, turn: Decisions) -> np.ndarray:
         packed = Packed(turn.info_state, turn.players, turn.legal_mask)
         packed, places = packed.merged(self.settings.merge_positions)
+        if not (self.settings.merge_positions or self._memory.size):
+            packed = packed.select(rounded_up(np.arange(len(packed.seats))))
         met = Positions(packed, self.setup.spec, self.setup.device)
         seats, past = (turn.env_ids, turn.players), {}
         if self._memory.size:

@@ -12,8 +12,13 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import UsageError
-from open_spiel_vec._networks.base import Network, log_policy, refuse_memory, reward_scale
-from open_spiel_vec._networks.plain import ScaledMlp
+from open_spiel_vec._networks.base import (
+    Network,
+    log_policy,
+    refuse_memory,
+    reward_scale,
+    rounded_up,
+)
 from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec.selfplay import _algorithm
 from open_spiel_vec.selfplay._algorithm import Setup
@@ -118,11 +123,17 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
     def check_network(cls, network: Network, settings: PpoSettings) -> None:  # type: ignore[override]
         if settings.merge_positions:
             refuse_memory(network, "merge_positions=True")
+        if settings.skip_forced:
+            refuse_memory(network, "skip_forced=True")
+
+    @property
+    def has_steady_rows(self) -> bool:
+        return not (self.settings.merge_positions or self.network.memory_size)
 
     def learn(self, rollout: Rollout | None, is_late: Callable[[], bool]) -> dict[str, float]:
         settings, counters, progress = self.settings, self.setup.run.counters, self.progress
         self.fitted = None
-        if isinstance(self.network, ScaledMlp):
+        if self.network.scales_values:
             self.network.change_unit(self._size_of_returns(rollout))
         logged = self._descend(self._minibatches(rollout), is_late)
         if rollout and (variance := rollout.columns["returns"].var()):
@@ -164,6 +175,8 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         if self.network.memory_size:
             return sequences.dealt(rollout, self.settings.minibatches)
         order = torch.randperm(len(rollout.places)).numpy()
+        if not self.settings.merge_positions:
+            order = rounded_up(order, self.settings.minibatches)
         return [(rows, []) for rows in np.array_split(order, self.settings.minibatches)]
 
     def _minibatches(self, rollout: Rollout | None) -> Iterator[PpoMinibatch | None]:
@@ -201,7 +214,7 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         settings, ratio, gains = self.settings, minibatch.log_ratio.exp(), minibatch.advantages
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
         value_loss = torch.nn.functional.mse_loss(minibatch.values, minibatch.returns)
-        if isinstance(self.network, ScaledMlp):
+        if self.network.scales_values:
             value_loss = value_loss / self.network.unit**2
         run, entropy = self.setup.run, minibatch.entropy.mean()
         terms = {

@@ -43,15 +43,20 @@ def distinct(seats: np.ndarray, *columns: np.ndarray) -> tuple[np.ndarray, np.nd
     return rows, places
 
 
+def listed(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The legal actions of packed masks, end to end, and where each row's begin."""
+    return bits.as_lists(_as_words(masks, kind="<u8"))
+
+
 def _list_legal(masks: np.ndarray) -> np.ndarray | None:
     """Each row's legal actions, and then -1. None if they are too many for that to pay."""
     if np.count_nonzero(masks) > _MOST_LEGAL_SHARE * masks.size:
         return None
-    actions, offsets = bits.as_lists(_as_words(masks, kind="<u8"))
+    actions, offsets = listed(masks)
     counts = np.diff(offsets)
-    listed = np.full((len(counts), counts.max()), -1)
-    listed[np.arange(counts.max()) < counts[:, None]] = actions
-    return listed
+    slots = np.full((len(counts), counts.max()), -1)
+    slots[np.arange(counts.max()) < counts[:, None]] = actions
+    return slots
 
 
 class Packed(NamedTuple):

@@ -17,6 +17,9 @@ class Settings(_settings.Settings):
     merge_positions: bool = setting(
         True, "Equal positions go through the network once. It pays where positions repeat."
     )
+    skip_forced: bool = setting(
+        False, "A move with no choice is not a decision, so the network never sees it."
+    )
     gae_lambda: float = setting(0.95, "How far an advantage looks ahead.", high=1)
     normalize_advantages: bool = setting(False, "Scales each batch's advantages to unit variance.")
     clip: float = setting(0.2, "How far from 1 a probability ratio still earns a gradient.")

@@ -50,7 +50,9 @@ def find(
     steps, envs = sized["batch_steps"], sized["num_envs"]
     # An update's time and memory grow with the tensor and the actions, so wide games get less.
     row = task.spec.info_state_size + task.spec.num_actions
-    row //= 8 if (network or sized["network"]) == "scaled_mlp" else 1  # Its rows stay packed.
+    row //= (
+        8 if (network or sized["network"]) in ("scaled_mlp", "tricks") else 1
+    )  # Its rows stay packed.
     while steps * row > _MOST_BATCH_VALUES and steps > 64:
         steps, envs = steps // 2, max(envs // 2, 8)
     return name, values | {"batch_steps": steps, "num_envs": envs}

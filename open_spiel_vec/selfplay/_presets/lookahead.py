@@ -6,14 +6,16 @@ from open_spiel_vec._spiel import traits
 from open_spiel_vec._tuned.tuning import Values
 from open_spiel_vec.selfplay._presets.task import Family, Task
 
-_ENDLESS = 1000
+_LONG, _ENDLESS = 300, 1000
 
 
 def _pure_skill(task: Task) -> Values:
     """Where pieces can go back and forth, games are won by captures, which a search must follow."""
     # The discount makes a quick win better than a slow one, or a won game might never end.
     gamma = 0.997 if traits.pays_at_end(task.game) else 1.0
-    return {"width": 128, "gamma": gamma, "simulations": int(task.length >= _ENDLESS)}
+    # Where results are far apart, many careless episodes at first teach more than a few good ones.
+    pace = {"widen_every": 700 * (task.length >= _LONG)}
+    return {"width": 128, "gamma": gamma, "simulations": int(task.length >= _ENDLESS), **pace}
 
 
 def _with_chance(task: Task) -> Values:

@@ -103,6 +103,7 @@ def _large_game(task: Task) -> Values:
     width = 128 if task.spec.num_actions < 2**15 else 32  # Or saving the last layer takes seconds.
     return with_network("scaled_mlp", width=width, learning_rate=4e-3, max_gradient_norm=0.0) | {
         "merge_positions": False,
+        "skip_forced": True,
         "num_envs": 256,  # Few envs take many steps, so that a result reaches the early moves.
         "fade_after": 3e6,
         "epochs": 1,
@@ -110,8 +111,10 @@ def _large_game(task: Task) -> Values:
         "gamma": 1.0 if traits.pays_at_end(task.game) and not is_team else 0.99,
         "gae_lambda": 0.8,
         "normalize_advantages": True,  # The largest utility may be rare.
-        "entropy_start": 0.1,
+        "entropy_start": 0.05,
         "entropy_end": 0.01,
+        "barrier": 0.02,  # Or seats that cannot yet play a hand learn never to bid, and stay so.
+        "barrier_end": 0.0,
     }
 
 
@@ -151,7 +154,8 @@ def for_memory(task: Task, values: Values) -> Values:
     assert isinstance(steps, int) and isinstance(envs, int)
     stretch = min(2 * task.length, _REMEMBERED * task.spec.num_players)
     envs = min(envs, max(8, steps // stretch))
-    return {"num_envs": envs, "merge_positions": False, "natural_gradient": False}
+    unused = "merge_positions", "skip_forced", "natural_gradient"
+    return {"num_envs": envs, **dict.fromkeys(unused, False)}
 
 
 def _choose(task: Task) -> str:

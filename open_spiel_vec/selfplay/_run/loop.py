@@ -17,6 +17,7 @@ from open_spiel_vec._runs.checkpoint import Groups
 from open_spiel_vec._runs.errors import DivergenceError
 from open_spiel_vec._runs.policy import RunPolicy
 from open_spiel_vec._spiel import traits
+from open_spiel_vec.selfplay import _precision
 from open_spiel_vec.selfplay._algorithm import Actor, Algorithm
 from open_spiel_vec.selfplay._run import stopping
 from open_spiel_vec.selfplay._run.report import Report
@@ -121,7 +122,8 @@ class Loop:
         run, started = self._run, time.perf_counter()
         # All luck, dropout's too, follows from the step count, so a resumed run meets the same.
         seed = np.random.default_rng([run.seed, run.steps, self._ranks.index, 2]).integers(2**62)
-        with building.seeded(int(seed), self._ranks.device):
+        products = _precision.quick_products(self._ranks.device, self._learner.has_steady_rows)
+        with building.seeded(int(seed), self._ranks.device), products:
             played = self._actor.play((run.target_steps or math.inf) - run.steps, self._is_late)
             learnt = self._learner.learn(played, self._is_late)
         if taken := _OUR_COLUMNS & learnt.keys():
@@ -172,7 +174,8 @@ class Loop:
         others = ours if traits.is_cooperative(setup.game) else _players.Player()
         # Lookahead plays a match far more slowly than it trains.
         earned = 0 if run.looks_ahead else run.counters["episodes"] // _EPISODES_A_DEAL
-        deals = int(np.clip(earned, *_EVALUATION_DEALS))
+        least, most = _EVALUATION_DEALS  # A game gets few envs where a step of many takes long.
+        deals = int(np.clip(earned, min(least, self._learner.settings.num_envs), most))
         arena, result = _judging.Arena(run.game, [ours]), None
         with contextlib.suppress(TimeoutError):
             seed = run.seed + ranks.index

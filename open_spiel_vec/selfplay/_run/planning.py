@@ -40,6 +40,7 @@ _NETWORK_SETTINGS = (*_SIZES, "swap_colours")
 # Three networks, the gradient, Adam's two moments, and a checkpoint of all but the gradient.
 _BYTES_PER_WEIGHT = 4 * 11
 _BYTES_PER_LAYER = 2**20
+_SMALL = 512
 
 
 class Plan(NamedTuple):
@@ -79,6 +80,8 @@ def _require_room(kind: type[Network], run: Run, game: pyspiel.Game, spec: osv.S
     options = run.network_options
     purpose = f"a network of {', '.join(f'{name}={x}' for name, x in options.items())}"
     width, depth = (arguments.integer(x, options.get(x, 1), 1) for x in _SIZES)
+    if 1 < width * depth <= _SMALL:  # Laying a network out on "meta" can take seconds.
+        return
     # Far more would overflow in torch, or take long to lay out.
     require_memory(depth * (_BYTES_PER_WEIGHT * width**2 + _BYTES_PER_LAYER), purpose)
     with torch.device("meta"):
@@ -171,8 +174,8 @@ def _preset(
     if asked is None:
         asked = _presets.find(family, request.preset, task, plain)[1].get("network", plain.network)
         first = building.find(asked)
-        if not building.takes(first, "width") and any(map(given.get, _SIZES)):
-            asked = "mlp"  # A table has no size that could be set.
+        if family == "ppo" and any(given.get(x) and not building.takes(first, x) for x in _SIZES):
+            asked = "mlp"  # The preset's own network has no such size.
     kind = building.find(asked)
     preset, tuned = _presets.find(family, request.preset, task, plain, building.name_of(kind))
     if family == "ppo" and building.remembers(kind):

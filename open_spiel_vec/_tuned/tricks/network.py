@@ -1,0 +1,113 @@
+"""One small network scores each card of the hand, by where it stands in its suit and the trick."""
+
+import functools
+from collections.abc import Iterable
+
+import numpy as np
+import pyspiel
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import one_hot, pad
+
+from open_spiel_vec import Spec, UsageError
+from open_spiel_vec._networks.base import ScaledNetwork, by_seat, hidden_matrices, quiet, scaled
+from open_spiel_vec._tuned.tricks.reading import GAMES, Reading
+
+
+class Tricks(ScaledNetwork):
+    """It lays the cards out in a grid of cells, with a row for each suit and the trumps first."""
+
+    cards: Tensor
+    """[contracts, cells], each cell's card plus 1, or 0."""
+    cells: Tensor
+    """[contracts, cards + 1], the reverse. No card lies in the cell past the grid."""
+
+    def __init__(self, spec: Spec, game: pyspiel.Game, width: int = 128) -> None:
+        super().__init__()
+        known = GAMES.get(game.get_type().short_name)
+        if known is None or known.tensor != spec.observation_type:
+            raise UsageError(f"this network reads only the default tensors of {', '.join(GAMES)}")
+        self.read = functools.partial(known.read, given=game.get_parameters())
+        contracts = known.contracts(game.get_parameters())
+        self.grid = len(contracts[0]), max(len(suit) for each in contracts for suit in each)
+        self._deck = sum(map(len, contracts[0]))
+        self._most_held = self._deck // spec.num_players + known.taken_up
+        cards = np.zeros((len(contracts), *self.grid), np.int64)
+        cells = np.full((len(contracts), self._deck + 1), size := cards[0].size)
+        for contract, suits in enumerate(contracts):
+            for row, suit in enumerate(suits):
+                places = np.arange(self.grid[1] - len(suit), self.grid[1])
+                cards[contract, row, places] = numbers = np.array(suit, int) + 1
+                cells[contract, numbers] = row * self.grid[1] + places
+        with torch.device("cpu"):  # Its weights may be laid out on the slow device "meta".
+            self.register_buffer("cards", torch.tensor(cards).flatten(1), persistent=False)
+            self.register_buffer("cells", torch.tensor(cells), persistent=False)
+            nothing = torch.zeros(1, spec.info_state_size), torch.zeros(1, dtype=torch.int64)
+            _, of_cards, of_table = self.features(self.read(*nothing))
+        narrow = max(width // 4, 1)
+        self.cell_head = nn.Parameter(torch.zeros(size, narrow))
+        self.card_head = scaled(nn.Linear(of_cards.shape[2], narrow, bias=False))
+        self.stem = scaled(nn.Linear(of_table.shape[1] + narrow, width))
+        self.hidden = scaled(nn.Linear(width, width))
+        self.aim = scaled(nn.Linear(width, narrow), 0.3)
+        self.merit = scaled(nn.Linear(narrow, narrow, bias=False))
+        self.play_head = quiet(nn.Linear(narrow, 1, bias=False), 0.5)
+        self.bid_head = quiet(nn.Linear(width, spec.num_actions - self._deck + 1))
+        self.value_head = quiet(nn.Linear(width, spec.num_players), 0)
+
+    def muon_parameters(self) -> Iterable[nn.Parameter]:
+        return hidden_matrices(self)
+
+    def features(self, seen: Reading) -> tuple[Tensor, Tensor, Tensor]:
+        """The cells [B, H] of the hand, what holds for each of those, and for the whole table."""
+        (suits, ranks), seats = self.grid, seen.tricks.shape[2]
+        size, cards, cells = suits * ranks, self.cards[seen.contract], self.cells[seen.contract]
+        played = cells.gather(1, seen.tricks.flatten(1)).view_as(seen.tricks)
+        hand = pad(seen.hand, (1, 0)).gather(1, cards)
+        unseen = pad(1 - seen.hand.maximum(seen.known), (1, 0)).gather(1, cards)
+        unseen = pad(unseen, (0, 1)).scatter(1, played.flatten(1), 0)[:, :size]
+
+        trick = played.where(seen.tricks[..., :1] == 0, size).amin(dim=1)
+        has_played = trick < size
+        led = trick.gather(1, has_played.long().argmax(dim=1, keepdim=True)) // ranks
+
+        def power(some: Tensor) -> Tensor:
+            suit = some // ranks
+            return (some + 1 + size * (suit == 0)) * (((suit == led) | (suit == 0)) & (some < size))
+
+        best, winner = power(trick).max(dim=1, keepdim=True)
+        # A seat that did not follow a suit has none of it.
+        leads = (cells.gather(1, seen.leads) // ranks)[..., None]
+        misses = ((played // ranks != leads) & (played < size)).to(hand)
+        voids = (one_hot(leads[..., 0], suits + 1).to(hand).mT @ misses)[:, :suits, 1:].clamp(max=1)
+
+        is_held, held = hand.topk(self._most_held, dim=1)
+        rows = torch.stack([unseen, hand], dim=2).unflatten(1, self.grid)
+        totals, running = rows.sum(dim=2), rows.cumsum(dim=2).flatten(1, 2)
+        of_suit = torch.cat([totals, voids], dim=2)
+        own_suit = of_suit.gather(1, (held // ranks)[..., None].expand(-1, -1, seats + 1))
+        below = running.gather(1, held[..., None].expand(-1, -1, 2))
+        counts = torch.cat([below, own_suit[..., :2] - below], dim=2)
+        marks = [held < ranks, held // ranks == led, power(held) > best, held % ranks / ranks]
+        of_cards = [counts / 4, 1 / (1 + counts), own_suit[..., 2:], torch.stack(marks, dim=2)]
+
+        on_table = pad(hand * 0, (0, 1)).scatter(1, trick, 1)
+        threats = (unseen * (power(torch.arange(size, device=led.device)[None]) > best)).sum(dim=1)
+        of_table = [hand, unseen, on_table, of_suit / 4, has_played, one_hot(winner, seats)]
+        of_table += [1 / (1 + threats), one_hot(led, suits + 1), best > size, *seen.facts]
+        of_table.append(one_hot(seen.contract, len(self.cards)))
+        flat = [each[..., None].flatten(1).to(hand) for each in of_table]
+        return held.where(is_held > 0, size), torch.cat(of_cards, dim=2), torch.cat(flat, dim=1)
+
+    def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
+        seen = self.read(info_state, players)
+        held, of_cards, of_table = self.features(seen)
+        of_cells = pad(self.cell_head, (0, 0, 0, 1), value=-1e4)  # It silences an empty place.
+        cards = self.card_head(of_cards).add_(nn.functional.embedding(held, of_cells)).relu_()
+        table = self.stem(torch.cat([of_table, cards.sum(dim=1) / 4], dim=1)).relu_()
+        table = table + self.hidden(table).relu_()
+        scores = self.play_head(self.merit(cards).add_(self.aim(table)[:, None]).relu_())
+        numbers = pad(self.cards, (0, 1))[seen.contract].gather(1, held)
+        logits = pad(seen.hand * 0, (1, 0)).scatter(1, numbers, scores[..., 0])[:, 1:]
+        logits = torch.cat([logits, self.bid_head(table)[:, 1:]], dim=1)
+        return logits, by_seat(self.value_head(table) * self.unit, players)
