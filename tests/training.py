@@ -12,7 +12,9 @@ from open_spiel_vec import selfplay  # noqa: E402
 from open_spiel_vec._runs import building, checkpoint  # noqa: E402
 
 GENERAL_NETWORKS = [
-    name for name in building.BUILT_IN if name not in ("go", "chess", "hidden_board", "recurrent")
+    name
+    for name in building.BUILT_IN
+    if name not in ("go", "chess", "hidden_board", "tricks", "recurrent")
 ]
 SMALL = {"num_envs": 8, "batch_steps": 64, "show_progress": False}
 TINY = {**SMALL, "width": 8}

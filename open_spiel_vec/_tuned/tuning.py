@@ -1,7 +1,7 @@
 """The record in which a module of this folder describes its games."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import pyspiel
 
@@ -18,11 +18,14 @@ def with_network(name: str, **numbers: object) -> Values:
     return {"network": name, f"for {name}": numbers}
 
 
+def numbers_for(values: Values, name: object) -> Values:
+    return cast(Values, values.get(f"for {name}", {}))
+
+
 def for_network(values: Values, name: object) -> Values:
     """A preset's settings for a run with that network."""
-    own = values.get(f"for {name}", {})
-    assert isinstance(own, dict)
-    return {key: x for key, x in values.items() if not key.startswith("for ")} | own
+    shared = {key: x for key, x in values.items() if not key.startswith("for ")}
+    return shared | numbers_for(values, name)
 
 
 class Preset(NamedTuple):

@@ -14,7 +14,7 @@ import open_spiel_vec as osv
 @needs_linux
 @pytest.mark.timeout(400)
 def test_the_portable_tests_pass_without_posix_features():
-    path = {"PYTHONPATH": str(ROOT / "tests/backends/without_posix")}
+    path = {"PYTHONPATH": os.pathsep.join(map(str, [ROOT / "tests/backends/without_posix", ROOT]))}
     has_fork = run([sys.executable, "-c", "import os; print(hasattr(os, 'fork'))"], env=path)
     assert has_fork.stdout == "False\n"
     folders = [ROOT / "tests/backends", ROOT / "tests/test_conformance.py"]

@@ -15,7 +15,7 @@ from searching import Projection, mid_game, standing_at
 
 import open_spiel_vec as osv
 from open_spiel_vec import _judging, search, selfplay
-from open_spiel_vec._spiel import games
+from open_spiel_vec._spiel import games, own_game
 from open_spiel_vec.search._effort import Effort
 
 pytestmark = [needs_build, pytest.mark.sanitized]
@@ -64,7 +64,8 @@ def test_every_other_game_with_secrets_is_refused():
     served = set()
     for name in sorted(games.names()):
         try:
-            if games.has_secrets(game := games.load(name)):
+            # Other tests may have registered games of their own.
+            if games.has_secrets(game := games.load(name)) and not own_game.found_in(game):
                 with osv.make(game, backend="inline") as env:
                     search.Searcher(env)
                     served.add(name)

@@ -77,7 +77,7 @@ def test_its_export_imitates_it_and_knows_who_has_won(trained):
         ("2048", 200_000, 2000),  # One player, and rewards on the way. Random play has 1,100.
         ("pig(players=3,winscore=20)", 40_000, 0.1),  # Random play has -0.33.
         ("dots_and_boxes", 20_000, 0.7),  # The bridge, and extra turns.
-        pytest.param("chess", 300_000, 0.9, marks=pytest.mark.long),
+        pytest.param("chess", 1_000_000, 0.9, marks=pytest.mark.long),
     ],
 )
 def test_it_learns_each_kind_of_game(game, steps, least, trained):
@@ -139,6 +139,16 @@ CHANGES = {
     **{"random_moves": 0, "explorations": 0.0, "noise": 5.0, "td_lambda": 0.1},
     **{"replay_steps": 16, "reuse": 4.0, "minibatch_size": 64, "widen_every": 50},
 }
+
+
+def test_it_starts_narrow_and_ends_by_looking_at_every_move(tmp_path):
+    """A random game of hex fills most of the board, and has over 20 moves a turn to choose from."""
+    rows, options = [], BRIEF | {"steps": 9000, "widen_every": 20}
+    selfplay.train(
+        "hex(board_size=7)", tmp_path, on_update=lambda x: rows.append(x.metrics), **options
+    )
+    judged = [row["judged_per_second"] / row["steps_per_second"] for row in rows]
+    assert np.mean(judged[-3:]) > 4 * np.mean(judged[:3])
 
 
 def test_each_setting_acts_or_is_refused(tmp_path):

@@ -11,9 +11,10 @@ from open_spiel.python.algorithms import exploitability
 from training import SMALL, TINY, logged_steps, rows_of, stored, torch
 
 import open_spiel_vec as osv
-from open_spiel_vec import selfplay
+from open_spiel_vec import _judging, selfplay
 from open_spiel_vec._networks import base, likeness, plain, sparse
 from open_spiel_vec._networks import table as _table
+from open_spiel_vec.selfplay import _precision
 from open_spiel_vec.selfplay._optimizer import Adam
 from open_spiel_vec.selfplay._ppo import actor
 
@@ -207,6 +208,41 @@ def test_a_rare_large_utility_does_not_drown_the_values(tmp_path):
     view = learnt.view(learnt.game.new_initial_state(), 0)[None]
     value = learnt.judge(view, np.array([0]), np.ones((1, learnt.spec.num_actions), bool))[1]
     assert value == pytest.approx(3, rel=0.05)
+
+
+def test_forced_moves_are_not_learnt_from_and_their_rewards_go_to_the_last_choice(tmp_path):
+    text = 'EFG 2 R "" { "A" } ""\np "" 1 1 "a" { "l" "r" } 0\n'
+    text += 'p "" 1 2 "b" { "on" } 0\nt "" 1 "" { 0 }\np "" 1 3 "c" { "on" } 0\nt "" 2 "" { 1 }\n'
+    (tmp_path / "forced.efg").write_text(text)
+    choices, returns = set(), set()
+
+    class Watching(selfplay.PPO):
+        def loss(self, minibatch):
+            choices.update(minibatch.legal_mask.sum(dim=1).tolist())
+            pairs = zip(minibatch.actions.tolist(), minibatch.returns.round().tolist(), strict=True)
+            returns.update(pairs)
+            return super().loss(minibatch)
+
+    game, options = f"efg_game(filename={tmp_path}/forced.efg)", {**SMALL, "skip_forced": True}
+    selfplay.train(game, tmp_path / "run", algorithm=Watching, steps=256, **options)
+    left, right = pyspiel.load_game(game).new_initial_state().legal_actions()
+    assert choices == {2} and returns == {(left, 0), (right, 1)}
+
+
+def test_quick_products_are_as_exact_as_usual_and_end_with_the_update(tmp_path):
+    left, right = torch.randn(2, 200, 200)
+    with _precision.quick_products(torch.device("cpu"), has_steady_rows=True):
+        torch.testing.assert_close(
+            left @ right, (left.double() @ right.double()).float(), atol=1e-3, rtol=0
+        )
+    selfplay.train("kuhn_poker", tmp_path, merge_positions=False, steps=64, **SMALL)
+    assert torch.get_float32_matmul_precision() == "highest"
+
+
+def test_in_a_long_game_alone_a_run_samples_so_that_it_does_not_go_round_in_circles(tmp_path):
+    for game, is_greedy in ("solitaire", False), ("blackjack", True):
+        selfplay.train(game, tmp_path / game, steps=8, **SMALL)
+        assert _judging.resolve(tmp_path / game).greedy == is_greedy
 
 
 def test_a_change_of_unit_keeps_the_values():

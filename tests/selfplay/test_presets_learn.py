@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-import training  # noqa: F401
 from helpers import needs_build
+from training import rows_of
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
@@ -48,7 +48,7 @@ GUARDS = [
     ("ppo", "bluffing_table", "leduc_poker", 400_000, exploitability_removed, 0.7),
     ("ppo", "bluffing_large", "liars_dice", 200_000, exploitability_removed, 0.45),
     ("ppo", "bluffing_large", "dark_hex", 150_000, mean_return, 0.5),
-    ("ppo", "large_game", "crazy_eights(players=3)", 200_000, mean_return, -5),
+    ("ppo", "large_game", "markov_soccer", 200_000, mean_return, 0.3),
     ("ppo", "tricks", "euchre", 200_000, mean_return, 0.5),
     ("ppo", "team", "catch", 80_000, mean_return, 0.6),
     ("ppo", "signalling", "hanabi(players=2,colors=2,hand_size=2)", 200_000, mean_return, 0.6),
@@ -79,3 +79,10 @@ def test_it_learns(algorithm, preset, game, steps, judge, bound, tmp_path):
     selfplay.train(game, tmp_path, **options)
     assert selfplay.load_policy(tmp_path).run.preset == preset
     assert judge(tmp_path) > bound
+
+
+@pytest.mark.long
+def test_seats_that_cannot_yet_play_a_hand_go_on_bidding(tmp_path):
+    """A deal of skat that all three pass has three moves. Without a barrier, no other is left."""
+    selfplay.train("skat", tmp_path, steps=400_000, network="scaled_mlp", show_progress=False)
+    assert float(rows_of(tmp_path)[-1]["episode_length"]) > 3.1

@@ -1,7 +1,7 @@
 """Settings under a name. These follow a game's traits, and `_tuned` has those of one game."""
 
 from open_spiel_vec import UsageError, _tuned
-from open_spiel_vec._tuned.tuning import Preset, Values, for_network
+from open_spiel_vec._tuned.tuning import Preset, Values, for_network, numbers_for
 from open_spiel_vec.selfplay._presets import alphazero, imitation, lookahead, ppo
 from open_spiel_vec.selfplay._presets.task import Family, Task
 from open_spiel_vec.selfplay._settings import Settings
@@ -43,16 +43,16 @@ def find(
 ) -> tuple[str, Values]:
     """The preset of that name, or else the one that suits the task, as changes to `plain`."""
     name, values = _values(algorithm, name, task)
-    values = for_network(values, network or values.get("network"))
-    if algorithm == "lookahead":  # It holds neither views nor logits.
+    chosen = network or values.get("network")
+    is_sized = "batch_steps" in numbers_for(values, chosen)
+    values = for_network(values, chosen)
+    if algorithm == "lookahead" or is_sized:  # The first holds neither views nor logits.
         return name, values
     sized = {**vars(plain), **values}
     steps, envs = sized["batch_steps"], sized["num_envs"]
     # An update's time and memory grow with the tensor and the actions, so wide games get less.
     row = task.spec.info_state_size + task.spec.num_actions
-    row //= (
-        8 if (network or sized["network"]) in ("scaled_mlp", "tricks") else 1
-    )  # Its rows stay packed.
+    row //= 8 if (network or sized["network"]) == "scaled_mlp" else 1  # Its rows stay packed.
     while steps * row > _MOST_BATCH_VALUES and steps > 64:
         steps, envs = steps // 2, max(envs // 2, 8)
     return name, values | {"batch_steps": steps, "num_envs": envs}
