@@ -11,14 +11,7 @@ from open_spiel_vec import search, selfplay
 from open_spiel_vec.cli._table import format_estimate
 from open_spiel_vec.search._records import Evaluate
 
-CASES = [
-    ("oh_hell", 5, 100, 500),
-    ("euchre", 5, 100, 500),
-    ("hearts", 5, 100, 250),
-    ("hanabi", 5, 100, 200),
-    ("hanabi", 5, 400, 200),
-    ("hanabi", 60, 400, 200),
-]
+CASES = [("euchre", 5, 100, 300), ("hanabi", 15, 200, 60)]
 TIMED_GAMES, TIMED_MOVES = 16, 40
 
 

@@ -21,8 +21,9 @@ from open_spiel_vec._spiel import games, traits
 from open_spiel_vec.cli._table import format_estimate
 
 MINUTES, SIMULATIONS, STANDARD_ERRORS = (0.1, 1), 100, 5
-BOT_DEALS, RANDOM_DEALS = (4, 12, 50), (20, 75, 300)
-QUICK_SECONDS, MOST_SECONDS = 2, 100  # A match that was quick is played again, with more deals.
+BOT_DEALS, RANDOM_DEALS = (5, 15, 50), (20, 75, 300)
+# A match is played again with more deals if it was quick, or if it was bearable and left a doubt.
+QUICK_SECONDS, BEARABLE_SECONDS, MOST_SECONDS = 2, 10, 100
 # The bot's playouts take so long in these that only the longer run is judged.
 SLOW_TO_JUDGE = {"antichess", "chess", "chinese_checkers", "crazyhouse", "cursor_go", "go", "hive"}
 SLOW_TO_JUDGE |= {"lines_of_action", "mnk", "shogi", "xiangqi"}
@@ -109,7 +110,7 @@ def judged(game: pyspiel.Game, run: Path) -> Row:
                 limit = (started := time.perf_counter()) + MOST_SECONDS
                 result = match(game, run, deals, lambda at=limit: time.perf_counter() > at)
                 took = time.perf_counter() - started
-                if took > QUICK_SECONDS * (1 if result["clear"] == "yes" else 2):
+                if took > (QUICK_SECONDS if result["clear"] == "yes" else BEARABLE_SECONDS):
                     break
         if result["deals"]:
             break

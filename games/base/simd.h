@@ -152,11 +152,12 @@ void WriteMask(uint8_t* out, const uint64_t* bits, int n) {
   if (n) Simd::Bytes(out, *bits, n);
 }
 
-// OPEN_SPIEL_VEC_SIMD=portable turns AVX2 and NEON off, so that tests reach both paths.
-inline bool MayUseVectors() {
+// OPEN_SPIEL_VEC_SIMD names the widest set to use, "portable" or "avx2", so that tests reach all.
+inline bool IsSimdLimitedTo(std::string_view name) {
   const char* choice = std::getenv("OPEN_SPIEL_VEC_SIMD");
-  return !(choice && std::string_view(choice) == "portable");
+  return choice && choice == name;
 }
+inline bool MayUseVectors() { return !IsSimdLimitedTo("portable"); }
 
 // Flattening compiles all that `body` calls for the chosen instruction set, game rules included.
 // Under sanitizers it would only make the build several times slower.

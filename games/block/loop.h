@@ -328,6 +328,7 @@ class Loop final : public Block {
       const size_t size = kPacks ? packing_->size : setup_.tensor_size * sizeof(float);
       const int last = for_all ? static_cast<int>(Players()) - 1 : -1;
       ForEachEnv(ids, [=, this, envs = envs_.data()](int id) {
+        [[maybe_unused]] const auto& packing = packing_;  // So that both forms use `this`.
         const Env<R>& env = envs[id];
         int player = last < 0 ? env.player : 0;
         uint8_t* out = field + id * row_bytes;
@@ -335,7 +336,7 @@ class Loop final : public Block {
           return void(std::memset(out, 0, std::max(last + 1, 1) * size));
         for (;; out += size) {
           if constexpr (kPacks) {
-            PackedWriter writer(*packing_, out);
+            PackedWriter writer(*packing, out);
             env.position.Observe(player, writer);
           } else {
             FloatWriter<Simd> writer(reinterpret_cast<float*>(out));

@@ -1,9 +1,7 @@
 // The two large layers' arithmetic, in each instruction set. All of them give the same integers.
 #pragma once
 
-#include <cstdlib>
 #include <cstring>
-#include <string_view>
 
 #include "base/bits.h"
 
@@ -125,14 +123,11 @@ inline void Multiply(Neon, const Piece& units, const Piece* weights, Products& p
 }
 #endif
 
-// As `WithBestSimd`, with AVX-512 too. OPEN_SPIEL_VEC_SIMD=avx2 turns that off.
+// As `WithBestSimd`, with AVX-512 too.
 template <class Body>
 auto WithWidestSimd(Body body) {
 #ifdef OSV_X86
-  static const bool uses_avx512 = [] {
-    const char* choice = std::getenv("OPEN_SPIEL_VEC_SIMD");
-    return MayUseVectors() && !(choice && std::string_view(choice) == "avx2") && HasAvx512();
-  }();
+  static const bool uses_avx512 = MayUseVectors() && !IsSimdLimitedTo("avx2") && HasAvx512();
   if (uses_avx512) return RunApart(Avx512{}, body);
 #endif
   return WithBestSimd(body);

@@ -128,6 +128,7 @@ class Trees {
 
   Starts FromStates(py::handle roots) const {
     struct Held {
+      explicit Held(PythonRules::Config given) : config(std::move(given)) {}
       PythonRules::Config config;
       PythonRules root{config};
     };

@@ -85,4 +85,5 @@ def test_it_learns(algorithm, preset, game, steps, judge, bound, tmp_path):
 def test_seats_that_cannot_yet_play_a_hand_go_on_bidding(tmp_path):
     """A deal of skat that all three pass has three moves. Without a barrier, no other is left."""
     selfplay.train("skat", tmp_path, steps=400_000, network="scaled_mlp", show_progress=False)
-    assert float(rows_of(tmp_path)[-1]["episode_length"]) > 3.1
+    rows = rows_of(tmp_path)  # The barrier runs out at the end.
+    assert float(rows[len(rows) // 2]["episode_length"]) > 3.1

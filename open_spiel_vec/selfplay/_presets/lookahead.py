@@ -15,7 +15,7 @@ def _pure_skill(task: Task) -> Values:
     gamma = 0.997 if traits.pays_at_end(task.game) else 1.0
     # Where results are far apart, many careless episodes at first teach more than a few good ones.
     pace = {"widen_every": 700 * (task.length >= _LONG)}
-    return {"width": 128, "gamma": gamma, "simulations": int(task.length >= _ENDLESS), **pace}
+    return {"width": 128, "gamma": gamma, "simulations": int(task.length > _ENDLESS), **pace}
 
 
 def _with_chance(task: Task) -> Values:
