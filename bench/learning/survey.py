@@ -24,9 +24,10 @@ MINUTES, SIMULATIONS, STANDARD_ERRORS = (0.1, 1), 100, 5
 BOT_DEALS, RANDOM_DEALS = (5, 15, 50), (20, 75, 300)
 # A match is played again with more deals if it was quick, or if it was bearable and left a doubt.
 QUICK_SECONDS, BEARABLE_SECONDS, MOST_SECONDS = 2, 10, 100
-# The bot's playouts take so long in these that only the longer run is judged.
-SLOW_TO_JUDGE = {"antichess", "chess", "chinese_checkers", "crazyhouse", "cursor_go", "go", "hive"}
-SLOW_TO_JUDGE |= {"lines_of_action", "mnk", "shogi", "xiangqi"}
+# The bot's playouts take so long that only the longer run is judged, or that random play judges.
+TOO_SLOW_FOR_THE_BOT = {"chinese_checkers", "cursor_go", "go", "hive"}
+SLOW_TO_JUDGE = {"antichess", "chess", "crazyhouse", "lines_of_action", "mnk", "shogi", "xiangqi"}
+SLOW_TO_JUDGE |= TOO_SLOW_FOR_THE_BOT
 # These are solved in the short run. docs/results.md says why that gives no clear lead.
 NO_LEAD_EXPECTED = "blotto", "kuhn_poker", "lewis_signaling", "matching_pennies", "matrix_"
 NO_LEAD_EXPECTED += "leduc_poker", "python_kuhn_poker", "sheriff", "trade_comm"
@@ -103,7 +104,8 @@ def verdict(judge: str, deals: int, lead: estimates.Estimate, is_met: bool) -> R
 def judged(game: pyspiel.Game, run: Path) -> Row:
     """Where the bot is too slow even for the fewest deals, random play judges."""
     result = verdict("none in time", 0, estimates.Estimate(*[np.nan] * 3), False)
-    judges = [(against_mcts_bot, BOT_DEALS)] * suits_mcts_bot(game)
+    has_bot = suits_mcts_bot(game) and game.get_type().short_name not in TOO_SLOW_FOR_THE_BOT
+    judges = [(against_mcts_bot, BOT_DEALS)] * has_bot
     for match, counts in (*judges, (against_random, RANDOM_DEALS)):
         with contextlib.suppress(TimeoutError):
             for deals in counts:
