@@ -29,8 +29,10 @@ TOO_SLOW_FOR_THE_BOT = {"chinese_checkers", "cursor_go", "go", "hive"}
 SLOW_TO_JUDGE = {"antichess", "chess", "crazyhouse", "lines_of_action", "mnk", "shogi", "xiangqi"}
 SLOW_TO_JUDGE |= TOO_SLOW_FOR_THE_BOT
 # These are solved in the short run. docs/results.md says why that gives no clear lead.
-NO_LEAD_EXPECTED = "blotto", "kuhn_poker", "lewis_signaling", "matching_pennies", "matrix_"
-NO_LEAD_EXPECTED += "leduc_poker", "python_kuhn_poker", "sheriff", "trade_comm"
+NO_LEAD_EXPECTED = (
+    *("blotto", "kuhn_poker", "leduc_poker", "lewis_signaling", "matching_pennies", "matrix_"),
+    *("python_kuhn_poker", "sheriff", "trade_comm"),
+)
 
 
 def is_supported(name: str) -> bool:
@@ -101,6 +103,10 @@ def verdict(judge: str, deals: int, lead: estimates.Estimate, is_met: bool) -> R
     return cells | {"clear": "yes" if is_met else "no"}
 
 
+def late_from(moment: float) -> Callable[[], bool]:
+    return lambda: time.perf_counter() > moment
+
+
 def judged(game: pyspiel.Game, run: Path) -> Row:
     """Where the bot is too slow even for the fewest deals, random play judges."""
     result = verdict("none in time", 0, estimates.Estimate(*[np.nan] * 3), False)
@@ -109,8 +115,8 @@ def judged(game: pyspiel.Game, run: Path) -> Row:
     for match, counts in (*judges, (against_random, RANDOM_DEALS)):
         with contextlib.suppress(TimeoutError):
             for deals in counts:
-                limit = (started := time.perf_counter()) + MOST_SECONDS
-                result = match(game, run, deals, lambda at=limit: time.perf_counter() > at)
+                started = time.perf_counter()
+                result = match(game, run, deals, late_from(started + MOST_SECONDS))
                 took = time.perf_counter() - started
                 if took > (QUICK_SECONDS if result["clear"] == "yes" else BEARABLE_SECONDS):
                     break

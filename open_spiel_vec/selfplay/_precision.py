@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any, cast
 
 import torch
 
@@ -33,7 +34,7 @@ def quick_products(device: torch.device, has_steady_rows: bool) -> Iterator[None
     if not has_steady_rows or not _has(device, "avx512_bf16") or _has(device, "amx_bf16"):
         yield
         return
-    products = torch.backends.mkldnn.matmul
+    products = cast(Any, torch.backends.mkldnn).matmul
     before, products.fp32_precision = products.fp32_precision, "bf16"
     try:
         yield

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from torch import Tensor
 from open_spiel_vec import UsageError
 from open_spiel_vec._networks.base import (
     Network,
+    ScaledNetwork,
     log_policy,
     refuse_memory,
     reward_scale,
@@ -134,7 +135,7 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         settings, counters, progress = self.settings, self.setup.run.counters, self.progress
         self.fitted = None
         if self.network.scales_values:
-            self.network.change_unit(self._size_of_returns(rollout))
+            cast(ScaledNetwork, self.network).change_unit(self._size_of_returns(rollout))
         logged = self._descend(self._minibatches(rollout), is_late)
         if rollout and (variance := rollout.columns["returns"].var()):
             logged["explained_variance"] = float(1 - rollout.columns["advantages"].var() / variance)
@@ -215,7 +216,7 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
         value_loss = torch.nn.functional.mse_loss(minibatch.values, minibatch.returns)
         if self.network.scales_values:
-            value_loss = value_loss / self.network.unit**2
+            value_loss = value_loss / cast(ScaledNetwork, self.network).unit ** 2
         run, entropy = self.setup.run, minibatch.entropy.mean()
         terms = {
             "policy_loss": -torch.min(ratio * gains, clipped * gains).mean(),
