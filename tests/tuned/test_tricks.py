@@ -62,7 +62,8 @@ class Reader:
 @pytest.mark.parametrize("name", GAMES)
 def test_it_knows_which_cards_follow_suit_and_which_take_the_trick(name):
     reader, followed, taken = Reader(name), 0, set()
-    for state, card, tricks in reader.plays(deals=12):
+    # Two bowers in a trick are rare, and so is a null game.
+    for state, _, tricks in reader.plays(deals=150 if name in ("euchre", "skat") else 12):
         seat, legal = state.current_player(), state.legal_actions()
         hand = reader.hand(state, seat)
         assert set(legal) <= hand.keys()
@@ -70,8 +71,9 @@ def test_it_knows_which_cards_follow_suit_and_which_take_the_trick(name):
             assert followers == legal
             followed += 1
         if any((trick[0] == 0) & trick[1:].all() for trick in tricks):  # It plays last.
-            taken.add(wins := state.child(card).current_player() == seat)
-            assert hand[card][BEATS] == wins
+            for card in (x for x in legal if not state.child(x).is_terminal()):
+                taken.add(wins := state.child(card).current_player() == seat)
+                assert hand[card][BEATS] == wins
     assert followed > 10 and taken == {False, True}
 
 
