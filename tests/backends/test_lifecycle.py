@@ -255,14 +255,14 @@ def test_a_program_may_end_while_a_daemon_thread_steps(tmp_path, game, backend, 
     source = f"""
         import threading, open_spiel.python.games, open_spiel_vec as osv
         env, running = osv.make({game!r}, 1024, backend={backend!r}), threading.Event()
-        def step(actions):
-            return env.step(actions)
-        def send(actions):
-            return env.send(actions) or env.recv(1024)
+        def step(batch):
+            return env.step(batch.sample_actions())
+        def send(batch):
+            return env.send(batch.sample_actions(), batch.env_ids) or env.recv(1024)
         def play():
             batch = env.reset()
             while True:
-                batch = {loop}(batch.sample_actions())
+                batch = {loop}(batch)
                 running.set()
         threading.Thread(target=play, daemon=True).start()
         running.wait()

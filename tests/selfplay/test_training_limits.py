@@ -59,7 +59,7 @@ def test_stored_runs_with_values_that_are_now_refused(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("game", "settings"),
     [
-        ("hearts", {"batch_steps": 32, "num_envs": 8, "width": 8}),
+        ("hearts", {"batch_steps": 32, "num_envs": 8, "width": 8, "network": "scaled_mlp"}),
         ("kuhn_poker", {"batch_steps": 10**7, "num_envs": 8, "width": 8}),
         ("kuhn_poker", {"batch_steps": 64, "num_envs": 8, "epochs": 10**6}),
         (
