@@ -9,6 +9,7 @@ from training import torch
 
 import open_spiel_vec as osv
 from open_spiel_vec import selfplay
+from open_spiel_vec._networks.sparse import SetInputs
 from open_spiel_vec._runs import building
 from open_spiel_vec._tuned.tricks import Tricks
 from open_spiel_vec.cli import main
@@ -90,6 +91,19 @@ def test_a_seat_that_it_takes_for_void_holds_no_card_of_the_suit(name):
                 assert all(cells[x + 1] // ranks != cells[card + 1] // ranks for x in theirs)
                 voids += 1
     assert voids
+
+
+@pytest.mark.parametrize("name", ["hearts", "oh_hell", "euchre", "oh_hell(players=7,num_suits=2)"])
+def test_lists_of_set_inputs_give_what_the_tensor_does(name):
+    network, rng = Reader(name).network, np.random.default_rng(0)
+    with osv.make(name, 32, seed=0, packed=True) as env:
+        batch = env.reset()
+        for _ in range(30):
+            seats = batch.current_player.astype(np.int64)
+            lists = SetInputs.of(batch.info_state, seats, env.spec)
+            views, seats = torch.tensor(env.spec.unpack(batch.info_state)), torch.tensor(seats)
+            assert network(lists, seats)[0].equal(network(views, seats)[0])
+            batch = env.step(batch.sample_actions(rng))
 
 
 def test_it_refuses_other_games(tmp_path):

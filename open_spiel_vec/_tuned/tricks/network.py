@@ -11,7 +11,7 @@ from torch.nn.functional import one_hot, pad
 
 from open_spiel_vec import Spec, UsageError
 from open_spiel_vec._networks.base import ScaledNetwork, by_seat, hidden_matrices, quiet, scaled
-from open_spiel_vec._tuned.tricks.reading import GAMES, Reading
+from open_spiel_vec._tuned.tricks.reading import GAMES, Reading, shortened
 
 
 class Tricks(ScaledNetwork):
@@ -27,10 +27,12 @@ class Tricks(ScaledNetwork):
         known = GAMES.get(game.get_type().short_name)
         if known is None or known.tensor != spec.observation_type:
             raise UsageError(f"this network reads only the default tensors of {', '.join(GAMES)}")
-        self.read = functools.partial(known.read, given=game.get_parameters())
+        self._read = functools.partial(known.read, given=game.get_parameters())
         contracts = known.contracts(game.get_parameters())
         self.grid = len(contracts[0]), max(len(suit) for each in contracts for suit in each)
         self._deck = sum(map(len, contracts[0]))
+        rows = known.listed_tricks(game.get_parameters()) * (2 * spec.num_players - 1)
+        self._layout, self.reads_lists = (spec.info_state_size, rows, self._deck), rows > 0
         self._most_held = self._deck // spec.num_players + known.taken_up
         cards = np.zeros((len(contracts), *self.grid), np.int64)
         cells = np.full((len(contracts), self._deck + 1), size := cards[0].size)
@@ -57,6 +59,9 @@ class Tricks(ScaledNetwork):
 
     def muon_parameters(self) -> Iterable[nn.Parameter]:
         return hidden_matrices(self)
+
+    def read(self, info_state: Tensor, players: Tensor) -> Reading:
+        return self._read(shortened(info_state, *self._layout), players)
 
     def features(self, seen: Reading) -> tuple[Tensor, Tensor, Tensor]:
         """The cells [B, H] of the hand, what holds for each of those, and for the whole table."""

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
+
+from open_spiel_vec._networks.sparse import SetInputs
 
 Suits = list[list[int]]
 """The trumps and then each other suit, with the weakest card first."""
@@ -32,6 +35,20 @@ def _number(planes: Tensor) -> Tensor:
     return (rows @ places.expand(rows.shape[0], -1)[..., None]).view(planes.shape[:-1]).long()
 
 
+def shortened(views: Tensor | SetInputs, size: int, rows: int, deck: int) -> Tensor:
+    """Each of the tensor's last rows of cards becomes one entry: its card plus 1, or 0."""
+    kept = size - rows * deck
+    if isinstance(views, Tensor):
+        cards = [_number(views[:, kept:].unflatten(1, (rows, deck))).to(views)] if rows else []
+        return torch.cat([views[:, :kept], *cards], dim=1)
+    inputs, offsets = (each.numpy() for each in views.by_row)
+    owners, later = np.arange(len(offsets) - 1).repeat(np.diff(offsets)), inputs - kept
+    short = np.zeros((len(offsets) - 1, kept + rows + 1), np.float32)  # The last takes the seat.
+    places = np.where(later < 0, inputs, kept + np.minimum(later // deck, rows))
+    short[owners, places] = np.where(later < 0, 1, later % deck + 1)
+    return torch.from_numpy(short[:, :-1])
+
+
 def _from_mover(by_seat: Tensor, players: Tensor) -> Tensor:
     """Turns the last axis of [B, N, P]."""
     seats = torch.arange(count := by_seat.shape[2], device=players.device)
@@ -43,9 +60,9 @@ def _counts(counts: Tensor, low: int, high: int) -> list[Tensor]:
     return [counts / 4, one_hot(counts.long().clamp(low, high) - low, high - low + 1)]
 
 
-def _history(rows: Tensor, players: Tensor, seats: int, deck: int) -> tuple[Tensor, Tensor]:
+def _history(rows: Tensor, players: Tensor, seats: int) -> tuple[Tensor, Tensor]:
     """Each trick has a row for each seat, and again for all but the last, from its leader's on."""
-    cards = _number(rows.unflatten(1, (-1, 2 * seats - 1, deck)))
+    cards = rows.unflatten(1, (-1, 2 * seats - 1)).long()
     leads = cards.gather(2, cards.sign().argmax(dim=2, keepdim=True))[..., 0]
     by_seat = cards[..., :seats] + torch.nn.functional.pad(cards[..., seats:], (0, 1))
     return _from_mover(by_seat, players), leads
@@ -65,9 +82,14 @@ def _oh_hell_contracts(given: Parameters) -> list[Suits]:
     return [_with_trumps(each, suits) for each in suits]
 
 
+def _oh_hell_tricks(given: Parameters) -> int:
+    most = (given["num_suits"] * given["num_cards_per_suit"] - 1) // given["players"]
+    return int(given["num_tricks_fixed"] if given["num_tricks_fixed"] > 0 else most)
+
+
 def _oh_hell(views: Tensor, players: Tensor, given: Parameters) -> Reading:
     seats, deck = given["players"], given["num_suits"] * given["num_cards_per_suit"]
-    most = given["num_tricks_fixed"] if given["num_tricks_fixed"] > 0 else (deck - 1) // seats
+    most = _oh_hell_tricks(given)
     sizes = [most + seats, deck, deck, deck, seats * (most + 2), seats * most]
     _, upcard, _, hand, bids, won, rows = views.split([*sizes, views.shape[1] - sum(sizes)], dim=1)
     counts = _number(bids.unflatten(1, (seats, -1))) - 2, won.unflatten(1, (seats, -1)).sum(dim=2)
@@ -83,16 +105,20 @@ def _oh_hell(views: Tensor, players: Tensor, given: Parameters) -> Reading:
         *_counts(spare, -2, 2),
     ]
     trumps = upcard.argmax(dim=1) % given["num_suits"]
-    return Reading(trumps, hand, upcard, *_history(rows, players, seats, deck), facts)
+    return Reading(trumps, hand, upcard, *_history(rows, players, seats), facts)
+
+
+def _hearts_contracts(given: Parameters) -> list[Suits]:
+    return [_with_trumps([], _by_rank(4, 13))]
 
 
 def _hearts(views: Tensor, players: Tensor, given: Parameters) -> Reading:
-    way, _, passed, got, hand, points, rows = views.split([4, *[52] * 4, 144, 4732], dim=1)
+    way, _, passed, got, hand, points, rows = views.split([4, *[52] * 4, 144, 91], dim=1)
     points = _from_mover(points.unflatten(1, (1, 4, 36)).sum(dim=3) - 10, players)
     is_passing = (way[:, :1] == 0) & (got.sum(dim=1, keepdim=True) == 0)
     facts = [way, is_passing, passed, points / 13, points > 0, *_counts(hand.sum(dim=1), 1, 13)]
     known = passed * is_passing
-    return Reading(players * 0, hand, known, *_history(rows, players, 4, 52), facts)
+    return Reading(players * 0, hand, known, *_history(rows, players, 4), facts)
 
 
 def _euchre_contracts(given: Parameters) -> list[Suits]:
@@ -102,7 +128,7 @@ def _euchre_contracts(given: Parameters) -> list[Suits]:
 
 
 def _euchre(views: Tensor, players: Tensor, given: Parameters) -> Reading:
-    dealer, upcard, bids, alone, hand, rows = views.split([4, 24, 40, 3, 24, 840], dim=1)
+    dealer, upcard, bids, alone, hand, rows = views.split([4, 24, 40, 3, 24, 35], dim=1)
     # A pass is marked where the next bid of clubs would be. Until a bid, both defenders are alone.
     bids, is_open = bids.unflatten(1, (8, 5)), alone[:, 1] * alone[:, 2] > 0
     passes, turned = bids[:, 1:, 0].sum(dim=1).long(), upcard.argmax(dim=1)
@@ -112,7 +138,7 @@ def _euchre(views: Tensor, players: Tensor, given: Parameters) -> Reading:
     places = [one_hot(dealer, 4), one_hot((dealer + 1 + passes) % 4, 4), one_hot(passes, 8)]
     facts = [*places, alone, upcard, one_hot(turned // 4, 6), *_counts(hand.sum(dim=1), 1, 6)]
     known = upcard * (passes >= 4)[:, None]
-    return Reading(contract, hand, known, *_history(rows, players, 4, 24), facts)
+    return Reading(contract, hand, known, *_history(rows, players, 4), facts)
 
 
 def _spades_contracts(given: Parameters) -> list[Suits]:
@@ -155,14 +181,16 @@ class Game(NamedTuple):
     tensor: str
     read: Callable[..., Reading]
     contracts: Callable[[Parameters], list[Suits]]
+    listed_tricks: Callable[[Parameters], int] = lambda given: 0
+    """How many stand at the tensor's end as `_history` has them. `read` gets those shortened."""
     taken_up: int = 0
     """The cards that a seat may hold beyond an equal share of the deck."""
 
 
 GAMES = {
-    "euchre": Game("information_state", _euchre, _euchre_contracts),
-    "hearts": Game("information_state", _hearts, lambda given: [[[], *_by_rank(4, 13)]]),
-    "oh_hell": Game("information_state", _oh_hell, _oh_hell_contracts),
+    "euchre": Game("information_state", _euchre, _euchre_contracts, lambda given: 5),
+    "hearts": Game("information_state", _hearts, _hearts_contracts, lambda given: 13),
+    "oh_hell": Game("information_state", _oh_hell, _oh_hell_contracts, _oh_hell_tricks),
     "skat": Game("observation", _skat, _skat_contracts, taken_up=2),
     "spades": Game("observation", _spades, _spades_contracts),
 }
