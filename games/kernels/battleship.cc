@@ -1,4 +1,6 @@
 // Battleship with up to ten ships. Actions shoot at a cell, or lay a ship across or down from it.
+#include <cmath>
+
 #include "kernels/kept_views.h"
 #include "kernels/kernel.h"
 
@@ -6,6 +8,15 @@ namespace osv::battleship {
 
 // A view starts with these, and goes on with the viewer's ships and then with all shots.
 constexpr int kOverAt = 0, kViewerAt = 1, kMoverAt = 3, kShipsAt = 5;
+
+// Rounded as in OpenSpiel's wheels: on Arm their compilers fuse the two steps.
+double MultiplyAdd(double a, double b, double c) {
+#ifdef OSV_ARM
+  return std::fma(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
 
 class Battleship {
  public:
@@ -103,8 +114,9 @@ class Battleship {
         if (IsSunk(player, ships_[player][ship])) damage[player] += config_->ships[ship].value;
       }
     }
-    for (int player : {0, 1})
-      out[player] = damage[!player] - config_->loss_multiplier * damage[player];
+    for (int player : {0, 1}) {
+      out[player] = MultiplyAdd(-config_->loss_multiplier, damage[player], damage[!player]);
+    }
   }
 
   template <class Writer>
