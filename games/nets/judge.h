@@ -16,6 +16,7 @@ struct Stakes {
   // a score is a value.
   bool is_squashed;
   float offset, scale, discount;
+  float goal;  // To end the game with so large a reward is to win it, which is worth 1 more.
 
   bool AreRivals(int seat, int other) const { return kind == kDuel && seat != other; }
   float Value(float score) const { return is_squashed ? std::tanh(score) : score; }
@@ -24,8 +25,13 @@ struct Stakes {
   }
 };
 
-struct Model {
+struct Inputs {
   Features features;
+  Patterns patterns;
+};
+
+struct Model {
+  std::shared_ptr<const Inputs> inputs;
   Network network;
   Stakes stakes;
   float spread;  // By how much a search usually changes a position's score.
@@ -35,9 +41,11 @@ class Judge {
  public:
   Judge(const Model& model, Line& line)
       : model_(model), line_(line), rewards_(model.stakes.players) {
-    const Packing layout = line.Layout(model.features.tensor_size);
+    const auto& [features, patterns] = *model.inputs;
+    const Packing layout = line.Layout(features.tensor_size);
     for (int seat = 0; seat < model.stakes.players; ++seat) {
-      seats_.push_back({FeatureSet(model.features, seat, layout), model.network.bias()});
+      seats_.push_back(
+          {FeatureSet(features, seat, layout), PatternSet(patterns), model.network.bias()});
     }
   }
 
@@ -46,12 +54,12 @@ class Judge {
   float Score(int ply, int viewer, int action, int seat) {
     ++count_;
     const Stakes& stakes = model_.stakes;
-    const int context = action < 0 ? kNoContext : model_.features.contexts[viewer][action];
+    const int context = action < 0 ? kNoContext : model_.inputs->features.contexts[viewer][action];
     const int place = seat - viewer + (seat < viewer ? stakes.players : 0);
     const float score = WithWidestSimd([&]<class Simd>(Simd) {
-      auto& [features, sums] = seats_[viewer];
+      auto& [features, patterns, sums] = seats_[viewer];
       features.template Read<Simd>(line_, ply, context);
-      model_.network.template Update<Simd>(features, sums.data());
+      model_.network.template Update<Simd>(features, patterns, sums.data());
       const int output = stakes.kind == Stakes::kEachAlone ? place : 0;
       return model_.network.template Output<Simd>(sums.data(), viewer, output);
     });
@@ -76,13 +84,14 @@ class Judge {
     const double own = rewards_[seat];
     const double gain =
         stakes.kind == Stakes::kDuel ? (own - rewards_[!seat]) / 2 : own - stakes.offset;
-    return static_cast<float>(gain / stakes.scale);
+    return static_cast<float>(gain / stakes.scale + (mover == kTerminal && own >= stakes.goal));
   }
 
  private:
   static constexpr int kMostRolls = 32;  // A first outcome may only ever lead to another roll.
   struct Seat {
     FeatureSet features;
+    PatternSet patterns;
     std::vector<Piece> sums;
   };
 

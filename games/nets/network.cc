@@ -1,18 +1,19 @@
 #include "nets/network.h"
 
 #include <cmath>
+#include <map>
 
 namespace osv::nets {
 namespace {
 
-// Rounding adds up to a half for each weight, which these leave room for.
+// Rounding adds up to a half for each weight and window, which these leave room for.
 constexpr float kLargestSum = 30'000, kHiddenWeights = 60'000, kTiny = 1e-12f;
 
 int16_t Rounded(float value) { return static_cast<int16_t>(value + std::copysign(0.5f, value)); }
 
 }  // namespace
 
-Network::Network(const Weights& weights)
+Network::Network(const Weights& weights, const Patterns& patterns)
     : hidden_bias_(weights.hidden_bias.begin(), weights.hidden_bias.end()),
       output_(weights.output.begin(), weights.output.end()),
       output_bias_(weights.output_bias.begin(), weights.output_bias.end()),
@@ -28,6 +29,23 @@ Network::Network(const Weights& weights)
       lowest[i] += std::min(weights.table[f * width + i], 0.f);
     }
   }
+  const size_t narrow = std::min<size_t>(width, kPatternUnits);
+  std::map<std::pair<int, int>, int> sharing;  // How many windows have the rows in each range.
+  for (size_t w = 0; w < patterns.first_rows.size(); ++w) {
+    ++sharing[{patterns.first_rows[w], patterns.last_rows[w]}];
+  }
+  for (const auto& [range, windows] : sharing) {
+    float most[kPatternUnits] = {}, least[kPatternUnits] = {};
+    for (int row = range.first; row <= range.second; ++row) {
+      for (size_t i = 0; i < narrow; ++i) {
+        most[i] = std::max(weights.rows[row * narrow + i], most[i]);
+        least[i] = std::min(weights.rows[row * narrow + i], least[i]);
+      }
+    }
+    for (size_t i = 0; i < narrow; ++i) {
+      highest[i] += windows * most[i], lowest[i] += windows * least[i];
+    }
+  }
   std::vector<float> scales(width);
   for (size_t i = 0; i < width; ++i) {
     if (!std::isfinite(highest[i] - lowest[i])) throw std::range_error("a weight is not finite");
@@ -41,6 +59,11 @@ Network::Network(const Weights& weights)
   table_.resize(features * pieces), bias_.resize(pieces);
   for (size_t f = 0; f < features; ++f) fill(&weights.table[f * width], &table_[f * pieces]);
   fill(weights.bias.data(), bias_.data());
+  rows_.resize(weights.rows.size() / narrow);
+  for (size_t row = 0; row < rows_.size(); ++row) {
+    const float* given = &weights.rows[row * narrow];
+    for (size_t i = 0; i < narrow; ++i) rows_[row].at[i] = Rounded(given[i] * scales[i]);
+  }
 
   hidden_.resize(hidden_bias_.size() * pieces);
   for (size_t row = 0; row < hidden_bias_.size(); ++row) {

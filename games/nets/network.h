@@ -4,14 +4,18 @@
 #include <span>
 #include <vector>
 
-#include "nets/features.h"
 #include "nets/layers.h"
+#include "nets/patterns.h"
 
 namespace osv::nets {
+
+// Patterns reach only so many of the first layer's units.
+inline constexpr int kPatternUnits = 32;
 
 // As torch has them. Where the seats see different things, each has a head of its own.
 struct Weights {
   std::span<const float> table;        // [features, width]
+  std::span<const float> rows;         // [the patterns' rows, min(width, kPatternUnits)]
   std::span<const float> bias;         // [width]
   std::span<const float> hidden;       // [heads, kHidden, width]
   std::span<const float> hidden_bias;  // [heads, kHidden]
@@ -23,20 +27,25 @@ struct Weights {
 // whichever features are on.
 class Network {
  public:
-  explicit Network(const Weights& weights);
+  Network(const Weights& weights, const Patterns& patterns);
 
   // The first layer's sums, while no feature is on.
   const std::vector<Piece>& bias() const { return bias_; }
 
   // Brings `sums` up to date with the last `Read`. Integers leave no trace of earlier views.
   template <class Simd>
-  void Update(const FeatureSet& features, Piece* sums) const {
+  void Update(const FeatureSet& features, PatternSet& patterns, Piece* sums) const {
     const size_t pieces = bias_.size();
     const Piece* table = table_.data();
     for (int feature : features.changes()) {
       const int16_t sign = 2 * features.IsOn(feature) - 1;
       for (size_t i = 0; i < pieces; ++i) Add(Simd{}, sums[i], table[feature * pieces + i], sign);
     }
+    Row gain = {};
+    for (const auto [from, to] : patterns.Follow(features)) {
+      for (int i = 0; i < kPatternUnits; ++i) gain.at[i] += rows_[to].at[i] - rows_[from].at[i];
+    }
+    for (int i = 0; i < kPatternUnits; ++i) sums[0].at[i] += gain.at[i];
   }
 
   template <class Simd>
@@ -60,7 +69,12 @@ class Network {
   }
 
  private:
+  struct alignas(64) Row {
+    int16_t at[kPatternUnits];
+  };
+
   std::vector<Piece> table_, bias_, hidden_;
+  std::vector<Row> rows_;
   std::vector<float> hidden_scales_, hidden_bias_, output_, output_bias_;
   bool has_one_head_;
 };

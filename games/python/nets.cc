@@ -19,31 +19,46 @@ py::array_t<T> ToArray(const std::vector<T>& values) {
   return py::array_t<T>(values.size(), values.data());
 }
 
-Features ToFeatures(py::handle given) {
-  Features features;
-#define OSV_READ(name) features.name = Field<decltype(features.name)>(given, #name)
-  OSV_READ(entries), OSV_READ(lows), OSV_READ(highs), OSV_READ(contexts), OSV_READ(count);
-  OSV_READ(tensor_size);
+Inputs ToInputs(py::handle given) {
+  Inputs inputs;
+  auto& [features, patterns] = inputs;
+#define OSV_READ(to, name) to.name = Field<decltype(to.name)>(given, #name)
+  OSV_READ(features, entries), OSV_READ(features, lows), OSV_READ(features, highs);
+  OSV_READ(features, contexts), OSV_READ(features, count), OSV_READ(features, tensor_size);
+  OSV_READ(patterns, first_rows), OSV_READ(patterns, last_rows);
 #undef OSV_READ
-  return features;
+  Require(std::ranges::equal(patterns.first_rows, patterns.last_rows,
+                             [](int first, int last) { return 0 <= first && first <= last; }),
+          "a pattern is damaged");
+  patterns.links.resize(features.count);
+  for (auto [feature, window, step] : Field<std::vector<std::array<int, 3>>>(given, "links")) {
+    Require(size_t(window) < patterns.first_rows.size() && step > 0, "a pattern is damaged");
+    patterns.links.at(feature).push_back({window, step});
+  }
+  return inputs;
 }
 
 // `weights` has the fields of Weights, in their order.
-Model ToModel(const Features& features, const std::array<Array<float>, 6>& weights,
+Model ToModel(std::shared_ptr<Inputs> inputs, const std::array<Array<float>, 7>& weights,
               py::handle stakes, float spread) {
-  const auto& [table, bias, hidden, hidden_bias, output, output_bias] = weights;
+  const auto& [features, patterns] = *inputs;
+  const auto& [table, rows, bias, hidden, hidden_bias, output, output_bias] = weights;
   const Stakes read{Field<int>(stakes, "kind"),         Field<int>(stakes, "players"),
                     Field<bool>(stakes, "is_squashed"), Field<float>(stakes, "offset"),
-                    Field<float>(stakes, "scale"),      Field<float>(stakes, "discount")};
+                    Field<float>(stakes, "scale"),      Field<float>(stakes, "discount"),
+                    Field<float>(stakes, "goal")};
   const py::ssize_t heads = hidden_bias.size() / kHidden;
-  Require(table.size() == features.count * bias.size() && (heads == 1 || heads == read.players) &&
+  Require(rows.size() == patterns.Rows() * std::min<py::ssize_t>(bias.size(), kPatternUnits) &&
+              table.size() == features.count * bias.size() &&
+              (heads == 1 || heads == read.players) &&
               hidden.size() == hidden_bias.size() * bias.size() &&
               output_bias.size() == (read.kind == Stakes::kEachAlone ? read.players : 1) &&
               output.size() == kHidden * output_bias.size(),
           "the weights do not fit the features");
-  return {features,
-          Network({Values(table), Values(bias), Values(hidden), Values(hidden_bias), Values(output),
-                   Values(output_bias)}),
+  return {inputs,
+          Network({Values(table), Values(rows), Values(bias), Values(hidden), Values(hidden_bias),
+                   Values(output), Values(output_bias)},
+                  patterns),
           read, spread};
 }
 
@@ -66,7 +81,7 @@ class Start {
     } else if (const py::object state = py::list(positions)[row]; !state.is_none()) {
       const int actions = state.attr("num_distinct_actions")().cast<int>();
       config_ = {state, roots.attr("observe"), model.stakes.players, actions,
-                 size_t(model.features.tensor_size)};
+                 size_t(model.inputs->features.tensor_size)};
       line = std::make_unique<LineOf<PythonRules>>(PythonRules(*config_));
     }
     keeps_gil_ = config_ || !Field<bool>(roots, "is_thread_safe");
@@ -163,30 +178,56 @@ class Round {
   std::atomic<size_t> next_ = 0;
 };
 
-// For `embedding_bag`: each row's features with their offsets, and each feature's rows with theirs.
-// Row `i` is `bits[rows[i]]`, with feature `f` renamed as `names[turns[i]][f]`.
-py::tuple ListFeatures(const Array<uint64_t>& bits, const Array<int64_t>& rows,
-                       const Array<int32_t>& names, const Array<int64_t>& turns) {
-  const size_t words = bits.shape(1), count = names.shape(1), size = rows.size();
-  std::vector<int32_t> features, offsets(size), holders, starts(count + 1);
+// For `embedding_bag`: each position's rows of a table, and each row's positions.
+class Lists {
+ public:
+  explicit Lists(size_t table_size) : starts_(table_size + 1) {}
+  void Begin() { offsets_.push_back(rows_.size()); }
+  void Add(int row) { rows_.push_back(row); }
+
+  void Transpose() {
+    for (int row : rows_) ++starts_.at(row);
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    holders_.resize(rows_.size());
+    for (size_t i = offsets_.size(), at = rows_.size(); i--;) {
+      while (at > size_t(offsets_[i])) holders_[--starts_[rows_[--at]]] = i;
+    }
+    starts_.pop_back();
+  }
+
+  py::tuple ToArrays() const {
+    return py::make_tuple(ToArray(rows_), ToArray(offsets_), ToArray(holders_), ToArray(starts_));
+  }
+
+ private:
+  std::vector<int32_t> rows_, offsets_, holders_, starts_;
+};
+
+// The lists of the features, and those of the patterns. Position `i` is `bits[places[i]]`, with
+// feature `f` renamed as `names[turns[i]][f]`.
+py::tuple List(const Inputs& inputs, const Array<uint64_t>& bits, const Array<int64_t>& places,
+               const Array<int32_t>& names, const Array<int64_t>& turns) {
+  const Patterns& patterns = inputs.patterns;
+  const size_t words = bits.shape(1), count = inputs.features.count, size = places.size();
+  std::vector<int> codes(patterns.last_rows.size());
+  Lists features(count), rows(patterns.Rows());
   WithoutGil([&] {
     for (size_t i = 0; i < size; ++i) {
-      if (i + 8 < size) PrefetchLine<false>(bits.data() + rows.data()[i + 8] * words);
-      offsets[i] = features.size();
+      if (i + 8 < size) PrefetchLine<false>(bits.data() + places.data()[i + 8] * words);
+      features.Begin(), rows.Begin();
       const int32_t* name = names.data(turns.at(i));
-      ForEachAction({bits.data(rows.at(i)), words}, [&](size_t f) {
+      ForEachAction({bits.data(places.at(i)), words}, [&](size_t f) {
         Require(f < count, "a row has a feature that the network lacks");
-        features.push_back(name[f]), ++starts[name[f]];
+        features.Add(name[f]);
+        for (const auto [window, step] : patterns.links[name[f]]) codes[window] += step;
       });
+      for (size_t w = 0; w < codes.size(); ++w) {
+        if (codes[w]) rows.Add(patterns.Row(w, std::exchange(codes[w], 0)));
+      }
     }
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    holders.resize(features.size());
-    for (size_t i = size, at = features.size(); i--;) {
-      while (at > size_t(offsets[i])) holders[--starts[features[--at]]] = i;
-    }
-    starts.pop_back();
+    features.Transpose(), rows.Transpose();
   });
-  return py::make_tuple(ToArray(features), ToArray(offsets), ToArray(holders), ToArray(starts));
+  return py::make_tuple(features.ToArrays(), rows.ToArrays());
 }
 
 }  // namespace
@@ -195,7 +236,9 @@ py::tuple ListFeatures(const Array<uint64_t>& bits, const Array<int64_t>& rows,
 void osv::BindNets(py::module_& parent) {
   using namespace nets;
   py::module_ module = parent.def_submodule("nets");
-  py::class_<Features>(module, "Features", py::module_local()).def(py::init(&ToFeatures));
+  py::class_<Inputs, std::shared_ptr<Inputs>>(module, "Inputs", py::module_local())
+      .def(py::init(&ToInputs))
+      .def("list", &List);
   py::class_<Model>(module, "Model", py::module_local())
       .def(py::init(&ToModel))
       .def("choose", &Choose);
@@ -207,5 +250,4 @@ void osv::BindNets(py::module_& parent) {
            py::keep_alive<1, 2>(), py::keep_alive<1, 5>())
       .def("help", &Round::Help)
       .def("collect", &Round::Collect);
-  module.def("list_features", &ListFeatures);
 }

@@ -1,5 +1,6 @@
 """The network that lookahead runs in C++: features, a wide layer, a narrow one, and values."""
 
+import operator
 from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
@@ -13,6 +14,7 @@ from torch.nn import functional
 from open_spiel_vec import Spec, UnsupportedGameError
 from open_spiel_vec._networks import features
 from open_spiel_vec._networks.base import Network, by_seat, quiet, reward_scale, scaled
+from open_spiel_vec._networks.patterns import Patterns
 from open_spiel_vec._networks.symmetries import Symmetries
 from open_spiel_vec.search import _lookahead
 from open_spiel_vec.search._lookahead import Rivalry, Stakes
@@ -48,12 +50,13 @@ class Incremental(Network):
         game: pyspiel.Game,
         symmetries: Symmetries,
         view_swap: Symmetries | None,
+        goal: float,
         width: int = 128,
     ) -> None:
         super().__init__()
         if reason := _lookahead.why_unsuited(game):
             raise UnsupportedGameError(f"cannot look ahead in {game}: {reason}")
-        self.stakes, self._symmetries = Stakes.of(game), symmetries
+        self.stakes, self._symmetries = Stakes.of(game)._replace(goal=goal), symmetries
         self._largest_utility = reward_scale(spec)
         orders = np.tile(np.arange(spec.info_state_size), (spec.num_players, 1))
         actions = np.tile(np.arange(spec.num_actions), (spec.num_players, 1))
@@ -81,6 +84,7 @@ class Incremental(Network):
         counts = len(np.unique(chosen.entries[chosen.heights != 0]))
         self.of_entry = nn.Parameter(torch.zeros(counts + 1, width))
         self.bias = nn.Parameter(torch.zeros(width))
+        self.patterns = Patterns(views, spec.info_state_shape, chosen, width)
         self.hidden = nn.Linear(width, heads * _HIDDEN)
         self.output = nn.Linear(_HIDDEN, self.stakes.outputs)
         scaled(self.output, _FIRST_GAIN)
@@ -91,8 +95,8 @@ class Incremental(Network):
     def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *more: Any) -> None:
         """Stored features hold, even where another sample of the game would give others."""
         names = *features.Features._fields, "own", "of_kind", "of_entry"
-        for name in names:
-            own, stored = getattr(self, name), state.get(prefix + name)
+        for name in (*names, *self.patterns.state_dict(prefix="patterns.")):
+            own, stored = operator.attrgetter(name)(self), state.get(prefix + name)
             if stored is not None and stored.shape[1:] == own.shape[1:]:
                 own.data = own.new_empty(stored.shape)
         super()._load_from_state_dict(state, prefix, *more)
@@ -106,6 +110,11 @@ class Incremental(Network):
         if len(self.of_entry) > 1:
             shared = shared.addcmul(self.of_entry.index_select(0, counted), self.heights[:, None])
         return self.own + functional.pad(shared, (0, 0, 0, len(self.own) - len(shared)))
+
+    def units(self, of_features: Tensor, of_patterns: Tensor) -> Tensor:
+        """The wide layer, from the sums of both tables' rows."""
+        rest = of_features.shape[1] - of_patterns.shape[1]
+        return functional.pad(of_patterns, (0, rest)).add_(of_features).add_(self.bias).relu_()
 
     def _narrowed(self, layer: nn.Linear, units: Tensor, viewers: Tensor) -> Tensor:
         units = layer(units)
@@ -125,10 +134,11 @@ class Incremental(Network):
     def _units(self, views: Tensor, viewers: Tensor, actions: Tensor | None = None) -> Tensor:
         seen = views.gather(1, self.orders[:, self.entries][viewers])
         table = self.table()
-        sums = ((seen >= self.lows) & (seen < self.highs)).to(table.dtype) @ table[: len(self.lows)]
+        is_on = (seen >= self.lows) & (seen < self.highs)
+        sums = is_on.to(table.dtype) @ table[: len(self.lows)]
         if actions is not None:
             sums = sums + table[self.contexts[viewers, actions]] * (actions >= 0)[:, None]
-        return (sums + self.bias).relu()
+        return self.units(sums, self.patterns(is_on))
 
     def _values(self, units: Tensor, viewers: Tensor) -> Tensor:
         values, stakes = self.scores(units, viewers), self.stakes
@@ -160,14 +170,16 @@ class Incremental(Network):
 
     def compiled_features(self) -> Any:
         lists = {name: getattr(self, name).tolist() for name in ("lows", "highs", "contexts")}
+        lists |= {name: each.tolist() for name, each in self.patterns.named_buffers()}
         sizes = {"count": len(self.own), "tensor_size": self.orders.shape[1]}
         entries = self.orders[:, self.entries].tolist()
-        return _lookahead.compiled().Features(SimpleNamespace(entries=entries, **lists, **sizes))
+        return _lookahead.compiled().Inputs(SimpleNamespace(entries=entries, **lists, **sizes))
 
     @torch.no_grad()
     def compiled(self, discount: float, known: Any = None) -> Any:
         """A copy in C++. `known` is an earlier result of `compiled_features`."""
-        first, second = (self.table(), self.bias), (self.hidden.weight, self.hidden.bias)
+        first = self.table(), self.patterns.table(), self.bias
+        second = self.hidden.weight, self.hidden.bias
         third = self.output.weight * self.gain, self.output.bias * self.gain
         return _lookahead.compiled().Model(
             known or self.compiled_features(),

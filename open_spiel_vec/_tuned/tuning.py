@@ -1,5 +1,6 @@
 """The record in which a module of this folder describes its games."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, cast
 
@@ -54,5 +55,7 @@ class Tuning(NamedTuple):
     colour_swap: Callable[[pyspiel.Game, Spec], Symmetries | None] = lambda game, spec: None
     view_swap: Callable[[pyspiel.Game, Spec], Symmetries | None] = lambda game, spec: None
     """A colour swap that only lookahead uses. Adding a `colour_swap` would change stored runs."""
+    goal: Callable[[pyspiel.Game], float] = lambda game: math.inf
+    """Lookahead counts it as a win to end the game with so large a reward."""
     networks: Mapping[str, type[Network]] = {}
     presets: tuple[Preset, ...] = ()

@@ -14,4 +14,9 @@ def _symmetries(game: pyspiel.Game, spec: Spec) -> Symmetries:
     return Symmetries(turned(SQUARE, spec.info_state_shape), np.stack(actions))
 
 
-TUNING = Tuning(("2048",), symmetries=_symmetries)
+def _goal(game: pyspiel.Game) -> float:
+    """The last tile ends the game, so whoever plays for points alone learns to avoid it."""
+    return float(game.get_parameters()["max_tile"])
+
+
+TUNING = Tuning(("2048",), symmetries=_symmetries, goal=_goal)

@@ -48,6 +48,7 @@ class Stakes(NamedTuple):
     offset: float
     scale: float
     discount: float = 1.0
+    goal: float = math.inf
 
     @staticmethod
     def of(game: pyspiel.Game) -> "Stakes":

@@ -15,6 +15,7 @@ from open_spiel_vec._networks.incremental import Incremental
 from open_spiel_vec._runs import building
 from open_spiel_vec._runs.planner import Planner
 from open_spiel_vec.search._lookahead import Orders
+from open_spiel_vec.selfplay._lookahead.replay import Replay
 
 pytestmark = needs_build
 
@@ -24,7 +25,7 @@ def random_network(name, width=72):
         game, spec = pyspiel.load_game(name), env.spec
     network = building.build(Incremental, spec, game, {"width": width}, 0)
     with torch.no_grad(), building.seeded(0, torch.device("cpu")):
-        for weights in (network.of_kind, network.of_entry, network.bias):
+        for weights in (network.of_kind, network.of_entry, network.bias, network.patterns.weight):
             weights.normal_(0, 0.03)
     return game, spec, network
 
@@ -62,8 +63,13 @@ def compiled_values(name, engine="auto"):
         return states, planner.in_pool(env, np.arange(len(states)), Orders()), network, spec
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize(
-    "name", ["chess", "backgammon", "connect_four", "pentago", "pig(players=3,winscore=9)"]
+    "name",
+    [
+        *("chess", "backgammon", "connect_four", "pentago", "pig(players=3,winscore=9)"),
+        *("hex(board_size=5)", "gomoku(size=7)", "quoridor(board_size=4)"),
+    ],
 )
 def test_looking_one_move_ahead_finds_the_move_that_torch_likes_best(name):
     states, choices, network, spec = compiled_values(name)
@@ -106,12 +112,61 @@ def test_huge_weights_do_not_overflow():
     game, spec, network = random_network("connect_four")
     with torch.no_grad():
         network.own.abs_().mul_(1e4)
-        network.hidden.weight.abs_().mul_(1e-5)
+        network.patterns.weight.abs_().mul_(1e6)
+        network.hidden.weight.abs_().mul_(1e-7)
     states = positions(game, 30)
     choices = Planner(game, spec, network, 1.0).in_states(states, Orders())
     for state, choice in zip(states, choices, strict=True):
         wanted = value_after(network, spec, state, choice.action)
         assert choice.value == pytest.approx(wanted, abs=2e-3)
+
+
+def test_a_shape_means_the_same_wherever_it_stands():
+    game, _, network = random_network("go(board_size=9)")
+
+    def of_stones(*cells):
+        state = game.new_initial_state()
+        for cell in cells:
+            state = state.child(cell).child(81) if cell != cells[-1] else state.child(cell)
+        seen = torch.tensor([state.observation_tensor(0)])[:, network.entries]
+        return network.patterns((seen >= network.lows) & (seen < network.highs))
+
+    assert torch.allclose(of_stones(30, 31), of_stones(49, 50), atol=1e-6)
+    apart = of_stones(30) + of_stones(31)
+    assert not torch.allclose(of_stones(30, 31), apart, atol=1e-3)
+
+
+def test_the_learner_sees_the_patterns_that_torch_finds_in_the_tensor():
+    game, _, network = random_network("othello")
+    views = torch.tensor([each.observation_tensor() for each in positions(game, 40)])
+    seen, zeros = views[:, network.entries], np.zeros(40, np.int64)
+    is_on = ((seen >= network.lows) & (seen < network.highs)).numpy()
+    words = np.packbits(np.pad(is_on, [(0, 0), (0, 64)]), axis=1, bitorder="little").view(np.int64)
+    replay = Replay(40, network.compiled_features(), *(x[:1] for x in network.renamings()))
+    places = np.arange(80.0).reshape(40, 2) // 2
+    replay.add({"features": words, "viewers": zeros, "actions": zeros, "targets": places})
+    batch = replay.sample(64, np.random.default_rng(0), torch.device("cpu"))
+    rows, offsets, holders, starts = batch.patterns
+    sums = torch.nn.functional.embedding_bag(rows, network.patterns.table(), offsets, mode="sum")
+    wanted = network.patterns(torch.tensor(is_on)[batch.targets[:, 0].long()])
+    assert torch.allclose(sums, wanted, atol=1e-5) and wanted.std() > 0.05
+    owners = np.repeat(np.arange(64), np.diff(offsets, append=len(rows)))
+    held = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
+    assert sorted(np.c_[rows, owners].tolist()) == np.c_[held, holders].tolist()
+
+
+def test_the_last_tile_of_2048_is_a_win_and_no_end_to_put_off():
+    game, spec, network = random_network("2048(max_tile=32)")
+    with torch.no_grad():
+        network.output.weight.zero_()
+        network.output.bias.fill_(0.5 / network.gain)  # Playing on is worth more than the merge.
+
+    def wins(state, action):
+        return 32 in state.child(action).observation_tensor(0)
+
+    states = [x for x in positions(game, 1500) if any(wins(x, a) for a in x.legal_actions())]
+    choices = Planner(game, spec, network, 1.0).in_states(states, Orders())
+    assert len(states) > 20 and all(map(wins, states, [each.action for each in choices]))
 
 
 def test_each_tile_of_2048_is_a_feature_of_its_own():

@@ -59,8 +59,8 @@ class Actor(_algorithm.Actor[Lessons]):
 
     def _take_features(self) -> None:
         size = len(self.setup.ranks.share(self.settings.replay_steps)) or 1
-        self._replay = Replay(size, *self.network.renamings())
         self._features = self.network.compiled_features()
+        self._replay = Replay(size, self._features, *self.network.renamings())
 
     def play(self, most_steps: float, is_late: Callable[[], bool]) -> Lessons:
         settings, run, ranks = self.settings, self.setup.run, self.setup.ranks

@@ -16,7 +16,7 @@ from open_spiel_vec._system import native
 from open_spiel_vec.selfplay import _settings
 from open_spiel_vec.selfplay._algorithm import Algorithm, Setup, require_memory
 from open_spiel_vec.selfplay._lookahead import replay
-from open_spiel_vec.selfplay._lookahead.record import Lessons, Minibatch
+from open_spiel_vec.selfplay._lookahead.record import Lessons, Lists, Minibatch
 from open_spiel_vec.selfplay._lookahead.settings import Settings as LookaheadSettings
 from open_spiel_vec.selfplay._optimizer import Optimizer
 
@@ -30,15 +30,16 @@ class _SumOfRows(torch.autograd.Function):
     """`embedding_bag`. Its own backward pass sorts the features, and we list them both ways."""
 
     @staticmethod
-    def forward(context: Any, table: Tensor, minibatch: Minibatch) -> Tensor:
-        context.holders = minibatch.holders
-        features, offsets = minibatch.features
-        return functional.embedding_bag(features, table.detach(), offsets, mode="sum")
+    def forward(context: Any, table: Tensor, lists: Lists) -> Tensor:
+        context.lists = lists
+        return functional.embedding_bag(lists.rows, table.detach(), lists.offsets, mode="sum")
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        holders, starts = context.holders
-        return functional.embedding_bag(holders, gradients[0], starts, mode="sum"), None
+        holders, starts = context.lists[2:]
+        return functional.embedding_bag(
+            holders, gradients[0].contiguous(), starts, mode="sum"
+        ), None
 
 
 class Learner(Algorithm[Lessons, Any]):
@@ -82,7 +83,10 @@ class Learner(Algorithm[Lessons, Any]):
 
     def loss(self, minibatch: Minibatch) -> dict[str, Tensor]:
         network, seats = self.network, minibatch.players
-        units = (_SumOfRows.apply(network.table(), minibatch) + network.bias).relu_()
+        units = network.units(
+            _SumOfRows.apply(network.table(), minibatch.features),
+            _SumOfRows.apply(network.patterns.table(), minibatch.patterns),
+        )
         scores = network.scores(units, seats)
         targets = minibatch.targets[:, : scores.shape[1]]
         if network.stakes.is_squashed:

@@ -7,14 +7,23 @@ from typing import NamedTuple
 from torch import Tensor
 
 
+class Lists(NamedTuple):
+    """Which rows of a table each position has, in both directions."""
+
+    rows: Tensor
+    offsets: Tensor
+    """Where each position's rows begin."""
+    holders: Tensor
+    starts: Tensor
+    """Where each row's positions begin."""
+
+
 @dataclasses.dataclass
 class Minibatch:
-    """B positions on the network's device, with their features listed in both directions."""
+    """B positions on the network's device."""
 
-    features: tuple[Tensor, Tensor]
-    """Those that are on, row after row, and where each row's begin."""
-    holders: tuple[Tensor, Tensor]
-    """The rows that have them, feature after feature, and where each feature's begin."""
+    features: Lists
+    patterns: Lists
     players: Tensor
     actions: Tensor
     """What the search chose, by the first seat's names. It is -1 where there was no search."""

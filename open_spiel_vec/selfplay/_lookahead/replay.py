@@ -1,10 +1,11 @@
 """The latest positions, each as the bits of its features, with their targets."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
-from open_spiel_vec.search import _lookahead
-from open_spiel_vec.selfplay._lookahead.record import Minibatch
+from open_spiel_vec.selfplay._lookahead.record import Lists, Minibatch
 
 _KEPT_SHARE = 0.25  # Early play is soon outdated, so only the later part of a run is kept.
 Rows = dict[str, np.ndarray]
@@ -15,7 +16,10 @@ def row_bytes(features: int, players: int) -> int:
 
 
 class Replay:
-    def __init__(self, size: int, feature_names: np.ndarray, action_names: np.ndarray) -> None:
+    def __init__(
+        self, size: int, inputs: Any, feature_names: np.ndarray, action_names: np.ndarray
+    ) -> None:
+        self._inputs = inputs
         self._size, self._feature_names, self._action_names = size, feature_names, action_names
         self._rows = {
             "features": np.zeros((size, -(-feature_names.shape[1] // 64)), np.int64),
@@ -45,12 +49,12 @@ class Replay:
         places = (self._added - 1 - rng.integers(len(self), size=count)) % self._size
         turns = rng.integers(len(self._feature_names), size=count)
         bits = self._rows["features"].view(np.uint64)
-        lists = _lookahead.compiled().list_features(bits, places, self._feature_names, turns)
+        lists = self._inputs.list(bits, places, self._feature_names, turns)
         viewers, actions = self._rows["viewers"][places], self._rows["actions"][places]
         actions = np.where(actions < 0, actions, self._action_names[turns, viewers, actions])
-        parts = (*lists, viewers, actions, self._rows["targets"].take(places, axis=0))
-        features, offsets, holders, starts, *rest = (torch.from_numpy(x).to(device) for x in parts)
-        return Minibatch((features, offsets), (holders, starts), *rest)
+        parts = (*lists, (viewers, actions, self._rows["targets"].take(places, axis=0)))
+        features, patterns, rest = ([torch.from_numpy(x).to(device) for x in xs] for xs in parts)
+        return Minibatch(Lists(*features), Lists(*patterns), *rest)
 
     def state(self) -> Rows:
         rows = {name: column[self._latest(len(self))] for name, column in self._rows.items()}

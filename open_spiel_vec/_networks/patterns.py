@@ -1,0 +1,106 @@
+"""A board's windows, which are a few cells each. What stands in one is a pattern.
+
+Windows of one shape share their patterns' weights, so what is learnt in one place serves in all.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from open_spiel_vec._networks.features import Features
+
+Shape = list[tuple[int, int]]
+_CROSS: Shape = [(0, 0), (0, 1), (0, -1), (1, 0), (-1, 0)]
+_BLOCK: Shape = [(0, 0), (0, 1), (1, 0), (1, 1)]
+_DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)
+_MOST_STATES, _MOST_CELLS = 48, 1024
+_GAIN = 2
+UNITS = 32  # As in games/nets/network.h. More cost time, and learn no better.
+
+
+def _board(shape: tuple[int, ...]) -> tuple[int, int]:
+    """The rows and columns of the tensor's planes. It is one cell if they form no board."""
+    if len(shape) == 2 and shape[0] < (side := math.isqrt(shape[1])) and side**2 == shape[1]:
+        return side, side
+    is_board = len(shape) == 3 or (len(shape) == 2 and max(shape) <= 2 * min(shape))
+    return (shape[-2], shape[-1]) if is_board and math.prod(shape[-2:]) <= _MOST_CELLS else (1, 1)
+
+
+def _shapes(states: int) -> list[Shape]:
+    """The more that a cell can hold, the smaller they are, so that each pattern is seen often."""
+    if not 1 < states <= _MOST_STATES:
+        return []
+    length = 4 if states <= 3 else 3 if states <= 6 else 2
+    lines = [[(i * down, i * right) for i in range(length)] for down, right in _DIRECTIONS]
+    return lines + ([_CROSS] if states <= 4 else [_BLOCK] if states <= 9 else [])
+
+
+def _windows(shapes: list[Shape], rows: int, columns: int) -> Iterator[tuple[object, list[int]]]:
+    """Each one's shape and cells. Only a cross may be cut by the edge."""
+    for shape, row, column in itertools.product(shapes, range(rows), range(columns)):
+        kept = [(y, x) for y, x in shape if 0 <= row + y < rows and 0 <= column + x < columns]
+        if len(kept) == len(shape) or (shape is _CROSS and len(kept) > 1):
+            yield tuple(kept), [(row + y) * columns + column + x for y, x in kept]
+
+
+def _digits(planes: np.ndarray, lows: np.ndarray) -> np.ndarray:
+    """What each feature puts in its cell, from 1 on. A flat plane's one entry puts nothing."""
+    _, kinds = np.unique(np.stack([planes, lows]), axis=1, return_inverse=True)
+    is_piece = np.bincount(kinds) > 1
+    return np.asarray((is_piece.cumsum() * is_piece)[kinds])
+
+
+class Patterns(nn.Module):
+    """games/nets/patterns.h says how a window finds its row of weights."""
+
+    links: Tensor
+    """[L, 3]: a feature, a window that it lies in, and its step there."""
+    first_rows: Tensor
+    last_rows: Tensor
+    shares: Tensor
+    """Smaller for a row that many windows have at once, and 0 for that of an empty window."""
+
+    def __init__(
+        self, views: np.ndarray, shape: tuple[int, ...], features: Features, width: int
+    ) -> None:
+        super().__init__()
+        rows, columns = _board(shape)
+        planes, cells = np.divmod(features.entries, rows * columns)
+        digits = _digits(planes, features.lows)
+        states = int(digits.max()) + 1
+        held = [np.flatnonzero((cells == cell) & (digits > 0)) for cell in range(rows * columns)]
+        links: list[tuple[int, int, int]] = []
+        ranges, of_shape, size = [], dict[object, tuple[int, int]](), 1
+        for index, (kind, window) in enumerate(_windows(_shapes(states), rows, columns)):
+            if kind not in of_shape:
+                of_shape[kind] = size, (size := size + states ** len(window)) - 1
+            ranges.append(of_shape[kind])
+            for place, cell in enumerate(window):
+                links += [(f, index, digits[f] * states**place) for f in held[cell]]
+        firsts, lasts = np.array(ranges, np.int64).reshape(-1, 2).T
+        self.register_buffer("links", torch.tensor(np.array(links, np.int64).reshape(-1, 3)))
+        self.register_buffer("first_rows", torch.tensor(firsts))
+        self.register_buffer("last_rows", torch.tensor(lasts))
+
+        some = views[:: len(views) // 128 + 1, features.entries]
+        found = self._rows(torch.from_numpy((some >= features.lows) & (some < features.highs)))
+        usual = found.flatten().bincount(minlength=size) / len(some)
+        self.register_buffer("shares", (_GAIN / usual.clip(1)).index_fill(0, self.first_rows, 0))
+        self.weight = nn.Parameter(torch.zeros(size, min(width, UNITS)))
+
+    def _rows(self, is_on: Tensor) -> Tensor:
+        features, windows, steps = self.links.unbind(1)
+        firsts = self.first_rows.expand(is_on.shape[0], -1)
+        rows = firsts.scatter_add(1, windows.expand(is_on.shape[0], -1), is_on[:, features] * steps)
+        return rows.minimum(self.last_rows)
+
+    def table(self) -> Tensor:
+        return self.weight * self.shares[:, None]
+
+    def forward(self, is_on: Tensor) -> Tensor:
+        """What they add to the first units, where those features are on."""
+        return self.table()[self._rows(is_on)].sum(dim=1)
