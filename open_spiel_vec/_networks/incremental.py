@@ -103,11 +103,11 @@ class Incremental(Network):
 
     def table(self) -> Tensor:
         """Each feature's weights in the first layer."""
-        has_height = self.heights != 0
-        is_new = torch.diff(self.entries, prepend=self.entries[:1] - 1) != 0
-        counted = (is_new & has_height).cumsum(0) * has_height
         shared = self.of_kind.index_select(0, self.kinds) * self.kind_shares[:, None]
         if len(self.of_entry) > 1:
+            has_height = self.heights != 0
+            is_new = torch.diff(self.entries, prepend=self.entries[:1] - 1) != 0
+            counted = (is_new & has_height).cumsum(0) * has_height
             shared = shared.addcmul(self.of_entry.index_select(0, counted), self.heights[:, None])
         return self.own + functional.pad(shared, (0, 0, 0, len(self.own) - len(shared)))
 

@@ -21,7 +21,6 @@ from open_spiel_vec.selfplay._alphazero.settings import Settings as AlphaZeroSet
 
 _AVERAGED_UPDATES = 50
 _VALUE_WEIGHT = 2
-_LARGEST_KEPT_BYTES = 2**25 - 2**16
 _WARM_UP_UPDATES = 30
 
 
@@ -65,8 +64,6 @@ class Learner(_algorithm.Algorithm[replay.Record, AlphaZeroMinibatch]):
         super().__init__(network, settings, setup)
         if _precision.is_halved(setup.device):
             self.optimizer.muon_dtype = torch.bfloat16
-        # Once it has freed such a block, glibc keeps the layers' memory from one call to the next.
-        np.empty(_LARGEST_KEPT_BYTES, np.uint8)
         views, actions = _tuned.symmetries(setup.game, setup.spec)
         orders = network.forecast_orders(views, actions) if network.forecast_size else views[:, :0]
         self._turns = []

@@ -71,7 +71,7 @@ class Learner(Algorithm[Lessons, Any]):
             )
 
     def learn(self, experience: Lessons, is_late: Callable[[], bool]) -> dict[str, float]:
-        self._losses = 0
+        self._losses = self.setup.run.steps  # The same on every rank, and after resuming.
         logged = self._descend(experience.minibatches, is_late)
         if not all(each.isfinite().all() for each in self.network.parameters()):
             raise DivergenceError("the network's weights blew up")

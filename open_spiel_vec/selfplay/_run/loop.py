@@ -30,6 +30,7 @@ _EVALUATION_DEALS = 64, 2048  # The least and the most.
 _EPISODES_A_DEAL = 200  # Of training, for each deal of an evaluation.
 _SELVES = 20  # Kept by a league that is not told how often.
 _SIDE_SHARE = 0.1  # Of a run's time: the most for one evaluation, or for the last fit.
+_LARGEST_KEPT_BYTES = 2**25 - 2**16
 _OUR_COLUMNS = {"steps", "seconds", "episodes", "format_version"}
 
 
@@ -61,6 +62,8 @@ class Loop:
         self._folder, self._on_update = request.folder, request.on_update
         self._side_seconds = _SIDE_SHARE * (self._run.target_seconds or math.inf)
         self._evaluating_seconds, self._deadline = 0.0, math.inf
+        # Once it has freed such a block, glibc keeps the layers' memory from one call to the next.
+        np.empty(_LARGEST_KEPT_BYTES, np.uint8)
 
     def save(self, target: Path | None = None) -> None:
         """The run, or in `target` a run of its own, which lacks episodes and memory."""
