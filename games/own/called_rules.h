@@ -108,6 +108,35 @@ class CalledRules {
     if (config.binary && !AreBits(out) && !BecomeBits(out)) Fail();
   }
 
+  void Observe(int, LayoutWriter& writer) const {
+    for (size_t i = 0; i < config_->tensor_size; ++i) {
+      config_->binary ? writer.Bits(0, 1) : writer.Float(0);
+    }
+  }
+
+  // The rules write floats. One pass both checks and packs them.
+  void Observe(int player, PackedWriter& writer) const {
+    const size_t size = config_->tensor_size;
+    auto& floats = PerThread<std::vector<float>, CalledRules>();
+    floats.resize(size);
+    float* const values = floats.data();
+    View(player, values);
+    if (!config_->binary) {
+      for (size_t i = 0; i < size; ++i) writer.Float(values[i]);
+      return;
+    }
+    WithBestSimd([&]<class Simd>(Simd) {
+      for (size_t at = 0; at < size; at += 64) {
+        const int count = std::min<size_t>(64, size - at);
+        uint64_t bits;
+        while (!Simd::ReadBits(values + at, count, bits)) {
+          if (!BecomeBits(values)) Fail();
+        }
+        writer.Bits(bits, count);
+      }
+    });
+  }
+
  protected:
   // The mover must keep its turn, its legal actions and its view.
   [[OSV_NOINLINE]] void DealAnew(int player, uint64_t seed) {
