@@ -8,6 +8,7 @@ import zlib
 import numpy as np
 import pyspiel
 import pytest
+from helpers import needs_bridge
 from open_spiel.python import policy
 from open_spiel.python.algorithms import best_response, expected_game_score
 from open_spiel.python.games import kuhn_poker
@@ -103,7 +104,7 @@ def uncompiled(monkeypatch):
         "liars_dice(dice_sides=3)",
         "liars_dice(dice_sides=3,bidding_rule=reset-quantity)",
         "liars_dice(numdice=2,dice_sides=2)",
-        "liars_dice_ir(dice_sides=3,recall_length=2)",
+        pytest.param("liars_dice_ir(dice_sides=3,recall_length=2)", marks=needs_bridge),
         "dark_hex(board_size=2)",
         "dark_hex(board_size=2,gameversion=adh,obstype=reveal-numturns)",
         "tiny_hanabi",

@@ -71,7 +71,7 @@ def test_every_other_game_with_secrets_is_refused():
                     served.add(name)
         except osv.UnsupportedGameError:
             continue
-    assert served == {name for name in BY_KERNEL + BY_OPENSPIEL if "(" not in name}
+    assert served == {*BY_KERNEL, *BY_OPENSPIEL}.intersection(games.names())
 
 
 def moves_of_mcts(state):
