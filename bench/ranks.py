@@ -27,6 +27,8 @@ CASES = {
     "leduc-large": f"{_TABLE} --num_envs=16384 --batch_steps=65536",
     "four-ppo": "connect_four --steps=1e5 --preset=open_game",
     "four-alphazero": "connect_four --steps=2e5 --algorithm=alphazero",
+    "hanabi": "hanabi(players=3) --minutes=0.25",
+    "othello": "othello --minutes=0.5 --algorithm=alphazero",
 }
 
 
@@ -56,6 +58,8 @@ def train(case: str, folder: str, ranks: int, seed: int) -> tuple[float, float, 
 def judge(case: str, folder: str) -> str:
     if case.startswith("leduc"):
         return f"{selfplay.exploitability(folder):.3f}"
+    if not case.startswith("four"):
+        return "not judged"
     if not POSITIONS.value:
         return "no --positions"
     return f"{statistics.mean(mistakes(Path(folder), simulations=50).values()):.1%}"
