@@ -14,6 +14,7 @@ from open_spiel_vec import Spec, make
 from open_spiel_vec._networks.symmetries import Symmetries
 
 _ENVS, _MOST_STEPS, _MOST_VALUES = 32, 400, 2**23
+_FEW_STEPS, _ABOUT_THE_TURN = 40, 4
 _EVEN_LEVELS, _GROWTH, _POWERS = 16, 1.3, 16
 _ANY = 1e-6
 _LARGEST = float(np.finfo(np.float32).max)
@@ -59,6 +60,22 @@ def hides_actions(game: pyspiel.Game, spec: Spec) -> bool:
         if seat >= 0 and state.is_chance_node() and view(state, seat) == view(before, seat):
             return True
     return False
+
+
+def is_from_own_side(game: pyspiel.Game, spec: Spec, entries: np.ndarray) -> bool:
+    """Whether the first two seats see different things in more of those entries than a turn takes.
+
+    Each then sees its own pieces first, or the board from its own end.
+    """
+    rng, state, most = random.Random(0), game.new_initial_state(), 0
+    view = getattr(pyspiel.State, f"{spec.observation_type}_tensor")
+    for _ in range(_FEW_STEPS):
+        if state.is_player_node():
+            most = max(most, np.not_equal(view(state, 0), view(state, 1))[entries].sum())
+        if not (actions := state.legal_actions()):
+            break
+        state.apply_action(rng.choice(actions))
+    return bool(most > _ABOUT_THE_TURN)
 
 
 def _borders(values: np.ndarray) -> np.ndarray:

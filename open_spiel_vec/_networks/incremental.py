@@ -41,6 +41,7 @@ class Incremental(Network):
     orders: Tensor
     action_names: Tensor
     contexts: Tensor
+    are_alike: Tensor
     gain: Tensor
     spread: Tensor
 
@@ -73,10 +74,11 @@ class Incremental(Network):
         buffers |= {"contexts": contexts, "spread": _FIRST_SPREAD}
         # Where the largest utility is rare, a step of the optimizer must move values less far.
         buffers["gain"] = np.float32(np.clip(2 * usual, 0.01, 1))
-        for name, value in buffers.items():
+        heads = 1 if view_swap else spec.num_players
+        are_alike = heads > 1 and features.is_from_own_side(game, spec, chosen.entries)
+        for name, value in (buffers | {"are_alike": are_alike}).items():
             self.register_buffer(name, torch.tensor(value))
 
-        heads = 1 if view_swap else spec.num_players
         self.own = nn.Parameter(0.1 * torch.randn(contexts.max() + 1, width))
         # Each feature's weights also take a part from its kind and from its entry, so that what is
         # learnt of one serves the others.
@@ -86,6 +88,8 @@ class Incremental(Network):
         self.bias = nn.Parameter(torch.zeros(width))
         self.patterns = Patterns(views, spec.info_state_shape, chosen, width)
         self.hidden = nn.Linear(width, heads * _HIDDEN)
+        for weights in self.hidden.parameters() if are_alike else ():
+            weights.data = torch.cat([weights.data[:_HIDDEN] / 2] * heads)
         self.output = nn.Linear(_HIDDEN, self.stakes.outputs)
         scaled(self.output, _FIRST_GAIN)
         nn.init.zeros_(self.output.bias)
@@ -116,8 +120,14 @@ class Incremental(Network):
         rest = of_features.shape[1] - of_patterns.shape[1]
         return functional.pad(of_patterns, (0, rest)).add_(of_features).add_(self.bias).relu_()
 
-    def _narrowed(self, layer: nn.Linear, units: Tensor, viewers: Tensor) -> Tensor:
-        units = layer(units)
+    def _second_layer(self) -> list[Tensor]:
+        """Seats that see alike share most of it, or one may learn to play and the other to lose."""
+        by_head = [each.unflatten(0, (-1, _HIDDEN)) for each in self.hidden.parameters()]
+        if len(by_head[0]) > 1:
+            by_head = [each + each.mean(dim=0) * self.are_alike for each in by_head]
+        return [each.flatten(0, 1) for each in by_head]
+
+    def _narrowed(self, units: Tensor, viewers: Tensor) -> Tensor:
         if units.shape[1] > _HIDDEN:
             own = viewers[:, None] * _HIDDEN + torch.arange(_HIDDEN, device=viewers.device)
             units = units.gather(1, own)
@@ -125,11 +135,14 @@ class Incremental(Network):
 
     def scores(self, units: Tensor, viewers: Tensor) -> Tensor:
         """From the wide layer, with the viewer's first. games/nets/judge.h says what a score is."""
-        return self.output(self._narrowed(self.hidden, units, viewers)) * self.gain
+        return (
+            self.output(self._narrowed(functional.linear(units, *self._second_layer()), viewers))
+            * self.gain
+        )
 
     def logits(self, units: Tensor, viewers: Tensor) -> Tensor:
         """By the actions' names, which are those of the first seat."""
-        return self.policy_head(self._narrowed(self.policy_hidden, units, viewers))
+        return self.policy_head(self._narrowed(self.policy_hidden(units), viewers))
 
     def _units(self, views: Tensor, viewers: Tensor, actions: Tensor | None = None) -> Tensor:
         seen = views.gather(1, self.orders[:, self.entries][viewers])
@@ -179,7 +192,7 @@ class Incremental(Network):
     def compiled(self, discount: float, known: Any = None) -> Any:
         """A copy in C++. `known` is an earlier result of `compiled_features`."""
         first = self.table(), self.patterns.table(), self.bias
-        second = self.hidden.weight, self.hidden.bias
+        second = self._second_layer()
         third = self.output.weight * self.gain, self.output.bias * self.gain
         return _lookahead.compiled().Model(
             known or self.compiled_features(),

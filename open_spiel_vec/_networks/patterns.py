@@ -80,7 +80,7 @@ class Patterns(nn.Module):
                 of_shape[kind] = size, (size := size + states ** len(window)) - 1
             ranges.append(of_shape[kind])
             for place, cell in enumerate(window):
-                links += [(f, index, digits[f] * states**place) for f in held[cell]]
+                links += [(f, index, digits[f] * states**place) for f in held[cell].tolist()]
         firsts, lasts = np.array(ranges, np.int64).reshape(-1, 2).T
         self.register_buffer("links", torch.tensor(np.array(links, np.int64).reshape(-1, 3)))
         self.register_buffer("first_rows", torch.tensor(firsts))

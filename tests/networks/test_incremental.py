@@ -155,6 +155,16 @@ def test_the_learner_sees_the_patterns_that_torch_finds_in_the_tensor():
     assert sorted(np.c_[rows, owners].tolist()) == np.c_[held, holders].tolist()
 
 
+@pytest.mark.parametrize(
+    ("name", "are_alike"), [("y(board_size=5)", True), ("clobber", True), ("amazons", False)]
+)
+def test_seats_that_see_from_their_own_side_learn_from_each_other(name, are_alike):
+    game, _, network = random_network(name)
+    views = torch.tensor([each.observation_tensor() for each in positions(game, 8)])
+    network.values(views, torch.zeros(8, dtype=torch.int64))[:, 0].sum().backward()
+    assert network.hidden.weight.grad[32:].any() == are_alike
+
+
 def test_the_last_tile_of_2048_is_a_win_and_no_end_to_put_off():
     game, spec, network = random_network("2048(max_tile=32)")
     with torch.no_grad():

@@ -23,7 +23,7 @@ from open_spiel_vec.selfplay._optimizer import Optimizer
 _SPREAD_SHARE = 0.1
 _LEAST_SPREAD, _TINY = 1e-4, 1e-12
 _FOLLOWED_SHARE = 0.5
-_POLICY_ROWS, _POLICY_PAUSE, _ACTIONS_A_PAUSE = 256, 4, 256
+_POLICY_ROWS, _POLICY_PAUSE, _ACTIONS_A_PAUSE = 256, 2, 64
 
 
 class _SumOfRows(torch.autograd.Function):

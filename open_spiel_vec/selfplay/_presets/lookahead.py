@@ -15,7 +15,8 @@ def _pure_skill(task: Task) -> Values:
     gamma = 0.997 if traits.pays_at_end(task.game) else 1.0
     # Where results are far apart, many careless episodes at first teach more than a few good ones.
     pace = {"widen_every": 700 * (task.length >= _LONG)}
-    return {"width": 128, "gamma": gamma, "simulations": int(task.length > _ENDLESS), **pace}
+    depth = {"simulations": int(task.length > _ENDLESS)}
+    return {"width": 128, "learning_rate": 2e-3, "gamma": gamma, **depth, **pace}
 
 
 def _with_chance(task: Task) -> Values:
@@ -25,7 +26,7 @@ def _with_chance(task: Task) -> Values:
     far = {"td_lambda": 0.85, "learning_rate": 2e-3, "width": 64}
     # Such a sum reaches back hundreds of moves, and old targets would hold up each leg of its way.
     fresh = {"batch_steps": 8192, "replay_steps": 32768}
-    return plain if traits.pays_at_end(task.game) else {**plain, **far, **fresh}
+    return {**plain} if traits.pays_at_end(task.game) else {**plain, **far, **fresh}
 
 
 def _choose(task: Task) -> str:
