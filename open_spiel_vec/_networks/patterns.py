@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from open_spiel_vec._networks.features import Features
 
@@ -58,7 +59,7 @@ class Patterns(nn.Module):
     """games/nets/patterns.h says how a window finds its row of weights."""
 
     links: Tensor
-    """[L, 3]: a feature, a window that it lies in, and its step there."""
+    """[L, 3]: a feature, a window that it lies in, and its step there. The windows are in order."""
     first_rows: Tensor
     last_rows: Tensor
     shares: Tensor
@@ -93,14 +94,22 @@ class Patterns(nn.Module):
         self.weight = nn.Parameter(torch.zeros(size, min(width, UNITS)))
 
     def _rows(self, is_on: Tensor) -> Tensor:
-        features, windows, steps = self.links.unbind(1)
-        firsts = self.first_rows.expand(is_on.shape[0], -1)
-        rows = firsts.scatter_add(1, windows.expand(is_on.shape[0], -1), is_on[:, features] * steps)
-        return rows.minimum(self.last_rows)
+        features, windows, steps = self.links.T.contiguous()
+        starts = torch.searchsorted(
+            windows, torch.arange(len(self.first_rows), device=steps.device)
+        )
+        # Each window sums whole columns of the batch, which is far quicker than a row at a time.
+        columns = is_on.T.float().contiguous()
+        codes = functional.embedding_bag(
+            features, columns, starts, mode="sum", per_sample_weights=steps.float()
+        )
+        return (self.first_rows + codes.T.long()).minimum(self.last_rows)
 
     def table(self) -> Tensor:
         return self.weight * self.shares[:, None]
 
     def forward(self, is_on: Tensor) -> Tensor:
         """What they add to the first units, where those features are on."""
-        return self.table()[self._rows(is_on)].sum(dim=1)
+        if not len(self.first_rows):
+            return self.weight.new_zeros(is_on.shape[0], self.weight.shape[1])
+        return functional.embedding_bag(self._rows(is_on), self.table(), mode="sum")
