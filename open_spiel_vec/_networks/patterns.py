@@ -83,14 +83,18 @@ class Patterns(nn.Module):
             for place, cell in enumerate(window):
                 links += [(f, index, digits[f] * states**place) for f in held[cell].tolist()]
         firsts, lasts = np.array(ranges, np.int64).reshape(-1, 2).T
-        self.register_buffer("links", torch.tensor(np.array(links, np.int64).reshape(-1, 3)))
-        self.register_buffer("first_rows", torch.tensor(firsts))
-        self.register_buffer("last_rows", torch.tensor(lasts))
+        linked = np.array(links, np.int64).reshape(-1, 3)
 
-        some = views[:: len(views) // 128 + 1, features.entries]
-        found = self._rows(torch.from_numpy((some >= features.lows) & (some < features.highs)))
-        usual = found.flatten().bincount(minlength=size) / len(some)
-        self.register_buffer("shares", (_GAIN / usual.clip(1)).index_fill(0, self.first_rows, 0))
+        # In NumPy, since a network may be built on a device that holds no values.
+        counts, some = np.zeros(size), views[:: len(views) // 128 + 1, features.entries]
+        for is_on in (some >= features.lows) & (some < features.highs):
+            codes = np.bincount(linked[:, 1], is_on[linked[:, 0]] * linked[:, 2], len(firsts))
+            counts += np.bincount(np.minimum(firsts + codes.astype(int), lasts), minlength=size)
+        shares = (_GAIN / (counts / len(some)).clip(1)).astype(np.float32)
+        shares[firsts] = 0
+        buffers = {"links": linked, "first_rows": firsts, "last_rows": lasts, "shares": shares}
+        for name, value in buffers.items():
+            self.register_buffer(name, torch.tensor(value))
         self.weight = nn.Parameter(torch.zeros(size, min(width, UNITS)))
 
     def _rows(self, is_on: Tensor) -> Tensor:

@@ -165,6 +165,13 @@ def test_seats_that_see_from_their_own_side_learn_from_each_other(name, are_alik
     assert network.hidden.weight.grad[32:].any() == are_alike
 
 
+def test_its_size_can_be_found_without_memory():
+    game, spec, network = random_network("othello")
+    with torch.device("meta"):
+        hollow = building.construct(Incremental, spec, game, {"width": 72})
+    assert [x.shape for x in hollow.parameters()] == [x.shape for x in network.parameters()]
+
+
 def test_the_last_tile_of_2048_is_a_win_and_no_end_to_put_off():
     game, spec, network = random_network("2048(max_tile=32)")
     with torch.no_grad():
