@@ -88,7 +88,10 @@ def test_in_python(start):
         "check nim --games=2 --seconds=0.01",
     ],
 )
-def test_in_commands(words, monkeypatch, capsys):
+def test_in_commands(words, monkeypatch, capsys, tmp_path):
+    if words.startswith("rate"):
+        pytest.importorskip("matplotlib")
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.stdin", io.StringIO("quit\n"))
     main([*words.split(), f"--seed={LARGE + 1}"])
     assert capsys.readouterr().out
