@@ -20,7 +20,7 @@ _BLOCK: Shape = [(0, 0), (0, 1), (1, 0), (1, 1)]
 _DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)
 _MOST_STATES, _MOST_CELLS = 48, 1024
 _GAIN = 2
-UNITS = 32  # As in games/nets/network.h. More cost time, and learn no better.
+_UNITS = 32  # As in games/nets/network.h.
 
 
 def _board(shape: tuple[int, ...]) -> tuple[int, int]:
@@ -95,7 +95,7 @@ class Patterns(nn.Module):
         buffers = {"links": linked, "first_rows": firsts, "last_rows": lasts, "shares": shares}
         for name, value in buffers.items():
             self.register_buffer(name, torch.tensor(value))
-        self.weight = nn.Parameter(torch.zeros(size, min(width, UNITS)))
+        self.weight = nn.Parameter(torch.zeros(size, min(width, _UNITS)))
 
     def _rows(self, is_on: Tensor) -> Tensor:
         features, windows, steps = self.links.T.contiguous()
