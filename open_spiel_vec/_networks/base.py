@@ -32,6 +32,7 @@ class Network(nn.Module):
     forecast_size = 0
     forecasts_decide = False
     forbids_moves = False
+    muon_pace = 1  # How many times as large Muon's steps are as Adam's.
     reads_lists = False  # It may be passed `sparse.SetInputs` in place of `info_state`.
     scales_values = False  # It is a `ScaledNetwork`.
 

@@ -57,8 +57,11 @@ class Incremental(Network):
         super().__init__()
         if reason := _lookahead.why_unsuited(game):
             raise UnsupportedGameError(f"cannot look ahead in {game}: {reason}")
+        if spec.num_players == 1:  # It can keep to one corner, and then has far less to learn.
+            symmetries = Symmetries(symmetries.views[:1], symmetries.actions[:1])
         self.stakes, self._symmetries = Stakes.of(game)._replace(goal=goal), symmetries
         self._largest_utility = reward_scale(spec)
+        self.muon_pace = 3 if self.stakes.is_squashed else 10
         orders = np.tile(np.arange(spec.info_state_size), (spec.num_players, 1))
         actions = np.tile(np.arange(spec.num_actions), (spec.num_players, 1))
         if view_swap:
@@ -104,6 +107,11 @@ class Incremental(Network):
             if stored is not None and stored.shape[1:] == own.shape[1:]:
                 own.data = own.new_empty(stored.shape)
         super()._load_from_state_dict(state, prefix, *more)
+
+    def muon_parameters(self) -> list[nn.Parameter]:
+        """A sum of rewards mostly tells how far play has come. Under Adam, the first layer would
+        learn little else. Where the stakes are a win, Muon would there only enlarge the noise."""
+        return [self.hidden.weight] + [self.own] * (not self.stakes.is_squashed)
 
     def table(self) -> Tensor:
         """Each feature's weights in the first layer."""

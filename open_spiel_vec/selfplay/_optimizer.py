@@ -75,7 +75,7 @@ class Optimizer:
     def __init__(
         self, network: Network, largest_norm: float, momentum: float, ranks: Ranks
     ) -> None:
-        self._ranks, self._momentum = ranks, momentum
+        self._ranks, self._momentum, self._pace = ranks, momentum, network.muon_pace
         self.weights = [each for each in network.parameters() if each.requires_grad]
         named, self._largest_norm = set(network.muon_parameters()), largest_norm
         self._velocities = {x: torch.zeros_like(x) for x in self.weights if x in named}
@@ -101,7 +101,7 @@ class Optimizer:
         for weights, move in zip(ahead, self._ranks.share_work(_orthogonal, matrices), strict=True):
             size = 0.2 * max(move.shape) ** 0.5  # About that of Adam's steps.
             weights.mul_(1 - rate * _WEIGHT_DECAY)
-            weights.sub_(move.reshape(weights.shape), alpha=rate * size)
+            weights.sub_(move.reshape(weights.shape), alpha=rate * size * self._pace)
         return norm
 
     def state(self) -> Groups:

@@ -12,18 +12,18 @@ _LONG, _ENDLESS = 300, 1000
 def _pure_skill(task: Task) -> Values:
     """Where pieces can go back and forth, games are won by captures, which a search must follow."""
     # The discount makes a quick win better than a slow one, or a won game might never end.
-    gamma = 0.997 if traits.pays_at_end(task.game) else 1.0
+    gamma, rate = (0.997, 2e-3) if traits.pays_at_end(task.game) else (1.0, 1e-3)
     # Where results are far apart, many careless episodes at first teach more than a few good ones.
     pace = {"widen_every": 700 * (task.length >= _LONG)}
     depth = {"simulations": int(task.length > _ENDLESS)}
-    return {"width": 128, "learning_rate": 2e-3, "gamma": gamma, **depth, **pace}
+    return {"width": 128, "learning_rate": rate, "gamma": gamma, **depth, **pace}
 
 
 def _with_chance(task: Task) -> Values:
     """Chance makes the games differ, and would multiply the cost of a deeper search."""
     plain = {"width": 256, "simulations": 0, "random_moves": 0, "explorations": 0.3, "noise": 0.0}
     # A sum of many rewards varies less than a win or a loss, so targets can look further.
-    far = {"td_lambda": 0.85, "learning_rate": 2e-3, "width": 64}
+    far = {"td_lambda": 0.85, "learning_rate": 1e-3, "width": 64}
     # Such a sum reaches back hundreds of moves, and old targets would hold up each leg of its way.
     fresh = {"batch_steps": 8192, "replay_steps": 32768}
     return {**plain} if traits.pays_at_end(task.game) else {**plain, **far, **fresh}
