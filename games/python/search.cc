@@ -20,7 +20,7 @@ Settings ToSettings(const py::dict& given) {
   OSV_READ(pb_c_base), OSV_READ(dirichlet_alpha), OSV_READ(dirichlet_fraction);
   OSV_READ(temperature), OSV_READ(solve), OSV_READ(worst_return), OSV_READ(best_return);
   OSV_READ(pb_c_per_action), OSV_READ(values_every_seat), OSV_READ(most_growing);
-  OSV_READ(is_greedy), OSV_READ(span_of_returns);
+  OSV_READ(is_greedy), OSV_READ(span_of_returns), OSV_READ(memory_size);
 #undef OSV_READ
   settings.playout = {given["has_rewards_on_the_way"].cast<bool>(), settings.discount};
   if (const py::object runs = given["packing"]; !runs.is_none()) {
@@ -75,18 +75,21 @@ class Trees {
 
   size_t MostLeaves() const { return forest_->MostLeaves(); }
 
-  // The last four are the fields of a Leaves. Returns how many of their rows it has written.
-  size_t Advance(const Array<float>& logits, const Array<float>& values, py::array views,
-                 py::array masks, py::array players, py::array env_ids) {
+  // The last five are the fields of a Leaves. Returns how many of their rows it has written.
+  size_t Advance(const Array<float>& logits, const Array<float>& values, const Array<float>& kept,
+                 py::array views, py::array masks, py::array players, py::array env_ids,
+                 py::array memory) {
     const Settings& settings = forest_->settings();
     const size_t waiting = forest_->NumWaiting(), rows = MostLeaves();
     Require(Values(logits).size() == waiting * settings.num_actions &&
-                Values(values).size() == waiting * settings.num_players,
+                Values(values).size() == waiting * settings.num_players &&
+                Values(kept).size() == waiting * settings.memory_size,
             "the evaluation does not fit the waiting leaves");
     const Leaves out{Rows<uint8_t>(views, rows, forest_->view_bytes()),
                      Rows<uint8_t>(masks, rows, forest_->mask_bytes()),
-                     Rows<int32_t>(players, rows, 4), Rows<int32_t>(env_ids, rows, 4)};
-    Work([&] { forest_->Advance(logits.data(), values.data(), out); });
+                     Rows<int32_t>(players, rows, 4), Rows<int32_t>(env_ids, rows, 4),
+                     Rows<float>(memory, rows, 4 * settings.memory_size)};
+    Work([&] { forest_->Advance(logits.data(), values.data(), kept.data(), out); });
     return forest_->NumWaiting();
   }
 

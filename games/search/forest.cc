@@ -109,9 +109,12 @@ void Forest<Search>::PlayOut(Seconds time) {
 }
 
 template <class Search>
-void Forest<Search>::Advance(const float* logits, const float* values, const Leaves& leaves) {
+void Forest<Search>::Advance(const float* logits, const float* values, const float* memory,
+                             const Leaves& leaves) {
   ForEachGrowing([&](Growing& growing, size_t index, Workspace& room) {
     for (const auto [node, row] : growing.waiting) {
+      const std::span<float> kept = growing.tree->MemoryAt(node);
+      std::copy_n(memory + row * kept.size(), kept.size(), kept.begin());
       growing.tree->Expand(node, logits + row * settings_.num_actions,
                            values + row * settings_.num_players, room);
     }
@@ -136,6 +139,7 @@ inline void Forest<Search>::Gather(Growing& growing, int env, size_t row, const 
       continue;
     }
     leaves.env_ids[row] = env;
+    std::ranges::copy(tree.MemoryAt(leaf), leaves.memory + row * settings_.memory_size);
     WriteLeaf(tree.WalkerAt(leaf, *growing.walker), tree.PlayerAt(leaf), row, leaves, room);
     growing.waiting.push_back({leaf, row++});
   }
@@ -169,6 +173,7 @@ inline void Forest<Search>::WriteLeaf(const Walker& walker, int mover, size_t ro
 template <class Search>
 void Forest<Search>::CloseGaps(const Leaves& leaves) {
   const size_t each = settings_.leaves_per_call, view = view_bytes(), mask = mask_bytes();
+  const size_t kept = settings_.memory_size;
   num_waiting_ = 0;
   for (const Progress& progress : unfinished_) num_waiting_ += progress.num_waiting;
   size_t gap = 0;
@@ -178,6 +183,7 @@ void Forest<Search>::CloseGaps(const Leaves& leaves) {
       while (gap % each < unfinished_[gap / each].num_waiting) ++gap;
       std::memcpy(leaves.info_state + gap * view, leaves.info_state + row * view, view);
       std::memcpy(leaves.legal_mask + gap * mask, leaves.legal_mask + row * mask, mask);
+      std::copy_n(leaves.memory + row * kept, kept, leaves.memory + gap * kept);
       leaves.current_player[gap] = leaves.current_player[row];
       leaves.env_ids[gap] = leaves.env_ids[row];
       row = gap++;

@@ -20,6 +20,7 @@ struct Request {
 struct Leaves {
   uint8_t *info_state, *legal_mask;
   int32_t *current_player, *env_ids;
+  float* memory;
 };
 
 // The game raised, or the evaluator's numbers cannot be used.
@@ -49,7 +50,7 @@ class Forest {
   size_t MostLeaves() const { return NumGrowing() * settings_.leaves_per_call; }
   size_t NumWaiting() const { return num_waiting_; }
   // Takes the evaluator's rows for the waiting leaves, and writes the next ones.
-  void Advance(const float* logits, const float* values, const Leaves& leaves);
+  void Advance(const float* logits, const float* values, const float* memory, const Leaves& leaves);
   // Without an evaluator: simulates for about that long.
   void PlayOut(Seconds time);
   // Forgets the trees that did not finish.

@@ -30,6 +30,7 @@ struct Settings {
   float pb_c_init = 0, pb_c_base = 0, dirichlet_alpha = 0, dirichlet_fraction = 0, temperature = 0;
   float pb_c_per_action = 0;  // Added to `pb_c_init` for each legal action of a node.
 
+  size_t memory_size = 0;  // With secrets: the floats that the evaluator keeps for each seat.
   bool is_greedy = false;  // With secrets: all seats play on by their likeliest moves.
   float span_of_returns = 1;
 };

@@ -90,6 +90,7 @@ class Tree {
   // gave the value. Or kBlocked, with nothing changed, if the way led to a leaf that is waiting.
   int Descend(Walker& walker, Workspace& room);
   int PlayerAt(int node) const { return nodes_[node].player; }
+  std::span<float> MemoryAt(int) { return {}; }
   const Walker& WalkerAt(int, const Walker& walker) const { return walker; }
   // `logits` has one entry for each action of the game, and `values` one for each player.
   void Expand(int leaf, const float* logits, const float* values, Workspace& room);

@@ -81,6 +81,7 @@ int Worlds::Descend(Walker& dealer, Workspace& room) {
   ready_.pop_back();
   Walk& walk = walks_[leaf];
   if (stage_ == Stage::kRoot) {
+    if (settings_->memory_size && Retrace(walk, room.reading)) return leaf;
     walk.player = walk.walker->Read(room.reading);
     if (!settings_->plays_out) return leaf;
     ListChoices(std::vector<float>(settings_->num_actions).data(), room.reading);
@@ -94,8 +95,15 @@ int Worlds::Descend(Walker& dealer, Workspace& room) {
 void Worlds::BeginJob(Walk& walk, Walker& dealer) {
   const size_t job = next_job_++;
   walk.moves = 0;
-  if (stage_ == Stage::kRoot) return Enter(*walk.walker, Deal(dealer, 0));
-  if (stage_ == Stage::kWeighing) return walk.index = job, void(walk.walker->Rewind());
+  if (stage_ == Stage::kRoot) {
+    if (!settings_->memory_size) return Enter(*walk.walker, Deal(dealer, 0));
+    worlds_ = {Deal(dealer, 0)};  // The mover saw the same in every world, so any gives its memory.
+    root_memory_.resize(settings_->num_players * settings_->memory_size);
+  }
+  if (stage_ != Stage::kTrying) {
+    walk.index = job, walk.memory = root_memory_;
+    return void(walk.walker->Rewind());
+  }
   walk.choice = static_cast<int>(job % num_in_), walk.index = first_trial_ + job / num_in_;
   if (settings_->plays_out) {
     if (!walk.choice) worlds_ = {Deal(dealer, walk.index)};
@@ -103,7 +111,8 @@ void Worlds::BeginJob(Walk& walk, Walker& dealer) {
   } else {
     const double fraction = std::fmod(first_fraction_ + walk.index * kGoldenRatio, 1.0);
     const double drawn = fraction * worlds_.back().weight;
-    Enter(*walk.walker, *std::ranges::lower_bound(worlds_, drawn, {}, &World::weight));
+    const World& world = *std::ranges::lower_bound(worlds_, drawn, {}, &World::weight);
+    Enter(*walk.walker, world), walk.memory = world.memory;
   }
   // Every choice has the same luck in a trial, so that most of it cancels in their differences.
   Random stream = Nth(trials_, walk.index);
@@ -112,12 +121,15 @@ void Worlds::BeginJob(Walk& walk, Walker& dealer) {
   Play(*walk.walker, choices_[walk.choice].action);
 }
 
+// For the root it stops at the mover's turns, and to weigh a world at those of the others.
 bool Worlds::Retrace(Walk& walk, Reading& reading) {
   for (const std::vector<int>& past = worlds_[walk.index].past; walk.moves < past.size();) {
     walk.player = walk.moves < shared_moves_ ? kChance : walk.walker->Read(reading);
-    if (walk.player >= 0 && walk.player != mover_ && Count(reading.legal) > 1) return true;
+    const bool is_wanted = walk.player >= 0 && (walk.player == mover_) == (stage_ == Stage::kRoot);
+    if (is_wanted && NeedsEvaluator(reading)) return true;
     Play(*walk.walker, past[walk.moves++]);
   }
+  worlds_[walk.index].memory = walk.memory;
   return false;
 }
 
@@ -137,7 +149,7 @@ bool Worlds::PlayOn(Walk& walk, Workspace& room) {
       std::ranges::fill(room.values, 0.f);
       walk.walker->PlayOut(settings_->playout, walk.luck, reading, room.values.data());
       Credit(walk, room.values.data(), 1);
-    } else if (Count(reading.legal) > 1) {
+    } else if (NeedsEvaluator(reading)) {
       return true;
     } else {
       ForEachAction(reading.legal, [&](int only) { Play(*walk.walker, only); });
@@ -163,19 +175,21 @@ void Worlds::Expand(int leaf, const float* logits, const float* values, Workspac
   walk.walker->Read(room.reading);
   const LegalSet legal = room.reading.legal;
   const double log_total = LogTotal(logits, legal);
-  (stage_ == Stage::kRoot ? idle_ : ready_).push_back(leaf);
-  if (stage_ == Stage::kRoot) {
-    walk.returns.assign(settings_->num_players, 0);
-    Credit(walk, values, 1);
-    root_values_ = walk.returns;
-    return ListChoices(logits, room.reading);
-  }
-  if (stage_ == Stage::kWeighing) {
+  const bool is_past = stage_ != Stage::kTrying && !worlds_.empty() &&
+                       walk.moves < worlds_[walk.index].past.size();
+  (stage_ == Stage::kRoot && !is_past ? idle_ : ready_).push_back(leaf);
+  if (is_past) {
     World& world = worlds_[walk.index];
     const int move = world.past[walk.moves++];
     const double meant = (1 - kShareOfSlips) * std::exp(logits[move] - log_total);
-    world.weight += std::log(meant + kShareOfSlips / Count(legal));
+    if (walk.player != mover_) world.weight += std::log(meant + kShareOfSlips / Count(legal));
     return Play(*walk.walker, move);
+  }
+  if (stage_ == Stage::kRoot) {
+    walk.returns.assign(settings_->num_players, 0);
+    Credit(walk, values, 1);
+    root_values_ = walk.returns, root_memory_ = walk.memory;
+    return ListChoices(logits, room.reading);
   }
   // Only where it moves itself is the mover's value sure to have been learned.
   const int turn = walk.turns[walk.player]++;
@@ -211,7 +225,7 @@ void Worlds::BeginWeighing(Walker& dealer) {
   if (num_in_ == 1) simulations_left_ = std::min(simulations_left_, kTrialsWithNoChoice);
   if (settings_->plays_out) return BeginRound();
   if (num_in_ == 1) return void(stage_ = Stage::kDone);
-  shared_moves_ = SIZE_MAX;
+  shared_moves_ = settings_->memory_size ? 0 : SIZE_MAX;
   while (std::ssize(worlds_) < std::min(settings_->simulations, kMostWorlds)) {
     const std::vector<int>& past = worlds_.emplace_back(Deal(dealer, worlds_.size())).past;
     const size_t shared = std::ranges::mismatch(past, worlds_[0].past).in1 - past.begin();

@@ -18,6 +18,10 @@ class Worlds {
   int Descend(Walker& dealer, Workspace& room);
   int PlayerAt(int leaf) const { return walks_[leaf].player; }
   const Walker& WalkerAt(int leaf, const Walker&) const { return *walks_[leaf].walker; }
+  std::span<float> MemoryAt(int leaf) {
+    const size_t size = settings_->memory_size;
+    return std::span(walks_[leaf].memory).subspan(walks_[leaf].player * size, size);
+  }
   void Expand(int leaf, const float* logits, const float* values, Workspace& room);
   void Simulate(Walker& dealer, Workspace& room) { Descend(dealer, room); }
   void Write(const Answer& answer, Workspace& room);
@@ -32,6 +36,7 @@ class Worlds {
     uint64_t seed;
     std::vector<int> past;  // Empty if the Rules cannot say which moves lead there.
     double weight = 0;      // First the log of its likelihood, and then a running total.
+    std::vector<float> memory = {};  // Every seat's, at the end of that past.
   };
   struct Choice {
     int action;
@@ -48,7 +53,7 @@ class Worlds {
     double weight = 1;
     Random dice = {}, luck = {};
     std::vector<int> turns = {};
-    std::vector<float> returns = {};
+    std::vector<float> returns = {}, memory = {};
   };
 
   World Deal(Walker& dealer, uint64_t index) const;
@@ -59,6 +64,10 @@ class Worlds {
   void BeginRound();
   void EndRound();
   void BeginJob(Walk& walk, Walker& dealer);
+  // A seat with memory must also see the turns at which it has no choice.
+  bool NeedsEvaluator(const Reading& reading) const {
+    return settings_->memory_size || Count(reading.legal) > 1;
+  }
   // These are true where the walk needs the evaluator, and false at its end.
   bool Retrace(Walk& walk, Reading& reading);
   bool PlayOn(Walk& walk, Workspace& room);
@@ -73,7 +82,7 @@ class Worlds {
   int mover_ = 0, simulations_left_ = 0;
   Random deals_, trials_, random_;
   double first_fraction_ = 0;
-  std::vector<float> root_values_;
+  std::vector<float> root_values_, root_memory_;  // Only the mover remembers anything in that.
   std::vector<World> worlds_;  // Without an evaluator, only the latest.
   size_t shared_moves_ = 0;    // All worlds begin with these, which so cannot tell them apart.
   double effective_worlds_ = 0;

@@ -20,6 +20,7 @@ class Network(nn.Module):
     Attributes:
         memory_size: If it is above 0, `forward` also takes and returns each mover's memory, as
             float32 [B, memory_size]. That starts each episode as zeros. PPO trains it.
+        learns_memory: False if no weight has a part in the new memory. PPO is then faster.
         forecast_size: How many further facts about an episode's ending it forecasts. With any,
             it defines `forecast` in place of `forward`, and `outcome`. AlphaZero trains them.
         forecasts_decide: Its values follow from its forecasts, which lie between -1 and 1 and
@@ -29,6 +30,7 @@ class Network(nn.Module):
     """
 
     memory_size = 0
+    learns_memory = True
     forecast_size = 0
     forecasts_decide = False
     forbids_moves = False

@@ -45,7 +45,9 @@ class Evaluator:
     def __init__(
         self, game: pyspiel.Game, spec: Spec, network: Network, values_every_seat: bool
     ) -> None:
-        refuse_memory(network, "a search")
+        if not games.has_secrets(game):
+            refuse_memory(network, "a search of a game with no secrets")
+        self.memory_size = network.memory_size
         self._game, self._spec, self._network = game, spec, network
         self._device = next(network.parameters()).device
         is_on_cpu = self._device.type == "cpu"
@@ -59,7 +61,7 @@ class Evaluator:
         """The search reads it. Nothing is guessed of how other seats fare with the mover."""
 
     @torch.inference_mode()
-    def __call__(self, leaves: Leaves) -> tuple[Tensor, Tensor]:
+    def __call__(self, leaves: Leaves) -> tuple[Tensor, ...]:
         spec, views = self._spec, torch.from_numpy(leaves.info_state).to(self._device)
         seats = torch.from_numpy(leaves.current_player).to(self._device, torch.int64)
         if views.ndim == 3:
@@ -75,9 +77,13 @@ class Evaluator:
         if self._tries_lists:
             packed = np.packbits(views.numpy() != 0, axis=1, bitorder="little")
             lists = SetInputs.of(packed[rows.numpy()], seated.numpy(), spec)
-        logits, values = (each[:count] for each in self._network(lists or views[rows], seated))
+        past = [views.new_zeros(len(rows), self.memory_size)] if self.memory_size else []
+        if past and leaves.memory is not None:
+            past = [torch.from_numpy(leaves.memory).to(views)[rows]]
+        outputs = self._network(lists or views[rows], seated, *past)
+        logits, values, *kept = (each[:count] for each in outputs)
         values = values.float() * reward_scale(spec)
-        return logits, values if self._knows_every_seat else self._from_movers(values, seats)
+        return logits, values if self._knows_every_seat else self._from_movers(values, seats), *kept
 
     def _from_movers(self, values: Tensor, seats: Tensor) -> Tensor:
         """Partners fare as the mover does. The others share what is left of a fixed sum."""

@@ -37,7 +37,7 @@ _MODULES = (
     tricks,
     twenty48,
 )
-ALL: list[Tuning] = [each.TUNING for each in _MODULES]
+ALL: list[Tuning] = [*(each.TUNING for each in _MODULES), tricks.COUNTING]
 
 
 def of(game: pyspiel.Game, spec: Spec) -> Tuning:

@@ -10,7 +10,7 @@ from torch.nn.functional import embedding, pad
 
 from open_spiel_vec import Spec, UsageError
 from open_spiel_vec._networks.base import ScaledNetwork, by_seat, hidden_matrices, quiet, scaled
-from open_spiel_vec._tuned.tuning import Preset, Tuning, with_network
+from open_spiel_vec._tuned.tuning import Tuning, card_preset
 
 _DECK, _MELDS, _SUITS = 52, 185, 4  # The tensor has room for these with any parameters.
 _PARTS = [2, 2 * _DECK, 2, 10, _DECK, _DECK, _DECK, 2 * _MELDS]
@@ -86,11 +86,4 @@ class Melds(ScaledNetwork):
         return logits, by_seat(self.value_head(table) * self.unit, players)
 
 
-_SETTINGS = with_network(
-    "melds", width=128, learning_rate=8e-3, max_gradient_norm=0.0, num_envs=512, batch_steps=8192
-)
-TUNING = Tuning(
-    ("gin_rummy",),
-    networks={"melds": Melds},
-    presets=(Preset("ppo", "melds", "large_game", lambda spec: _SETTINGS),),
-)
+TUNING = Tuning(("gin_rummy",), networks={"melds": Melds}, presets=(card_preset("melds"),))

@@ -42,6 +42,13 @@ class Preset(NamedTuple):
     changes: Callable[[Spec], Values]
 
 
+def card_preset(network: str) -> Preset:
+    """For a small network that scores each card. The preset has the network's name."""
+    sizes = {"width": 128, "num_envs": 512, "batch_steps": 8192}
+    values = with_network(network, learning_rate=8e-3, max_gradient_norm=0.0, **sizes)
+    return Preset("ppo", network, "large_game", lambda spec: values)
+
+
 def is_observation(game: pyspiel.Game, spec: Spec) -> bool:
     return spec.observation_type == "observation"
 

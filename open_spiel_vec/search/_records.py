@@ -19,13 +19,15 @@ class Leaves:
     """int32 [N]: always a player, since chance and endings need no evaluator."""
     env_ids: np.ndarray
     """int32 [N]: whose tree each leaf is in."""
+    memory: np.ndarray | None = None
+    """float32 [N, M]: what each mover has kept so far, for an `evaluate` with a `memory_size`."""
 
     def __len__(self) -> int:
         return len(self.env_ids)
 
 
-Evaluate = Callable[[Leaves], tuple[ArrayLike, ArrayLike]]
-"""Gives logits [N, A], and each seat's return from there on [N, P]."""
+Evaluate = Callable[[Leaves], tuple[ArrayLike, ...]]
+"""Gives logits [N, A], each seat's return from there on [N, P], and with memory the new one."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -34,8 +34,8 @@ _PB_C_PER_ACTION = 0.25
 # With secrets: enough rows to keep a network busy, and few enough to stay in the caches.
 _BYTES_PER_CALL, _FEWEST_ROWS, _MOST_ROWS = 2**24, 256, 4096
 _SEED_STEP = np.uint64(0xD1342543DE82EF95)
-_Evaluation = tuple[np.ndarray, np.ndarray]
-_NO_EVALUATION: _Evaluation = np.zeros(0, np.float32), np.zeros(0, np.float32)
+_COLUMNS = {"logits": "actions", "values": "players", "memory": "memory_size"}
+_NOTHING = [np.zeros(0, np.float32)] * 3
 
 
 def _constant(name: str, value: object, low: float = 0) -> float:
@@ -65,7 +65,7 @@ def _bytes_per_tree(game: Game, simulations: int, algorithm: Algorithm, node_byt
     return nodes * (node + _EDGE_BYTES * _widest_choice(game))
 
 
-def _as_floats(name: str, given: ArrayLike, shape: tuple[int, int], axes: str) -> np.ndarray:
+def _as_floats(name: str, given: ArrayLike, shape: tuple[int, int]) -> np.ndarray:
     try:
         array = np.asarray(given.detach().cpu().float() if hasattr(given, "detach") else given)
         if array.dtype.kind not in "fiuV":  # JAX's bfloat16 is of the last kind.
@@ -75,7 +75,8 @@ def _as_floats(name: str, given: ArrayLike, shape: tuple[int, int], axes: str) -
         raise UsageError(f"evaluate returned {name} that are not numbers: {error}") from None
     if floats.shape != shape:
         raise UsageError(
-            f"evaluate returned {name} of shape {floats.shape}, but must return {shape}: {axes}"
+            f"evaluate returned {name} of shape {floats.shape}, but must return {shape}: "
+            f"leaves by {_COLUMNS[name]}"
         )
     return floats
 
@@ -91,7 +92,8 @@ class Searcher:
         evaluate: From `Leaves` to logits [N, A] and values [N, P], as NumPy arrays or torch
             tensors. A value is that seat's return from the leaf on. None is a uniform prior and
             one random playout. If its attribute `values_every_seat` is False, only the mover's
-            value is read.
+            value is read. With secrets, it may have a `memory_size`. It then gets
+            `Leaves.memory`, and also returns the new memory.
         algorithm: "gumbel" or "puct". PUCT keeps the subtree of the moves that were played.
         simulations: How many each tree gets in each run.
         noise: False, for matches, adds no noise and takes the best action.
@@ -165,6 +167,11 @@ class Searcher:
         is_bounded = (pays_at_end := traits.pays_at_end(game)) and discount == 1
         if (has_secrets := games.has_secrets(game)) and algorithm == "puct":
             raise UsageError(f"algorithm='puct' needs perfect information, which {game} lacks")
+        memory = integer("memory_size", getattr(evaluate, "memory_size", 0), 0)
+        if memory and (not has_secrets or traits.rules_digest(game)):
+            raise UsageError(
+                f"a search serves a memory_size only in OpenSpiel's games with secrets, not {game}"
+            )
         leaves, growing, span = 1, len(env), spec.max_utility - spec.min_utility
         if has_secrets and evaluate is not None:
             fitting = _BYTES_PER_CALL // (4 * (spec.info_state_size + spec.num_actions))
@@ -190,6 +197,7 @@ class Searcher:
             "leaves_per_call": leaves,
             "most_growing": growing,
             "is_greedy": traits.is_cooperative(game) and not noise,
+            "memory_size": memory,
             "span_of_returns": span if 0 < span < math.inf else 1,
             "discount": discount,
             "max_num_considered_actions": min(considered, spec.num_actions),
@@ -208,11 +216,15 @@ class Searcher:
             raise UnsupportedGameError(f"a search needs C++, but {native.why_no_bridge()}")
         self._env, self._evaluate = env, evaluate
         rows = [outline.empty_rows(name, 0) for name in ("info_state", "legal_mask")]
-        self._leaf_types = [(x.shape[1:], x.dtype) for x in (*rows, *[np.zeros(0, np.int32)] * 2)]
+        rows += [np.zeros(0, np.int32)] * 2 + [np.zeros((0, memory), np.float32)]
+        self._leaf_types = [(x.shape[1:], x.dtype) for x in rows]
+        self._widths = {"logits": spec.num_actions, "values": spec.num_players}
+        self._widths |= {"memory": memory} if memory else {}
         needs_bounds = is_bounded and bool(settings["solve"]) and not has_secrets
         self._roots = _roots.RootSource(env, game, algorithm == "puct", needs_bounds)
         kind = compiled.Worlds if has_secrets else compiled.Trees
         tree = _bytes_per_tree(game, simulations, algorithm, kind.NODE_BYTES)
+        tree += 4 * memory * spec.num_players * simulations * growing // len(env)
         self._require_memory(simulations, tree, growing * leaves)
         self._trees = kind(settings, len(env), workers)
         first = outline.first_env_id
@@ -290,7 +302,7 @@ class Searcher:
         return result
 
     def _grow(self, is_late: Callable[[], bool] | None) -> None:
-        evaluation = _NO_EVALUATION
+        evaluation = _NOTHING
         while rows := self._trees.most_leaves():
             if is_late and is_late():
                 raise TimeoutError("the search was given up, because is_late() returned True")
@@ -299,17 +311,16 @@ class Searcher:
             else:
                 evaluation = self._advance(self._evaluate, evaluation, rows)
 
-    def _advance(self, evaluate: Evaluate, evaluation: _Evaluation, rows: int) -> _Evaluation:
+    def _advance(self, evaluate: Evaluate, given: list[np.ndarray], rows: int) -> list[np.ndarray]:
         """One round. Its leaves are freed as it ends, so that the next finds their memory warm."""
         arrays = [np.empty((rows, *shape), dtype) for shape, dtype in self._leaf_types]
-        if not (count := self._trees.advance(*evaluation, *arrays)):
-            return _NO_EVALUATION
+        if not (count := self._trees.advance(*given, *arrays)):
+            return _NOTHING
         answer = evaluate(Leaves(*(arrays if count == rows else [x[:count] for x in arrays])))
-        if not isinstance(answer, tuple | list) or len(answer) != 2:
-            kind = type(answer).__name__
-            raise UsageError(f"evaluate must return the pair (logits, values), not this {kind}")
-        spec = self._env.spec
-        return (
-            _as_floats("logits", answer[0], (count, spec.num_actions), "leaves by actions"),
-            _as_floats("values", answer[1], (count, spec.num_players), "leaves by players"),
-        )
+        if not isinstance(answer, tuple | list) or len(answer) != len(self._widths):
+            wanted = f"the {'pair' if len(self._widths) == 2 else 'triple'}"
+            wanted += f" ({', '.join(self._widths)})"
+            raise UsageError(f"evaluate must return {wanted}, not this {type(answer).__name__}")
+        parts = zip(self._widths.items(), answer, strict=True)
+        floats = [_as_floats(name, each, (count, width)) for (name, width), each in parts]
+        return floats + _NOTHING[len(floats) :]

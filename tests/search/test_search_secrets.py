@@ -208,3 +208,53 @@ def test_bad_options_and_evaluations_are_refused():
 
             with pytest.raises(osv.UsageError, match=cause):
                 search.Searcher(env, evaluate, simulations=30).run()
+
+
+class FirstHand:
+    """In spades it remembers the hand that a seat was dealt, and counts the seat's turns."""
+
+    memory_size = 53
+
+    def __init__(self, spec):
+        self._plain, self.leaves = Projection(spec), 0
+
+    def __call__(self, leaves):
+        hands, dealt, turns = leaves.info_state[:, 58:110], *np.split(leaves.memory, [52], axis=1)
+        has_bid = leaves.info_state[:, 1:2]
+        dealt = np.where(turns == 0, hands, dealt)
+        assert (dealt >= hands).all() and (dealt.sum(axis=1) == 13).all()
+        np.testing.assert_equal(turns, has_bid + 13 - hands.sum(axis=1, keepdims=True))
+        self.leaves += len(leaves)
+        return *self._plain(leaves), np.hstack([dealt, turns + 1])
+
+
+def test_each_seat_has_the_memory_of_its_own_world_and_none_of_the_true_deal():
+    states = random.Random(0).sample(list(redealing.decisions(pyspiel.load_game("spades"), 3)), 9)
+    with osv.make("spades", len(states), backend="inline") as env:
+        results, evaluate = [], FirstHand(env.spec)
+        for deals in (states, [twin(state, seed) for seed, state in enumerate(states)]):
+            env.reset(states=deals)
+            searcher = search.Searcher(env, evaluate, simulations=12, seed=1, leaves_per_call=5)
+            results.append(dataclasses.asdict(searcher.run(details=True)))
+    np.testing.assert_equal(*results)
+    assert evaluate.leaves > 2000 and results[0]["visits"].any()
+
+
+def test_a_search_with_memory_begins_with_the_policy_that_the_run_has(tmp_path):
+    pytest.importorskip("torch")
+    selfplay.train("skat", tmp_path, steps=9000, learning_rate=0.05, show_progress=False)
+    run, states = selfplay.load_policy(tmp_path), []
+    for state in redealing.decisions(run.game, 4):
+        states += [state] * (len(state.history()) % 5 == 0)
+    with osv.make("skat", len(states), backend="inline") as env:
+        env.reset(states=states)
+        found = search.Searcher(env, selfplay.load_evaluator(tmp_path), simulations=2)
+        priors = found.run(details=True).priors
+    for state, row in zip(states, priors, strict=True):
+        wanted = run.action_probabilities(state)
+        assert {action: row[action] for action in wanted} == pytest.approx(wanted, abs=1e-4)
+
+
+def test_memory_is_refused_where_a_position_has_no_past_to_go_through():
+    with osv.make("tic_tac_toe") as env, pytest.raises(osv.UsageError, match="memory_size"):
+        search.Searcher(env, FirstHand(env.spec))

@@ -11,7 +11,7 @@ import open_spiel_vec as osv
 from open_spiel_vec import selfplay
 from open_spiel_vec._networks.sparse import SetInputs
 from open_spiel_vec._runs import building
-from open_spiel_vec._tuned.tricks import Tricks
+from open_spiel_vec._tuned.tricks import CountingTricks, Tricks
 from open_spiel_vec.cli import main
 
 GAMES = [
@@ -106,9 +106,41 @@ def test_lists_of_set_inputs_give_what_the_tensor_does(name):
             batch = env.step(batch.sample_actions(rng))
 
 
+@pytest.mark.parametrize("name", ["skat", "spades", "spades(num_tricks=5)"])
+def test_its_memory_has_every_trick_that_the_tensor_has_forgotten(name):
+    reader = Reader(name)
+    game, seats = reader.game, reader.game.num_players()
+    network = building.build(CountingTricks, osv.make(name).spec, game, {}, 0)
+    points, checked = dict(zip("QKTAJ", (3, 4, 10, 11, 2), strict=True)), 0
+    for state, _, _ in reader.plays(deals=4):
+        history, seat = state.full_history(), state.current_player()
+        memory, past = torch.zeros(1, network.memory_size), game.new_initial_state()
+        for move in history:
+            if move.player == seat:
+                memory = network(*reader.view(past, seat), memory)[2]
+            past.apply_action(move.action)
+        seen = network.read(*reader.view(state, seat), memory)
+        deck = seen.hand.shape[1]
+        plays = [x for x in history if x.player >= 0 and x.action < deck][2 * (name == "skat") :]
+        tricks, leads = torch.zeros_like(seen.tricks[0]), [x.action + 1 for x in plays[::seats]]
+        taken, leaders = [0] * seats, [*(x.player for x in plays[::seats]), seat]
+        for index, move in enumerate(plays):
+            tricks[index // seats, (move.player - seat) % seats] = move.action + 1
+            if name == "skat" and index // seats < len(plays) // seats:
+                rank = state.action_to_string(move.player, move.action)[1]
+                taken[(leaders[index // seats + 1] - seat) % seats] += points.get(rank, 0)
+        assert seen.tricks[0].equal(tricks) and seen.leads[0, : len(leads)].tolist() == leads
+        if name == "skat":
+            assert (30 * seen.facts[-2][0]).tolist() == pytest.approx(taken, abs=1e-3)
+        checked += 1
+    assert checked > 50
+
+
 def test_it_refuses_other_games(tmp_path):
     with pytest.raises(osv.UsageError, match="reads only the default tensors of euchre"):
         selfplay.train("gin_rummy", tmp_path, network="tricks", steps=8)
+    with pytest.raises(osv.UsageError, match="serves only skat and spades"):
+        selfplay.train("hearts", tmp_path, network="counting_tricks", steps=8)
 
 
 def test_an_export_plays_as_the_run(tmp_path):

@@ -1,15 +1,18 @@
 """Trick-taking games, whose tensors put one fact elsewhere for each trick, suit and seat."""
 
-from open_spiel_vec._tuned.tricks.network import Tricks
+from open_spiel_vec._tuned.tricks.network import CountingTricks, Tricks
 from open_spiel_vec._tuned.tricks.reading import GAMES
-from open_spiel_vec._tuned.tuning import Preset, Tuning, with_network
+from open_spiel_vec._tuned.tuning import Tuning, card_preset
 
-_SETTINGS = with_network(
-    "tricks", width=128, learning_rate=8e-3, max_gradient_norm=0.0, num_envs=512, batch_steps=8192
-)
-TUNING = Tuning(
-    tuple(GAMES),
-    lambda game, spec: spec.observation_type == GAMES[game.get_type().short_name].tensor,
-    networks={"tricks": Tricks},
-    presets=(Preset("ppo", "tricks", "large_game", lambda spec: _SETTINGS),),
-)
+
+def _tuning(name: str, network: type[Tricks], forgets: bool) -> Tuning:
+    return Tuning(
+        tuple(game for game, each in GAMES.items() if each.forgets == forgets),
+        lambda game, spec: spec.observation_type == GAMES[game.get_type().short_name].tensor,
+        networks={name: network},
+        presets=(card_preset(name),),
+    )
+
+
+TUNING = _tuning("tricks", Tricks, forgets=False)
+COUNTING = _tuning("counting_tricks", CountingTricks, forgets=True)

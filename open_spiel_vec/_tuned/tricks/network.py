@@ -11,7 +11,7 @@ from torch.nn.functional import one_hot, pad
 
 from open_spiel_vec import Spec, UsageError
 from open_spiel_vec._networks.base import ScaledNetwork, by_seat, hidden_matrices, quiet, scaled
-from open_spiel_vec._tuned.tricks.reading import GAMES, Reading, shortened
+from open_spiel_vec._tuned.tricks.reading import GAMES, Reading, recalled, shortened
 
 
 class Tricks(ScaledNetwork):
@@ -27,6 +27,7 @@ class Tricks(ScaledNetwork):
         known = GAMES.get(game.get_type().short_name)
         if known is None or known.tensor != spec.observation_type:
             raise UsageError(f"this network reads only the default tensors of {', '.join(GAMES)}")
+        self._known = known
         self._read = functools.partial(known.read, given=game.get_parameters())
         contracts = known.contracts(game.get_parameters())
         self.grid = len(contracts[0]), max(len(suit) for each in contracts for suit in each)
@@ -105,7 +106,9 @@ class Tricks(ScaledNetwork):
         return held.where(is_held > 0, size), torch.cat(of_cards, dim=2), torch.cat(flat, dim=1)
 
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
-        seen = self.read(info_state, players)
+        return self.judge(self.read(info_state, players), players)
+
+    def judge(self, seen: Reading, players: Tensor) -> tuple[Tensor, Tensor]:
         held, of_cards, of_table = self.features(seen)
         of_cells = pad(self.cell_head, (0, 0, 0, 1), value=-1e4)  # It silences an empty place.
         cards = self.card_head(of_cards).add_(nn.functional.embedding(held, of_cells)).relu_()
@@ -116,3 +119,29 @@ class Tricks(ScaledNetwork):
         logits = pad(seen.hand * 0, (1, 0)).scatter(1, numbers, scores[..., 0])[:, 1:]
         logits = torch.cat([logits, self.bid_head(table)[:, 1:]], dim=1)
         return logits, by_seat(self.value_head(table) * self.unit, players)
+
+
+class CountingTricks(Tricks):
+    """For a tensor that shows only the last tricks. Its memory holds each trick and its lead."""
+
+    learns_memory = False
+
+    def __init__(self, spec: Spec, game: pyspiel.Game, width: int = 128) -> None:
+        if not GAMES.get(game.get_type().short_name, GAMES["hearts"]).forgets:
+            raise UsageError("this network serves only skat and spades")
+        super().__init__(spec, game, width)
+        self.memory_size = self._deck // spec.num_players * (spec.num_players + 1)
+
+    def read(self, info_state: Tensor, players: Tensor, memory: Tensor | None = None) -> Reading:
+        seen = super().read(info_state, players)
+        seats = seen.tricks.shape[2]
+        shape = info_state.shape[0], self._deck // seats, seats + 1
+        kept = info_state.new_zeros(shape) if memory is None else memory.reshape(shape)
+        return recalled(seen, kept.long(), self._known.points)
+
+    def forward(  # type: ignore[override]
+        self, info_state: Tensor, players: Tensor, memory: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        seen = self.read(info_state, players, memory)
+        kept = torch.cat([seen.tricks, seen.leads[..., None]], dim=2)
+        return *self.judge(seen, players), kept.flatten(1).to(memory)

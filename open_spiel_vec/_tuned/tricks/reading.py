@@ -60,12 +60,32 @@ def _counts(counts: Tensor, low: int, high: int) -> list[Tensor]:
     return [counts / 4, one_hot(counts.long().clamp(low, high) - low, high - low + 1)]
 
 
+def _leads(cards: Tensor) -> Tensor:
+    return cards.gather(2, cards.sign().argmax(dim=2, keepdim=True))[..., 0]
+
+
+def recalled(seen: Reading, kept: Tensor, points: tuple[int, ...]) -> Reading:
+    """`seen` has the open trick and the last. `kept` [B, T, P + 1] has all, with their leads."""
+    count = kept.shape[1]
+    now = (count - seen.hand.sum(dim=1, keepdim=True)).clamp(min=0)
+    ages = (now - torch.arange(count, device=kept.device))[..., None]
+    tricks = seen.tricks[:, :1].where(ages == 0, kept[..., :-1])
+    tricks = seen.tricks[:, -1:].where((ages == 1) & (seen.tricks.shape[1] > 1), tricks)
+    # A trick that was empty when the mover last saw it began with the mover's card.
+    leads, facts = kept[..., -1].where(kept[..., -1] > 0, _leads(tricks)), seen.facts
+    if points:  # Whoever leads a trick took the one before.
+        worth = seen.hand.new_tensor((0, *points))[tricks].sum(dim=2, keepdim=True) / 30
+        leaders = one_hot((tricks == leads[..., None]).long().argmax(dim=2), tricks.shape[2])
+        taken = (leaders[:, 1:] * (worth * (ages > 0))[:, :-1]).sum(dim=1)
+        facts = [*facts, taken, (worth * (ages == 0)).sum(dim=1)]
+    return seen._replace(tricks=tricks, leads=leads, facts=facts)
+
+
 def _history(rows: Tensor, players: Tensor, seats: int) -> tuple[Tensor, Tensor]:
     """Each trick has a row for each seat, and again for all but the last, from its leader's on."""
     cards = rows.unflatten(1, (-1, 2 * seats - 1)).long()
-    leads = cards.gather(2, cards.sign().argmax(dim=2, keepdim=True))[..., 0]
     by_seat = cards[..., :seats] + torch.nn.functional.pad(cards[..., seats:], (0, 1))
-    return _from_mover(by_seat, players), leads
+    return _from_mover(by_seat, players), _leads(cards)
 
 
 def _with_trumps(trumps: list[int], suits: Suits) -> Suits:
@@ -152,7 +172,7 @@ def _spades(views: Tensor, players: Tensor, given: Parameters) -> Reading:
     bids, won = _from_mover(torch.stack(counts, dim=1), players).unbind(1)
     wanted = (bids.clamp(min=0) - won).unflatten(1, (2, 2)).sum(dim=1)
     facts = [phase, won / 4, won == 0, *_counts(bids, -1, 5), *_counts(wanted, 0, 5)]
-    tricks = _number(rows.unflatten(1, (-1, 4, 52)))
+    tricks = _number(rows.unflatten(1, (-1, 4, 52))[:, :2])
     facts += _counts(hand.sum(dim=1), 1, 13)
     return Reading(players * 0, hand, hand * 0, tricks, tricks[..., 0] * 0, facts)
 
@@ -185,12 +205,17 @@ class Game(NamedTuple):
     """How many stand at the tensor's end as `_history` has them. `read` gets those shortened."""
     taken_up: int = 0
     """The cards that a seat may hold beyond an equal share of the deck."""
+    forgets: bool = False
+    """Its tensor shows only the last tricks."""
+    points: tuple[int, ...] = ()
+    """What each card is worth, if the tensor does not show the score."""
 
 
+_SKAT = (0, 0, 0, 3, 4, 10, 11, 2) * 4
 GAMES = {
     "euchre": Game("information_state", _euchre, _euchre_contracts, lambda given: 5),
     "hearts": Game("information_state", _hearts, _hearts_contracts, lambda given: 13),
     "oh_hell": Game("information_state", _oh_hell, _oh_hell_contracts, _oh_hell_tricks),
-    "skat": Game("observation", _skat, _skat_contracts, taken_up=2),
-    "spades": Game("observation", _spades, _spades_contracts),
+    "skat": Game("observation", _skat, _skat_contracts, taken_up=2, forgets=True, points=_SKAT),
+    "spades": Game("observation", _spades, _spades_contracts, forgets=True),
 }

@@ -128,8 +128,12 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
             refuse_memory(network, "skip_forced=True")
 
     @property
+    def _learns_through_time(self) -> bool:
+        return bool(self.network.memory_size) and self.network.learns_memory
+
+    @property
     def has_steady_rows(self) -> bool:
-        return not (self.settings.merge_positions or self.network.memory_size)
+        return not (self.settings.merge_positions or self._learns_through_time)
 
     def learn(self, rollout: Rollout | None, is_late: Callable[[], bool]) -> dict[str, float]:
         settings, counters, progress = self.settings, self.setup.run.counters, self.progress
@@ -173,12 +177,12 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         return (own - total / count) / (deviation + 1e-8) if count > 1 else own
 
     def _dealt(self, rollout: Rollout) -> Iterable[tuple[np.ndarray, list[int]]]:
-        if self.network.memory_size:
+        if self._learns_through_time:
             return sequences.dealt(rollout, self.settings.minibatches)
         order = torch.randperm(len(rollout.places)).numpy()
         if not self.settings.merge_positions:
             order = rounded_up(order, self.settings.minibatches)
-        return [(rows, []) for rows in np.array_split(order, self.settings.minibatches)]
+        return [(rows, [len(rows)]) for rows in np.array_split(order, self.settings.minibatches)]
 
     def _minibatches(self, rollout: Rollout | None) -> Iterator[PpoMinibatch | None]:
         settings, advantages = self.settings, self._advantages(rollout)
@@ -199,7 +203,7 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
                     met, among_met = is_met.nonzero()[0], (is_met.cumsum() - 1)[met]
                     visits = counts[met].astype(np.float32) if settings.natural_gradient else None
                 positions = Positions(packed.select(met), self.spec, self.setup.device)
-                memory = positions.sent(columns["memory"][rows]) if lengths else None
+                memory = positions.sent(columns["memory"][rows]) if "memory" in columns else None
                 positions.past = None if memory is None else (memory, lengths)
                 slots = positions.slots_of(among_met, columns["actions"][rows])
                 picks = positions.sent(among_met * positions.is_legal.shape[1] + slots)

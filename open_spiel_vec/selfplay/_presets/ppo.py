@@ -148,12 +148,12 @@ def _exploiter_table(task: Task) -> Values:
     )
 
 
-def for_memory(task: Task, values: Values) -> Values:
+def for_memory(task: Task, values: Values, is_learnt: bool) -> Values:
     """Fewer envs play on for longer in a batch, since gradients reach back only within one."""
     steps, envs = values["batch_steps"], values["num_envs"]
     assert isinstance(steps, int) and isinstance(envs, int)
     stretch = min(2 * task.length, _REMEMBERED * task.spec.num_players)
-    envs = min(envs, max(8, steps // stretch))
+    envs = min(envs, max(8, steps // stretch)) if is_learnt else envs
     unused = "merge_positions", "skip_forced", "natural_gradient"
     return {"num_envs": envs, **dict.fromkeys(unused, False)}
 

@@ -179,7 +179,7 @@ def _preset(
     kind = building.find(asked)
     preset, tuned = _presets.find(family, request.preset, task, plain, building.name_of(kind))
     if family == "ppo" and building.remembers(kind):
-        tuned |= _presets.ppo.for_memory(task, tuned)
+        tuned |= _presets.ppo.for_memory(task, tuned, kind.learns_memory)
     return preset, kind, dataclasses.asdict(plain) | tuned | given
 
 
