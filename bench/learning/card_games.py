@@ -15,10 +15,10 @@ MINUTES, SIMULATIONS, OUR_SIMULATIONS = 5, 1000, 100
 CASES = [  # With the deals, each of which is played from every side, without search and with it.
     ("oh_hell", "ISMCTSBot", (100, 50)),
     ("euchre", "ISMCTSBot", (400, 200)),
-    ("gin_rummy", "simple bot", (300, 20)),
+    ("gin_rummy", "simple bot", (300, 100)),
     ("hearts", "mcts", (200, 30)),
-    ("spades", "mcts", (400, 40)),
-    ("skat", "mcts", (400, 60)),
+    ("spades", "mcts", (400, 100)),
+    ("skat", "mcts", (400, 100)),
 ]
 
 

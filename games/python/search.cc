@@ -20,7 +20,7 @@ Settings ToSettings(const py::dict& given) {
   OSV_READ(pb_c_base), OSV_READ(dirichlet_alpha), OSV_READ(dirichlet_fraction);
   OSV_READ(temperature), OSV_READ(solve), OSV_READ(worst_return), OSV_READ(best_return);
   OSV_READ(pb_c_per_action), OSV_READ(values_every_seat), OSV_READ(most_growing);
-  OSV_READ(is_greedy), OSV_READ(span_of_returns), OSV_READ(memory_size);
+  OSV_READ(is_greedy), OSV_READ(span_of_returns), OSV_READ(memory_size), OSV_READ(stakes);
 #undef OSV_READ
   settings.playout = {given["has_rewards_on_the_way"].cast<bool>(), settings.discount};
   if (const py::object runs = given["packing"]; !runs.is_none()) {

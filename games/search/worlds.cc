@@ -140,8 +140,9 @@ bool Worlds::PlayOn(Walk& walk, Workspace& room) {
       Play(*walk.walker, walk.walker->Outcome(walk.dice.Uniform()));
       continue;
     }
-    for (size_t p = 0; p < walk.returns.size(); ++p) {
-      walk.returns[p] += static_cast<float>(walk.weight * reading.rewards[p]);
+    const float* stakes = settings_->stakes.data();
+    for (float& earned : walk.returns) {
+      for (double reward : reading.rewards) earned += float(walk.weight * reward * *stakes++);
     }
     if (walk.player == kTerminal) break;
     walk.weight *= settings_->discount;

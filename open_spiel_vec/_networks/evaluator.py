@@ -43,11 +43,16 @@ def search_options(
 
 class Evaluator:
     def __init__(
-        self, game: pyspiel.Game, spec: Spec, network: Network, values_every_seat: bool
+        self,
+        game: pyspiel.Game,
+        spec: Spec,
+        network: Network,
+        values_every_seat: bool,
+        rivalry: float = 0,
     ) -> None:
         if not games.has_secrets(game):
             refuse_memory(network, "a search of a game with no secrets")
-        self.memory_size = network.memory_size
+        self.memory_size, self.rivalry = network.memory_size, rivalry
         self._game, self._spec, self._network = game, spec, network
         self._device = next(network.parameters()).device
         is_on_cpu = self._device.type == "cpu"

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyspiel
@@ -111,7 +111,8 @@ class Incremental(Network):
     def muon_parameters(self) -> list[nn.Parameter]:
         """A sum of rewards mostly tells how far play has come. Under Adam, the first layer would
         learn little else. Where the stakes are a win, Muon would there only enlarge the noise."""
-        return [self.hidden.weight] + [self.own] * (not self.stakes.is_squashed)
+        first = [] if self.stakes.is_squashed else [self.own]
+        return [cast(nn.Parameter, self.hidden.weight), *first]
 
     def table(self) -> Tensor:
         """Each feature's weights in the first layer."""

@@ -89,7 +89,8 @@ class RunPolicy(policy.Policy):
         return self._planner
 
     def evaluator(self) -> Evaluator:
-        return Evaluator(self.game, self.spec, self.network, self.run.values_every_seat)
+        rivalry = cast(float, self.settings.get("rivalry", 0))
+        return Evaluator(self.game, self.spec, self.network, self.run.values_every_seat, rivalry)
 
     def search_options(self) -> SearchOptions:
         weight = MATCH_VALUE_WEIGHT

@@ -54,10 +54,23 @@ def has_fixed_sum(game: pyspiel.Game, seen_sums: np.ndarray) -> bool:
     return game.utility_sum() is not None
 
 
+def is_scored_contest(game: pyspiel.Game) -> bool:
+    """Each side earns a score of its own, but the rules say that the highest wins."""
+    return any(each.is_contest for each in facts.of(game).records)
+
+
 def is_contest(game: pyspiel.Game, seen_sums: np.ndarray) -> bool:
     """Whether the aim is to outscore the others, and not only to earn much."""
-    is_known = any(each.is_contest for each in facts.of(game).records)
-    return not is_cooperative(game) and (is_known or has_fixed_sum(game, seen_sums))
+    return not is_cooperative(game) and (is_scored_contest(game) or has_fixed_sum(game, seen_sums))
+
+
+def stakes(game: pyspiel.Game, rivalry: float) -> np.ndarray:
+    """[P, P]: a seat plays for its own reward, less that share of the mean of its rivals'."""
+    are_rivals = np.ones((game.num_players(),) * 2)
+    for side in sides(game):
+        are_rivals[np.ix_(side, side)] = 0
+    shares = are_rivals / are_rivals.sum(axis=1, keepdims=True).clip(1)
+    return np.asarray(np.eye(len(shares)) - rivalry * shares, np.float32)
 
 
 def pays_at_end(game: pyspiel.Game) -> bool:

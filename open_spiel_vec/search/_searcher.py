@@ -93,7 +93,7 @@ class Searcher:
             tensors. A value is that seat's return from the leaf on. None is a uniform prior and
             one random playout. If its attribute `values_every_seat` is False, only the mover's
             value is read. With secrets, it may have a `memory_size`. It then gets
-            `Leaves.memory`, and also returns the new memory.
+            `Leaves.memory`, and also returns the new memory. Its `rivalry` is as in PPO.
         algorithm: "gumbel" or "puct". PUCT keeps the subtree of the moves that were played.
         simulations: How many each tree gets in each run.
         noise: False, for matches, adds no noise and takes the best action.
@@ -168,6 +168,7 @@ class Searcher:
         if (has_secrets := games.has_secrets(game)) and algorithm == "puct":
             raise UsageError(f"algorithm='puct' needs perfect information, which {game} lacks")
         memory = integer("memory_size", getattr(evaluate, "memory_size", 0), 0)
+        rivalry = number("rivalry", getattr(evaluate, "rivalry", 0), high=1)
         if memory and (not has_secrets or traits.rules_digest(game)):
             raise UsageError(
                 f"a search serves a memory_size only in OpenSpiel's games with secrets, not {game}"
@@ -198,6 +199,7 @@ class Searcher:
             "most_growing": growing,
             "is_greedy": traits.is_cooperative(game) and not noise,
             "memory_size": memory,
+            "stakes": traits.stakes(game, rivalry).ravel().tolist(),
             "span_of_returns": span if 0 < span < math.inf else 1,
             "discount": discount,
             "max_num_considered_actions": min(considered, spec.num_actions),

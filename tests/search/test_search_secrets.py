@@ -258,3 +258,17 @@ def test_a_search_with_memory_begins_with_the_policy_that_the_run_has(tmp_path):
 def test_memory_is_refused_where_a_position_has_no_past_to_go_through():
     with osv.make("tic_tac_toe") as env, pytest.raises(osv.UsageError, match="memory_size"):
         search.Searcher(env, FirstHand(env.spec))
+
+
+def test_with_rivalry_a_move_is_worth_the_movers_lead():
+    """In kuhn_poker a king faces a bet. Its lead is twice its return, since the sum is zero."""
+    state = redealing.played(pyspiel.load_game("kuhn_poker"), [0, 2, BET])
+
+    def evaluate(leaves):
+        return np.zeros((len(leaves), 2)), np.zeros((len(leaves), 2))
+
+    evaluate.rivalry = 1
+    with standing_at("kuhn_poker", state.history()) as env:
+        found = search.Searcher(env, evaluate, simulations=8).run(details=True)
+    returns = [state.child(action).returns() for action in (FOLD, BET)]
+    assert found.action_values[0].tolist() == [own - other for other, own in returns]

@@ -219,3 +219,9 @@ def test_a_bot_that_cannot_search_plays_its_policy_unless_it_is_given_a_limit(tm
     assert sum(pyspiel.evaluate_bots(state, bots, 0)) == 0 and state.is_terminal()
     with pytest.raises(osv.UnsupportedGameError, match="hidden"):
         selfplay.load_bot(tmp_path, simulations=10)
+
+
+@pytest.mark.parametrize(("name", "turns"), [("2048", 1), ("tic_tac_toe", 8)])
+def test_a_lone_player_does_not_learn_from_turned_boards(name, turns, tmp_path):
+    selfplay.train(name, tmp_path, steps=8, show_progress=False)
+    assert len(selfplay.load_policy(tmp_path).network.renamings()[0]) == turns

@@ -321,3 +321,34 @@ def test_cards_that_pay_the_same_are_alike_only_if_they_are_as_likely(chances, c
         pyspiel.load_efg_game(text), lambda x: x.information_state_string()
     )
     assert len(classes) == 3 and len(set(classes.values())) == count
+
+
+@pytest.mark.parametrize(("options", "rivalry"), [({}, 1), ({"rivalry": 0.0}, 0)])
+def test_where_the_highest_score_wins_a_seat_plays_for_its_lead(options, rivalry, tmp_path):
+    name, met, wanted = "oh_hell(num_tricks_fixed=1)", set(), set()
+
+    class Noting(selfplay.PPO):
+        def loss(self, minibatch):
+            met.update((minibatch.returns * base.reward_scale(self.spec)).tolist())
+            return super().loss(minibatch)
+
+    sizes = {"num_envs": 8, "batch_steps": 480, "gae_lambda": 1.0}  # Each batch ends its episodes.
+    selfplay.train(name, tmp_path, algorithm=Noting, steps=480, **sizes, **options)
+    rng, game = np.random.default_rng(0), pyspiel.load_game(name)
+    for _ in range(300):
+        state = game.new_initial_state()
+        while not state.is_terminal():
+            state.apply_action(rng.choice(state.legal_actions()))
+        wanted.update(x - rivalry * (sum(state.returns()) - x) / 2 for x in state.returns())
+    assert {round(each, 2) for each in met} == wanted
+
+
+@pytest.mark.parametrize("name", ["tic_tac_toe", "tiny_hanabi"])
+def test_rivalry_is_refused_without_rivals_and_secrets(name, tmp_path):
+    with pytest.raises(osv.UsageError, match="rivalry serves only"):
+        selfplay.train(name, tmp_path, steps=8, rivalry=0.5)
+
+
+def test_a_setting_of_another_algorithm_is_refused_with_its_name(tmp_path):
+    with pytest.raises(osv.UsageError, match='needs algorithm="lookahead"'):
+        selfplay.train("connect_four", tmp_path, steps=8, widen_every=0)

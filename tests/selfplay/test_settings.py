@@ -83,10 +83,12 @@ def weights(tmp_path_factory):
     "algorithm", [pytest.param("ppo"), pytest.param("alphazero", marks=needs_build)]
 )
 def test_each_setting_changes_the_weights(algorithm, weights):
-    """The tensor that a run sees has a test of its own, in a game that has two."""
+    """The tensor that a run sees, and rivalry, have tests of their own in games that suit them."""
     kind = {"ppo": selfplay.PPO, "alphazero": selfplay.AlphaZero}[algorithm].Settings
     changes = CHANGES[algorithm]
-    assert {x.name for x in dataclasses.fields(kind)} == {*changes, "observation_type"}
+    assert {x.name for x in dataclasses.fields(kind)} - {"observation_type", "rivalry"} == {
+        *changes
+    }
     usual = weights(algorithm)
     assert usual.equal(weights(algorithm, seed=0))
     assert not [k for k, x in changes.items() if usual.equal(weights(algorithm, **{k: x}))]

@@ -27,7 +27,6 @@ class Tricks(ScaledNetwork):
         known = GAMES.get(game.get_type().short_name)
         if known is None or known.tensor != spec.observation_type:
             raise UsageError(f"this network reads only the default tensors of {', '.join(GAMES)}")
-        self._known = known
         self._read = functools.partial(known.read, given=game.get_parameters())
         contracts = known.contracts(game.get_parameters())
         self.grid = len(contracts[0]), max(len(suit) for each in contracts for suit in each)
@@ -127,8 +126,9 @@ class CountingTricks(Tricks):
     learns_memory = False
 
     def __init__(self, spec: Spec, game: pyspiel.Game, width: int = 128) -> None:
-        if not GAMES.get(game.get_type().short_name, GAMES["hearts"]).forgets:
+        if (known := GAMES.get(game.get_type().short_name)) is None or not known.forgets:
             raise UsageError("this network serves only skat and spades")
+        self._points = known.points
         super().__init__(spec, game, width)
         self.memory_size = self._deck // spec.num_players * (spec.num_players + 1)
 
@@ -137,7 +137,7 @@ class CountingTricks(Tricks):
         seats = seen.tricks.shape[2]
         shape = info_state.shape[0], self._deck // seats, seats + 1
         kept = info_state.new_zeros(shape) if memory is None else memory.reshape(shape)
-        return recalled(seen, kept.long(), self._known.points)
+        return recalled(seen, kept.long(), self._points)
 
     def forward(  # type: ignore[override]
         self, info_state: Tensor, players: Tensor, memory: Tensor

@@ -58,9 +58,7 @@ class Actor(_algorithm.Actor[replay.Record]):
         self._batch = self._env.restore(self._env.snapshot())
         self._openings[: len(playing)] = openings
 
-    def _evaluated(
-        self, judge: evaluator.Evaluator, leaves: search.Leaves
-    ) -> tuple[Tensor, Tensor]:
+    def _evaluated(self, judge: evaluator.Evaluator, leaves: search.Leaves) -> tuple[Tensor, ...]:
         return judge(leaves)
 
     def _searcher(self, seed: int, is_late: Callable[[], bool]) -> search.Searcher:

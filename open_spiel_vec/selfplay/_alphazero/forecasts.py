@@ -25,7 +25,7 @@ class Forecasting(actor.Actor):
         sent = self.setup.sent(views)
         return self.setup.spec.unpack(sent) if sent.dtype == torch.uint8 else sent
 
-    def _evaluated(self, judge: Evaluator, leaves: search.Leaves) -> tuple[Tensor, Tensor]:
+    def _evaluated(self, judge: Evaluator, leaves: search.Leaves) -> tuple[Tensor, ...]:
         """A search's first leaves are its roots, which `_think` has judged already."""
         roots, self._roots = self._roots, None
         return (roots[0][leaves.env_ids], roots[1][leaves.env_ids]) if roots else judge(leaves)

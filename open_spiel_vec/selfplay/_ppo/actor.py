@@ -18,6 +18,7 @@ from open_spiel_vec._networks.base import (
 from open_spiel_vec._players import Decisions, decisions
 from open_spiel_vec._players.turns import some_of
 from open_spiel_vec._runs.checkpoint import Groups
+from open_spiel_vec._spiel import traits
 from open_spiel_vec.selfplay import _algorithm, _episodes
 from open_spiel_vec.selfplay._ppo.average import AveragePolicy
 from open_spiel_vec.selfplay._ppo.league import League
@@ -45,7 +46,7 @@ class Actor(_algorithm.Actor[Rollout | None]):
         self._buffer = RolloutBuffer(
             count, setup.spec.num_players, gamma=settings.gamma, gae_lambda=settings.gae_lambda
         )
-        self._batch = self._env.reset()
+        self._batch, self._stakes = self._env.reset(), traits.stakes(setup.game, settings.rivalry)
         self._memory = np.zeros((count, setup.spec.num_players, network.memory_size), np.float32)
         self._league = League(self._env, network, setup) if setup.rivals else None
 
@@ -68,6 +69,8 @@ class Actor(_algorithm.Actor[Rollout | None]):
                 league.deal(batch)
             if limit := settings.first_penalty:
                 batch.rewards[:] -= relief * np.minimum(batch.rewards + limit, 0)
+            if settings.rivalry:
+                batch.rewards[:] = batch.rewards @ self._stakes.T
             self._buffer.add_outcomes(batch, self._final_values(batch))
             self._memory[batch.is_first] = 0
             if is_late():

@@ -21,6 +21,8 @@ from open_spiel_vec._networks.base import (
     rounded_up,
 )
 from open_spiel_vec._runs.checkpoint import Groups
+from open_spiel_vec._spiel import traits
+from open_spiel_vec._spiel.games import has_secrets
 from open_spiel_vec.selfplay import _algorithm
 from open_spiel_vec.selfplay._algorithm import Setup
 from open_spiel_vec.selfplay._ppo import natural, sequences
@@ -111,6 +113,10 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         spec, steps = setup.spec, setup.run.target_steps or math.inf
         if setup.rivals and spec.num_players == 1:
             raise UsageError(f"{setup.run.game} has one player, so no seat is left for an opponent")
+        if settings.rivalry and (
+            traits.is_cooperative(game := setup.game) or not has_secrets(game)
+        ):
+            raise UsageError(f"rivalry serves only games with rivals and secrets, not {game}")
         batch = min(settings.batch_at(steps), steps)
         rows = int(max(settings.num_envs, batch)) // setup.ranks.count
         stored = 2 * (4 * spec.info_state_size + spec.num_actions)

@@ -48,6 +48,9 @@ class Settings(_settings.Settings):
     first_penalty: float = setting(
         0.0, "At first no step costs more than this, in the game's units. 0 is off."
     )
+    rivalry: float = setting(
+        0.0, "A seat plays for its reward less this share of its rivals' mean.", high=1
+    )
 
     def rate_schedule(self) -> Schedule:
         return Schedule(self.learning_rate, 0, fades_after=self.cool_after)

@@ -100,6 +100,7 @@ def _bluffing_large(task: Task) -> Values:
 def _large_game(task: Task) -> Values:
     """No position comes up twice, so a step is worth more than a second pass over an old one."""
     is_team = traits.is_cooperative(task.game)  # A discount keeps it from putting off its goal.
+    is_contest = traits.is_scored_contest(task.game) and task.game.utility_sum() is None
     width = 128 if task.spec.num_actions < 2**15 else 32  # Or saving the last layer takes seconds.
     return with_network("scaled_mlp", width=width, learning_rate=4e-3, max_gradient_norm=0.0) | {
         "merge_positions": False,
@@ -115,6 +116,8 @@ def _large_game(task: Task) -> Values:
         "entropy_end": 0.01,
         "barrier": 0.02,  # Or seats that cannot yet play a hand learn never to bid, and stay so.
         "barrier_end": 0.0,
+        # For its own score alone, a side would not trouble to spoil the others'.
+        "rivalry": float(is_contest and games.has_secrets(task.game)),
     }
 
 

@@ -202,6 +202,14 @@ def _require_effect(
             raise osv.UsageError(f"{name}={value} would do nothing here, since {idle[name]}")
 
 
+def _require_own_settings(algorithm: type[Algorithm], request: Request) -> None:
+    """Names the algorithm that was probably meant."""
+    for name in sorted(request.settings.keys() - _settings.options(algorithm.Settings).keys()):
+        if owners := [k for k, x in ALGORITHMS.items() if name in _settings.options(x.Settings)]:
+            ways = " or ".join(f'algorithm="{each}"' for each in owners)
+            raise osv.UsageError(f"unknown setting {name!r} for this algorithm; it needs {ways}")
+
+
 def _from_scratch(request: Request, ranks: Ranks, network_seed: int) -> Plan:
     assert request.game is not None
     algorithm = find_algorithm(
@@ -210,6 +218,7 @@ def _from_scratch(request: Request, ranks: Ranks, network_seed: int) -> Plan:
     reserved = {*vars(request), "out", "ranks"} - {"network"}
     if taken := _settings.options(algorithm.Settings).keys() & reserved:
         raise osv.UsageError(f"{min(taken)!r} is an argument of train, so no setting can be")
+    _require_own_settings(algorithm, request)
     given = _settings.checked(algorithm.Settings, request.settings)
     given = _settings.users_defaults(algorithm.Settings) | given
     game, view = games.load(request.game), given.get("observation_type")
