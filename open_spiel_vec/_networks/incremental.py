@@ -109,8 +109,7 @@ class Incremental(Network):
         super()._load_from_state_dict(state, prefix, *more)
 
     def muon_parameters(self) -> list[nn.Parameter]:
-        """A sum of rewards mostly tells how far play has come. Under Adam, the first layer would
-        learn little else. Where the stakes are a win, Muon would there only enlarge the noise."""
+        """In the first layer, Muon gains with rewards on the way, and loses in other games."""
         first = [] if self.stakes.is_squashed else [self.own]
         return [cast(nn.Parameter, self.hidden.weight), *first]
 

@@ -26,7 +26,8 @@ class _Exported(nn.Module):
         logits, values, kept = judged(self.network, info_state, players, memory)
         probabilities = logits.masked_fill(~legal_mask, -torch.inf).softmax(dim=1)
         outputs = probabilities, of_movers(values, players) * self.scale
-        return outputs if memory is None else (*outputs, kept)
+        # `_follow_the_inputs` may replace the step that made the memory, but no output.
+        return outputs if memory is None else (*outputs, kept.clone())
 
 
 def _follow_the_inputs(program: torch.export.ExportedProgram) -> None:

@@ -136,6 +136,22 @@ def test_its_memory_has_every_trick_that_the_tensor_has_forgotten(name):
     assert checked > 50
 
 
+def test_a_run_that_counts_cards_resumes_and_exports(tmp_path):
+    sizes = {"num_envs": 16, "batch_steps": 512, "show_progress": False}
+    selfplay.train("skat", tmp_path, steps=1024, **sizes)
+    assert selfplay.train(out=tmp_path, steps=1536, resume=True, show_progress=False) == 512
+    main(["export", str(tmp_path)])
+    policy = selfplay.load_policy(tmp_path)
+    *_, (state, _, _) = Reader("skat").plays(deals=3)
+    seat, mask = state.current_player(), state.legal_actions_mask()
+    memory = torch.tensor(policy.recall(state, seat))
+    inputs = torch.tensor(policy.view(state, seat))[None], torch.tensor([mask]).bool()
+    exported = torch.export.load(tmp_path / "policy.pt2").module()
+    shares = exported(*inputs, torch.tensor([seat]), memory)[0][0]
+    wanted = policy.action_probabilities(state)
+    assert memory.any() and {x: shares[x].item() for x in wanted} == pytest.approx(wanted, abs=1e-5)
+
+
 def test_it_refuses_other_games(tmp_path):
     with pytest.raises(osv.UsageError, match="reads only the default tensors of euchre"):
         selfplay.train("gin_rummy", tmp_path, network="tricks", steps=8)

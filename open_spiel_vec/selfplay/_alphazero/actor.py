@@ -65,7 +65,7 @@ class Actor(_algorithm.Actor[replay.Record]):
         game, spec, settings = self.setup.game, self.setup.spec, self.settings
         judge = evaluator.Evaluator(game, spec, self.network, values_every_seat=True)
 
-        def evaluate(leaves: search.Leaves) -> tuple[Tensor, Tensor]:
+        def evaluate(leaves: search.Leaves) -> tuple[Tensor, ...]:
             if is_late():
                 raise _OutOfTime
             self._answer = self._evaluated(judge, leaves)

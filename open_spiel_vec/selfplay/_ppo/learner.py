@@ -113,9 +113,8 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
         spec, steps = setup.spec, setup.run.target_steps or math.inf
         if setup.rivals and spec.num_players == 1:
             raise UsageError(f"{setup.run.game} has one player, so no seat is left for an opponent")
-        if settings.rivalry and (
-            traits.is_cooperative(game := setup.game) or not has_secrets(game)
-        ):
+        game = setup.game
+        if settings.rivalry and (traits.is_cooperative(game) or not has_secrets(game)):
             raise UsageError(f"rivalry serves only games with rivals and secrets, not {game}")
         batch = min(settings.batch_at(steps), steps)
         rows = int(max(settings.num_envs, batch)) // setup.ranks.count
