@@ -142,7 +142,7 @@ def test_a_run_that_counts_cards_resumes_and_exports(tmp_path):
     assert selfplay.train(out=tmp_path, steps=1536, resume=True, show_progress=False) == 512
     main(["export", str(tmp_path)])
     policy = selfplay.load_policy(tmp_path)
-    *_, (state, _, _) = Reader("skat").plays(deals=3)
+    state = max((x[0] for x in Reader("skat").plays(deals=3)), key=pyspiel.State.move_number)
     seat, mask = state.current_player(), state.legal_actions_mask()
     memory = torch.tensor(policy.recall(state, seat))
     inputs = torch.tensor(policy.view(state, seat))[None], torch.tensor([mask]).bool()
