@@ -8,13 +8,13 @@ import pytest
 torch = pytest.importorskip("torch")
 torch.set_num_threads(1)  # Tests run side by side, where torch's threads fight for cores.
 
-from open_spiel_vec import selfplay  # noqa: E402
+from open_spiel_vec import _tuned, selfplay  # noqa: E402
 from open_spiel_vec._runs import building, checkpoint  # noqa: E402
 
 GENERAL_NETWORKS = [
     name
     for name in building.BUILT_IN
-    if name not in ("go", "chess", "hidden_board", "tricks", "recurrent")
+    if name != "recurrent" and not any(name in each.networks for each in _tuned.ALL)
 ]
 SMALL = {"num_envs": 8, "batch_steps": 64, "show_progress": False}
 TINY = {**SMALL, "width": 8}

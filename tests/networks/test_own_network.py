@@ -101,7 +101,8 @@ def test_each_built_in_network_is_one_class_for_both_algorithms(name, options, t
     selfplay.train(game, tmp_path, network=name, steps=96, **sizes, **options)
     network = selfplay.load_policy(tmp_path).network
     assert type(network) is building.BUILT_IN[name] and isinstance(network, selfplay.Network)
-    assert ("muon" in stored(tmp_path)) == (name in ("residual", "resnet", "conv_resnet"))
+    by_muon = "incremental", "residual", "resnet", "conv_resnet"
+    assert ("muon" in stored(tmp_path)) == (name in by_muon)
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,8 @@ GUARDS = [
     ("ppo", "bluffing_large", "dark_hex", 150_000, mean_return, 0.5),
     ("ppo", "large_game", "markov_soccer", 200_000, mean_return, 0.3),
     ("ppo", "tricks", "euchre", 200_000, mean_return, 0.5),
+    ("ppo", "counting_tricks", "skat", 150_000, mean_return, 0.04),
+    ("ppo", "melds", "gin_rummy", 150_000, mean_return, 10),
     ("ppo", "team", "catch", 80_000, mean_return, 0.6),
     ("ppo", "signalling", "hanabi(players=2,colors=2,hand_size=2)", 200_000, mean_return, 0.6),
     ("ppo", "exploiter", "tic_tac_toe", 80_000, mean_return, 0.25),
