@@ -16,6 +16,7 @@ constexpr int kMostLoudMoves = 6, kForcedShare = 4;
 constexpr int64_t kFirstPassExpansions = 100;
 // The table is sized for the search, since a large one takes long to clear.
 constexpr double kMostEntries = 1 << 20, kExpansionsASecond = 2e5;
+constexpr size_t kScoresAnEntry = 4, kMostScores = 1 << 17;
 
 float JustAbove(float score) { return score + 1e-5f * (1 + std::abs(score)); }
 
@@ -27,6 +28,7 @@ Choice AlphaBeta::Choose(int mover, std::span<const int> actions, const Budget& 
   const std::chrono::duration<double> time = budget.deadline - Budget::Clock::now();
   const double expected = std::min<double>(budget.expansions, time.count() * kExpansionsASecond);
   table_.resize(std::bit_ceil(size_t(std::clamp(2 * expected, 256., kMostEntries))));
+  judge_.Remember(std::min(kScoresAnEntry * table_.size(), kMostScores));
   for (Ply& ply : plies_) ply.killer = -1, ply.actions.clear();
 
   std::vector<Node>& children = plies_[0].children;
@@ -80,7 +82,7 @@ AlphaBeta::Node AlphaBeta::Visit(int ply, int mover, int action, int seat) {
   const float score = judge_.Score(ply + 1, viewer, node.mover == kChance ? action : -1, seat);
   node.score += stakes_.is_squashed ? score : stakes_.discount * score;
   // A tensor may not show how much of a turn has been played.
-  node.key = judge_.features(viewer).key() + salt_ + (mover == node.mover);
+  node.key = judge_.Key(viewer) + salt_ + (mover == node.mover);
   return node;
 }
 

@@ -9,12 +9,12 @@ FeatureSet::FeatureSet(const Features& features, int seat, Packing layout)
       slot_of_byte_(layout_.size),
       changes_(features.count + 3),
       row_((layout_.size + 7) / 8),
-      last_row_(row_),
+      taken_row_(row_),
       differing_(row_),
       watched_(row_),
       on_(features.words()),
       keys_(features.count),
-      key_(Random{uint64_t(seat)}.Next()) {
+      taken_key_(Random{uint64_t(seat)}.Next()) {
   Random random{~uint64_t{0} / 3};
   for (uint64_t& key : keys_) key = random.Next();
 

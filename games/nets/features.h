@@ -2,6 +2,7 @@
 // open_spiel_vec/_networks/features.py chooses them.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "base/line.h"
@@ -26,29 +27,34 @@ class FeatureSet {
  public:
   FeatureSet(const Features& features, int seat, Packing layout);
 
-  // Afterwards `changes` lists the features that went on or off.
+  // Finds the view's `key`, and its `changes`: the features that differ from those last taken.
   template <class Simd>
   void Read(const Line& line, int ply, int context) {
     line.View(ply, seat_, layout_, reinterpret_cast<uint8_t*>(row_.data()));
     for (size_t i = 0; i < row_.size(); ++i) {
-      differing_[i] = ((row_[i] ^ last_row_[i]) | stale_) & watched_[i];
-      last_row_[i] = row_[i];
+      differing_[i] = ((row_[i] ^ taken_row_[i]) | stale_) & watched_[i];
     }
-    stale_ = num_changes_ = 0;
+    num_changes_ = 0;
     for (size_t first = 0; first < row_.size(); first += 64) {
       const LegalSet words(&differing_[first], std::min<size_t>(64, row_.size() - first));
       ForEachBit(WordsInUse(Simd{}, words), [&](int word) { ReadWord(first + word); });
     }
-    if (context != context_) {
-      for (int each : {context_, context}) {
+    if ((context_ = context) != taken_context_) {
+      for (int each : {taken_context_, context}) {
         if (each != kNoContext) changes_[num_changes_++] = each;
       }
-      context_ = context;
     }
-    for (int feature : changes()) {
-      on_[feature / 64] ^= uint64_t{1} << feature % 64;
-      key_ ^= keys_[feature];
-    }
+    key_ = taken_key_, is_taken_ = false;
+    for (int feature : changes()) key_ ^= keys_[feature];
+  }
+
+  // Turns on the features that were last read. False if they are on already.
+  bool Take() {
+    if (std::exchange(is_taken_, true)) return false;
+    for (int feature : changes()) on_[feature / 64] ^= uint64_t{1} << feature % 64;
+    row_.swap(taken_row_);
+    taken_context_ = context_, taken_key_ = key_, stale_ = 0;
+    return true;
   }
 
   std::span<const int> changes() const { return {changes_.data(), num_changes_}; }
@@ -97,13 +103,14 @@ class FeatureSet {
     }
   }
 
-  int seat_, context_ = kNoContext;
+  int seat_, context_ = kNoContext, taken_context_ = kNoContext;
+  bool is_taken_ = true;
   Packing layout_;
   std::vector<Test> tests_;
   std::vector<Slot> slots_;  // Those of the bits come first, each at its bit's place.
   std::vector<int> slot_of_byte_, changes_;
-  std::vector<uint64_t> row_, last_row_, differing_, watched_, on_, keys_;
-  uint64_t key_, stale_ = ~uint64_t{0};
+  std::vector<uint64_t> row_, taken_row_, differing_, watched_, on_, keys_;
+  uint64_t key_ = 0, taken_key_, stale_ = ~uint64_t{0};
   size_t num_changes_ = 0;
 };
 

@@ -56,18 +56,29 @@ class Judge {
     const Stakes& stakes = model_.stakes;
     const int context = action < 0 ? kNoContext : model_.inputs->features.contexts[viewer][action];
     const int place = seat - viewer + (seat < viewer ? stakes.players : 0);
+    const int output = stakes.kind == Stakes::kEachAlone ? place : 0;
     const float score = WithWidestSimd([&]<class Simd>(Simd) {
-      auto& [features, patterns, sums] = seats_[viewer];
-      features.template Read<Simd>(line_, ply, context);
-      model_.network.template Update<Simd>(features, patterns, sums.data());
-      const int output = stakes.kind == Stakes::kEachAlone ? place : 0;
-      return model_.network.template Output<Simd>(sums.data(), viewer, output);
+      Seat& own = seats_[viewer];
+      own.features.template Read<Simd>(line_, ply, context);
+      const uint64_t key = own.features.key() + output;
+      Known& known = known_[key & (known_.size() - 1)];
+      if (known.key == key) return known.score;
+      CatchUp<Simd>(own);
+      known = {key, model_.network.template Output<Simd>(own.sums.data(), viewer, output)};
+      return known.score;
     });
     return stakes.AreRivals(seat, viewer) ? -score : score;
   }
 
-  // Those of the last position that it scored for this viewer.
-  const FeatureSet& features(int viewer) const { return seats_[viewer].features; }
+  // Moves in another order, and each deeper pass of a search, meet the same positions again.
+  void Remember(size_t scores) { known_.resize(std::bit_ceil(scores)); }
+
+  // These two are of the last position that it scored for this viewer.
+  uint64_t Key(int viewer) const { return seats_[viewer].features.key(); }
+  LegalSet Bits(int viewer) {
+    WithWidestSimd([&]<class Simd>(Simd) { CatchUp<Simd>(seats_[viewer]); });
+    return seats_[viewer].features.bits();
+  }
   int64_t count() const { return count_; }
 
   // What the move into this position paid, as a value. Where chance is to move, the game cannot say
@@ -94,10 +105,21 @@ class Judge {
     PatternSet patterns;
     std::vector<Piece> sums;
   };
+  struct Known {
+    uint64_t key = 0;
+    float score = 0;
+  };
+
+  template <class Simd>
+  void CatchUp(Seat& seat) const {
+    if (!seat.features.Take()) return;
+    model_.network.template Update<Simd>(seat.features, seat.patterns, seat.sums.data());
+  }
 
   const Model& model_;
   Line& line_;
   std::vector<Seat> seats_;
+  std::vector<Known> known_ = {{}};
   std::vector<double> rewards_;
   std::vector<ChanceOutcome> outcomes_;
   int64_t count_ = 0;

@@ -32,7 +32,7 @@ class Network {
   // The first layer's sums, while no feature is on.
   const std::vector<Piece>& bias() const { return bias_; }
 
-  // Brings `sums` up to date with the last `Read`. Integers leave no trace of earlier views.
+  // Brings `sums` up to date with the last `Take`. Integers leave no trace of earlier views.
   template <class Simd>
   void Update(const FeatureSet& features, PatternSet& patterns, Piece* sums) const {
     const size_t pieces = bias_.size();

@@ -37,7 +37,7 @@ class PatternSet {
         rows_(patterns.first_rows),
         changes_(rows_.size() + 1) {}
 
-  // Call it after each `Read`.
+  // Call it after each `Take`.
   std::span<const Change> Follow(const FeatureSet& features) {
     if (rows_.empty()) return {};
     for (int feature : features.changes()) {

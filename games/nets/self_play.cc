@@ -20,7 +20,7 @@ Played SelfPlay::Play(uint64_t seed) {
   std::vector<double> rewards(players);
   int mover = line_.Restart();
   bool is_after_chance = mover == kChance;
-  mover = Roll(mover);
+  mover = Roll(mover, kNoRow);
   while (mover != kTerminal && played_.steps < manner_.max_episode_steps &&
          !*manner_.budget.is_stopped) {
     const bool explores = played_.steps < opening || random_.Uniform() < manner_.random_share;
@@ -34,7 +34,7 @@ Played SelfPlay::Play(uint64_t seed) {
       for (int seat = 0; seat < players; ++seat) {
         Numbers(step, kBaseline)[seat] = judge_.Reward(0, mover, seat);
       }
-      mover = Roll(mover);
+      mover = Roll(mover, steps_[step].row_after);
     }
     if (model_.stakes.is_squashed && mover != kTerminal) continue;
     for (int seat = 0; seat < players; ++seat) {
@@ -92,13 +92,17 @@ int SelfPlay::Decide(int mover, bool explores, bool records) {
   return action;
 }
 
-// Plays on until it is no longer chance's turn.
-int SelfPlay::Roll(int mover) {
-  while (mover == kChance) {
+// Plays on until it is no longer chance's turn. The row notes the first draw, if it is a fair one.
+int SelfPlay::Roll(int mover, int64_t row) {
+  for (; mover == kChance; row = kNoRow) {
     line_.Outcomes(0, outcomes_);
     double left = random_.Uniform();
     size_t drawn = 0;
     while (drawn + 1 < outcomes_.size() && (left -= outcomes_[drawn].probability) >= 0) ++drawn;
+    if (row != kNoRow && std::ranges::count(outcomes_, outcomes_[0].probability,
+                                            &ChanceOutcome::probability) == std::ssize(outcomes_)) {
+      played_.draws[2 * row] = drawn, played_.draws[2 * row + 1] = outcomes_.size();
+    }
     mover = line_.Advance(outcomes_[drawn].action);
   }
   return mover;
@@ -106,10 +110,11 @@ int SelfPlay::Roll(int mover) {
 
 // For the position that was last scored for this viewer.
 int64_t SelfPlay::AddRow(int viewer, int action) {
-  const LegalSet bits = judge_.features(viewer).bits();
+  const LegalSet bits = judge_.Bits(viewer);
   played_.features.insert(played_.features.end(), bits.begin(), bits.end());
   played_.targets.resize(played_.targets.size() + model_.stakes.players);
   played_.viewers.push_back(viewer), played_.actions.push_back(action);
+  played_.draws.insert(played_.draws.end(), {0, 1});
   return played_.viewers.size() - 1;
 }
 

@@ -15,10 +15,10 @@ struct Manner {
 };
 
 struct Played {
-  // For each row: the bits of its features, its viewer, the search's move or else -1, and the
-  // values from that seat on.
+  // For each row: the bits of its features, its viewer, the search's move or else -1, which of
+  // how many equally likely outcomes came next, and the values from that seat on.
   std::vector<uint64_t> features;
-  std::vector<int64_t> viewers, actions;
+  std::vector<int64_t> viewers, actions, draws;
   std::vector<float> targets;
   int64_t steps = 0, judged = 0;
   double first_seat_return = 0;
@@ -49,7 +49,7 @@ class SelfPlay {
   static constexpr int64_t kNoRow = -1;
 
   int Decide(int mover, bool explores, bool records);
-  int Roll(int mover);
+  int Roll(int mover, int64_t row);
   int64_t AddRow(int viewer, int action = -1);
   void SetTargets(int64_t row, const float* by_seat);
   void LookBack(bool has_ended);

@@ -177,6 +177,13 @@ def in_seats_block(info_state: Tensor, players: Tensor, count: int) -> Tensor:
     return (is_seat[:, :, None] * info_state[:, None]).flatten(1)
 
 
+def of_seat(units: Tensor, seats: Tensor, size: int) -> Tensor:
+    """Each row's own block of so many units, or the only block."""
+    if units.shape[1] == size:
+        return units
+    return units.gather(1, seats[:, None] * size + torch.arange(size, device=seats.device))
+
+
 def by_seat(from_mover: Tensor, players: Tensor) -> Tensor:
     """Reorders values whose first is the mover's, so that what one seat learns serves all."""
     count = from_mover.shape[1]

@@ -13,7 +13,8 @@ from torch.nn import functional
 
 from open_spiel_vec import Spec, UnsupportedGameError
 from open_spiel_vec._networks import features
-from open_spiel_vec._networks.base import Network, by_seat, quiet, reward_scale, scaled
+from open_spiel_vec._networks.base import Network, by_seat, of_seat, quiet, reward_scale, scaled
+from open_spiel_vec._networks.luck import Luck
 from open_spiel_vec._networks.patterns import Patterns
 from open_spiel_vec._networks.symmetries import Symmetries
 from open_spiel_vec.search import _lookahead
@@ -98,6 +99,8 @@ class Incremental(Network):
         nn.init.zeros_(self.output.bias)
         self.policy_hidden = nn.Linear(width, heads * _HIDDEN)
         self.policy_head = quiet(nn.Linear(_HIDDEN, spec.num_actions))
+        outcomes = game.max_chance_outcomes()
+        self.luck = Luck(width, heads, self.stakes.outputs, outcomes) if outcomes > 1 else None
 
     def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *more: Any) -> None:
         """Stored features hold, even where another sample of the game would give others."""
@@ -135,22 +138,14 @@ class Incremental(Network):
             by_head = [each + each.mean(dim=0) * self.are_alike for each in by_head]
         return [each.flatten(0, 1) for each in by_head]
 
-    def _narrowed(self, units: Tensor, viewers: Tensor) -> Tensor:
-        if units.shape[1] > _HIDDEN:
-            own = viewers[:, None] * _HIDDEN + torch.arange(_HIDDEN, device=viewers.device)
-            units = units.gather(1, own)
-        return units.relu()
-
     def scores(self, units: Tensor, viewers: Tensor) -> Tensor:
         """From the wide layer, with the viewer's first. games/nets/judge.h says what a score is."""
-        return (
-            self.output(self._narrowed(functional.linear(units, *self._second_layer()), viewers))
-            * self.gain
-        )
+        narrow = of_seat(functional.linear(units, *self._second_layer()), viewers, _HIDDEN)
+        return self.output(narrow.relu()) * self.gain
 
     def logits(self, units: Tensor, viewers: Tensor) -> Tensor:
         """By the actions' names, which are those of the first seat."""
-        return self.policy_head(self._narrowed(self.policy_hidden(units), viewers))
+        return self.policy_head(of_seat(self.policy_hidden(units), viewers, _HIDDEN).relu())
 
     def _units(self, views: Tensor, viewers: Tensor, actions: Tensor | None = None) -> Tensor:
         seen = views.gather(1, self.orders[:, self.entries][viewers])

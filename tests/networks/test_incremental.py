@@ -12,6 +12,7 @@ from training import torch
 
 import open_spiel_vec as osv
 from open_spiel_vec._networks.incremental import Incremental
+from open_spiel_vec._networks.luck import Luck
 from open_spiel_vec._runs import building
 from open_spiel_vec._runs.planner import Planner
 from open_spiel_vec.search._lookahead import Orders
@@ -144,7 +145,8 @@ def test_the_learner_sees_the_patterns_that_torch_finds_in_the_tensor():
     words = np.packbits(np.pad(is_on, [(0, 0), (0, 64)]), axis=1, bitorder="little").view(np.int64)
     replay = Replay(40, network.compiled_features(), *(x[:1] for x in network.renamings()))
     places = np.arange(80.0).reshape(40, 2) // 2
-    replay.add({"features": words, "viewers": zeros, "actions": zeros, "targets": places})
+    unread = {"viewers": zeros, "actions": zeros, "draws": places}
+    replay.add({"features": words, "targets": places, **unread})
     batch = replay.sample(64, np.random.default_rng(0), torch.device("cpu"))
     rows, offsets, holders, starts = batch.patterns
     sums = torch.nn.functional.embedding_bag(rows, network.patterns.table(), offsets, mode="sum")
@@ -163,6 +165,14 @@ def test_seats_that_see_from_their_own_side_learn_from_each_other(name, are_alik
     views = torch.tensor([each.observation_tensor() for each in positions(game, 8)])
     network.values(views, torch.zeros(8, dtype=torch.int64))[:, 0].sum().backward()
     assert network.hidden.weight.grad[32:].any() == are_alike
+
+
+@pytest.mark.parametrize("count", [1, 6, 100])
+def test_luck_is_zero_on_average_whatever_its_weights(count):
+    luck, units = Luck(8, 2, 3, 100), torch.rand(1, 8).expand(count, -1)
+    torch.nn.init.normal_(luck.output.weight), torch.nn.init.normal_(luck.output.bias)
+    each = luck(units, torch.ones(count).long(), torch.tensor([(i, count) for i in range(count)]))
+    assert each.mean(dim=0).abs().max() < 1e-5 and (each.abs().max() > 0.1) == (count > 1)
 
 
 def test_its_size_can_be_found_without_memory():

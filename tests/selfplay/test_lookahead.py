@@ -25,6 +25,7 @@ import open_spiel_vec as osv
 from open_spiel_vec import search, selfplay
 from open_spiel_vec._system import machine, native
 from open_spiel_vec.cli import main
+from open_spiel_vec.selfplay._lookahead.actor import Actor
 
 pytestmark = [needs_build, pytest.mark.usefixtures("quick")]
 QUIET = {"show_progress": False}
@@ -82,6 +83,38 @@ def test_its_export_imitates_it_and_knows_who_has_won(trained):
 )
 def test_it_learns_each_kind_of_game(game, steps, least, trained):
     assert selfplay.evaluate(trained(game, steps), episodes=100).pooled.mean_return.mean > least
+
+
+def test_it_learns_which_rolls_are_lucky(trained):
+    """In pig a one, which is the first outcome, loses the points of the turn."""
+    policy = selfplay.load_policy(trained("pig(players=3,winscore=20)", 40_000))
+    state, network, seats = policy.game.new_initial_state(), policy.network, torch.zeros(6).long()
+    for action in (0, 5, 0, 4):
+        state.apply_action(action)
+    units = network._units(torch.tensor([state.observation_tensor(0)] * 6), seats, seats)
+    own = network.luck(units, seats, torch.tensor([(face, 6) for face in range(6)]))[:, 0]
+    assert own[0] < -0.05 and own[0] < own[1] < own[5]
+
+
+@pytest.mark.parametrize(("game", "counts"), [("backgammon", {1, 36}), ("2048", {1})])
+def test_only_fair_draws_count_as_luck(game, counts, tmp_path):
+    selfplay.train(game, tmp_path, **BRIEF)
+    drawn, count = stored(tmp_path)["replay"]["draws"].T.tolist()
+    assert set(count) == counts and set(drawn) == set(range(max(counts)))
+
+
+def test_a_round_that_the_clock_cut_short_does_not_size_the_next(tmp_path, monkeypatch):
+    """It would seem to show that an episode takes one move."""
+    start, is_late = Actor._start, [False]
+    monkeypatch.setattr(Actor, "_start", lambda *given: [] if is_late[0] else start(*given))
+
+    def cut_one_round(update):
+        is_late[0] = update.steps > 1000 and len(set(seen)) == len(seen)
+        seen.append(update.steps)
+
+    seen = []
+    selfplay.train("connect_four", tmp_path, on_update=cut_one_round, **BRIEF | {"steps": 9000})
+    assert min(np.diff(seen)) == 0 and max(np.diff(seen)) < 1000
 
 
 @needs_numba

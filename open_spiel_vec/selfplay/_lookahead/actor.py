@@ -113,9 +113,11 @@ class Actor(_algorithm.Actor[Lessons]):
         self.tally.add(sums | {"env_seconds": sums["busy_seconds"] / self._threads})
         names = "steps", "episodes", "judged", "stalled", "surprise", "surprises"
         *kept, surprise, surprises = self.setup.ranks.add_up([sums[name] for name in names])
-        self._last = dict(zip(names, kept, strict=False))
+        found = dict(zip(names, kept, strict=False))
+        if found["episodes"]:  # A round that the clock cut short says nothing of the next.
+            self._last = found
         spread = surprise / surprises if surprises else float(self.network.spread)
-        return {"spread": spread, "judged_per_second": self._last["judged"] / seconds}
+        return {"spread": spread, "judged_per_second": found["judged"] / seconds}
 
     def _minibatches(self) -> Iterator[Minibatch | None]:
         settings, run, ranks = self.settings, self.setup.run, self.setup.ranks

@@ -88,6 +88,8 @@ class Learner(Algorithm[Lessons, Any]):
             _SumOfRows.apply(network.patterns.table(), minibatch.patterns),
         )
         scores = network.scores(units, seats)
+        if network.luck:
+            scores = scores + network.gain * network.luck(units, seats, minibatch.draws)
         targets = minibatch.targets[:, : scores.shape[1]]
         if network.stakes.is_squashed:
             # Unlike a squared error, this still tells a sure win from a likely one.

@@ -27,6 +27,8 @@ class Minibatch:
     players: Tensor
     actions: Tensor
     """What the search chose, by the first seat's names. It is -1 where there was no search."""
+    draws: Tensor
+    """[B, 2]: which of how many equally likely outcomes came next. Without such a draw, 0 of 1."""
     targets: Tensor
     """[B, K], with the viewer's first."""
 

@@ -12,7 +12,7 @@ Rows = dict[str, np.ndarray]
 
 
 def row_bytes(features: int, players: int) -> int:
-    return 8 * -(-features // 64) + 16 + 4 * players
+    return 8 * -(-features // 64) + 32 + 4 * players
 
 
 class Replay:
@@ -25,6 +25,7 @@ class Replay:
             "features": np.zeros((size, -(-feature_names.shape[1] // 64)), np.int64),
             "viewers": np.zeros(size, np.int64),
             "actions": np.zeros(size, np.int64),
+            "draws": np.zeros((size, 2), np.int64),
             "targets": np.zeros((size, action_names.shape[1]), np.float32),
         }
         self._added = self._held = 0
@@ -52,7 +53,8 @@ class Replay:
         lists = self._inputs.list(bits, places, self._feature_names, turns)
         viewers, actions = self._rows["viewers"][places], self._rows["actions"][places]
         actions = np.where(actions < 0, actions, self._action_names[turns, viewers, actions])
-        parts = (*lists, (viewers, actions, self._rows["targets"].take(places, axis=0)))
+        later = (self._rows[name].take(places, axis=0) for name in ("draws", "targets"))
+        parts = (*lists, (viewers, actions, *later))
         features, patterns, rest = ([torch.from_numpy(x).to(device) for x in xs] for xs in parts)
         return Minibatch(Lists(*features), Lists(*patterns), *rest)
 

@@ -22,11 +22,11 @@ def _pure_skill(task: Task) -> Values:
 def _with_chance(task: Task) -> Values:
     """Chance makes the games differ, and would multiply the cost of a deeper search."""
     plain = {"width": 256, "simulations": 0, "random_moves": 0, "explorations": 0.3, "noise": 0.0}
+    # A value travels back a few moves in each round, and old targets would hold up each leg.
+    fresh = {"td_lambda": 0.5, "batch_steps": 8192, "replay_steps": 32768}
     # A sum of many rewards varies less than a win or a loss, so targets can look further.
     far = {"td_lambda": 0.85, "learning_rate": 1e-3, "width": 64}
-    # Such a sum reaches back hundreds of moves, and old targets would hold up each leg of its way.
-    fresh = {"batch_steps": 8192, "replay_steps": 32768}
-    return {**plain} if traits.pays_at_end(task.game) else {**plain, **far, **fresh}
+    return {**plain, **fresh, **({} if traits.pays_at_end(task.game) else far)}
 
 
 def _choose(task: Task) -> str:
