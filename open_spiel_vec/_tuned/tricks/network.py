@@ -21,6 +21,8 @@ class Tricks(ScaledNetwork):
     """[contracts, cells], each cell's card plus 1, or 0."""
     cells: Tensor
     """[contracts, cards + 1], the reverse. No card lies in the cell past the grid."""
+    powers: Tensor
+    """[suits + 1, cells + 1], how high each cell stands in a trick that this suit leads."""
 
     def __init__(self, spec: Spec, game: pyspiel.Game, width: int = 128) -> None:
         super().__init__()
@@ -41,9 +43,14 @@ class Tricks(ScaledNetwork):
                 places = np.arange(self.grid[1] - len(suit), self.grid[1])
                 cards[contract, row, places] = numbers = np.array(suit, int) + 1
                 cells[contract, numbers] = row * self.grid[1] + places
+        leading, suit_of = np.arange(self.grid[0] + 1)[:, None], np.arange(size) // self.grid[1]
+        powers = (np.arange(size) + 1 + size * (suit_of == 0)) * (
+            (suit_of == leading) | (suit_of == 0)
+        )
         with torch.device("cpu"):  # Its weights may be laid out on the slow device "meta".
             self.register_buffer("cards", torch.tensor(cards).flatten(1), persistent=False)
             self.register_buffer("cells", torch.tensor(cells), persistent=False)
+            self.register_buffer("powers", pad(torch.tensor(powers).float(), (0, 1)), False)
             nothing = torch.zeros(1, spec.info_state_size), torch.zeros(1, dtype=torch.int64)
             _, of_cards, of_table = self.features(self.read(*nothing))
         narrow = max(width // 4, 1)
@@ -76,33 +83,34 @@ class Tricks(ScaledNetwork):
         has_played = trick < size
         led = trick.gather(1, has_played.long().argmax(dim=1, keepdim=True)) // ranks
 
-        def power(some: Tensor) -> Tensor:
-            suit = some // ranks
-            return (some + 1 + size * (suit == 0)) * (((suit == led) | (suit == 0)) & (some < size))
-
-        best, winner = power(trick).max(dim=1, keepdim=True)
+        powers = self.powers.index_select(0, led[:, 0])
+        best, winner = powers.gather(1, trick).max(dim=1, keepdim=True)
+        beats = (powers[:, :size] - best).clamp_(0, 1)
         # A seat that did not follow a suit has none of it.
-        leads = (cells.gather(1, seen.leads) // ranks)[..., None]
-        misses = ((played // ranks != leads) & (played < size)).to(hand)
-        voids = (one_hot(leads[..., 0], suits + 1).to(hand).mT @ misses)[:, :suits, 1:].clamp(max=1)
+        leads = (cells.gather(1, seen.leads) // ranks)[:, None]
+        others = played.mT[:, 1:].contiguous()
+        misses = ((others // ranks != leads) & (others < size)).to(hand)
+        voids = hand.new_zeros(hand.shape[0], seats - 1, suits + 1)
+        voids = voids.scatter_add(2, leads.expand_as(misses), misses)[..., :suits].clamp(max=1)
 
+        # The kinds of facts come first here, since torch is slow along a short last axis.
         is_held, held = hand.topk(self._most_held, dim=1)
-        rows = torch.stack([unseen, hand], dim=2).unflatten(1, self.grid)
-        totals, running = rows.sum(dim=2), rows.cumsum(dim=2).flatten(1, 2)
-        of_suit = torch.cat([totals, voids], dim=2)
-        own_suit = of_suit.gather(1, (held // ranks)[..., None].expand(-1, -1, seats + 1))
-        below = running.gather(1, held[..., None].expand(-1, -1, 2))
-        counts = torch.cat([below, own_suit[..., :2] - below], dim=2)
-        marks = [held < ranks, held // ranks == led, power(held) > best, held % ranks / ranks]
-        of_cards = [counts / 4, 1 / (1 + counts), own_suit[..., 2:], torch.stack(marks, dim=2)]
+        running = torch.stack([unseen, hand]).unflatten(2, self.grid).cumsum(dim=3)
+        of_suit, suit = torch.cat([running[..., -1], voids.transpose(0, 1)]), held // ranks
+        own_suit = of_suit.gather(2, suit.expand(seats + 1, -1, -1))
+        below = running.flatten(2).gather(2, held.expand(2, -1, -1))
+        counts = torch.cat([below, own_suit[:2] - below])
+        marks = [suit == 0, suit == led, beats.gather(1, held), (held - suit * ranks) / ranks]
+        marked = torch.stack([each.to(hand) for each in marks])
+        of_cards = torch.cat([counts / 4, 1 / (1 + counts), own_suit[2:], marked]).movedim(0, 2)
 
         on_table = pad(hand * 0, (0, 1)).scatter(1, trick, 1)
-        threats = (unseen * (power(torch.arange(size, device=led.device)[None]) > best)).sum(dim=1)
+        threats, of_suit = (unseen * beats).sum(dim=1), of_suit.movedim(0, 2)
         of_table = [hand, unseen, on_table, of_suit / 4, has_played, one_hot(winner, seats)]
         of_table += [1 / (1 + threats), one_hot(led, suits + 1), best > size, *seen.facts]
         of_table.append(one_hot(seen.contract, len(self.cards)))
         flat = [each[..., None].flatten(1).to(hand) for each in of_table]
-        return held.where(is_held > 0, size), torch.cat(of_cards, dim=2), torch.cat(flat, dim=1)
+        return held.where(is_held > 0, size), of_cards, torch.cat(flat, dim=1)
 
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
         return self.judge(self.read(info_state, players), players)
@@ -110,7 +118,9 @@ class Tricks(ScaledNetwork):
     def judge(self, seen: Reading, players: Tensor) -> tuple[Tensor, Tensor]:
         held, of_cards, of_table = self.features(seen)
         of_cells = pad(self.cell_head, (0, 0, 0, 1), value=-1e4)  # It silences an empty place.
-        cards = self.card_head(of_cards).add_(nn.functional.embedding(held, of_cells)).relu_()
+        cards = nn.functional.embedding(held.flatten(), of_cells)
+        cards = cards.addmm_(of_cards.flatten(0, 1), self.card_head.weight.T).relu_()
+        cards = cards.view(*held.shape, -1)
         table = self.stem(torch.cat([of_table, cards.sum(dim=1) / 4], dim=1)).relu_()
         table = table + self.hidden(table).relu_()
         scores = self.play_head(self.merit(cards).add_(self.aim(table)[:, None]).relu_())
