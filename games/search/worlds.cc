@@ -7,7 +7,6 @@ constexpr int kMostWorlds = 1 << 16;
 constexpr int kTrialsWithNoChoice = 16;  // They only give the position a value.
 // The others may not play by our policy, so no move of theirs rules a world out.
 constexpr double kShareOfSlips = 0.02;
-constexpr double kLeastEffectiveShare = 0.1;  // Of the worlds.
 // A trial's return is a TD(lambda) mix of the mover's values at its next turns.
 constexpr int kHorizon = 4;
 constexpr double kLambda = 0.7;
@@ -235,7 +234,8 @@ void Worlds::BeginWeighing(Walker& dealer) {
   stage_ = Stage::kWeighing, next_job_ = 0, num_jobs_ = worlds_.size();
 }
 
-// After many moves a few worlds have all the weight. It is then flattened until enough share it.
+// After many moves a few worlds have all the weight. It is then flattened until the root of their
+// number share it, so that a larger search comes nearer to the true weights.
 void Worlds::EndWeighing() {
   const double highest = std::ranges::max_element(worlds_, {}, &World::weight)->weight;
   std::vector<double> weights(worlds_.size());
@@ -247,7 +247,7 @@ void Worlds::EndWeighing() {
       weights[i] = total += own, squares += own * own;
     }
     effective_worlds_ = total * total / squares, power *= 0.8;
-  } while (effective_worlds_ < kLeastEffectiveShare * weights.size());
+  } while (effective_worlds_ * effective_worlds_ < weights.size());
   for (size_t i = 0; i < weights.size(); ++i) worlds_[i].weight = weights[i];
   BeginRound();
 }

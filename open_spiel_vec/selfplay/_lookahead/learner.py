@@ -88,7 +88,7 @@ class Learner(Algorithm[Lessons, Any]):
             _SumOfRows.apply(network.patterns.table(), minibatch.patterns),
         )
         scores = network.scores(units, seats)
-        if network.luck:
+        if network.luck and minibatch.draws[:, 1].max() > 1:
             scores = scores + network.gain * network.luck(units, seats, minibatch.draws)
         targets = minibatch.targets[:, : scores.shape[1]]
         if network.stakes.is_squashed:
