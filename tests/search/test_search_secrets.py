@@ -272,3 +272,18 @@ def test_with_rivalry_a_move_is_worth_the_movers_lead():
         found = search.Searcher(env, evaluate, simulations=8).run(details=True)
     returns = [state.child(action).returns() for action in (FOLD, BET)]
     assert found.action_values[0].tolist() == [own - other for other, own in returns]
+
+
+def test_a_large_search_believes_a_move_that_few_worlds_explain():
+    """The rival always bids its own die, so to call it a liar loses in 99% of the worlds."""
+    sides, liar = 25, 50
+
+    def evaluate(leaves):
+        logits, opens = np.zeros((len(leaves), liar + 1)), leaves.current_player == 0
+        logits[opens, :sides] = 30 * leaves.info_state[opens, 2 : 2 + sides]
+        logits[~opens, -2:] = 30
+        return logits, np.zeros((len(leaves), 2))
+
+    with standing_at(f"liars_dice(dice_sides={sides})", [2, 6, 2]) as env:
+        found = search.Searcher(env, evaluate, simulations=2000, seed=0).run(details=True)
+    assert found.action_values[0, liar] == pytest.approx(-1, abs=0.1)
