@@ -149,7 +149,7 @@ def planned(monkeypatch, tmp_path):
         ("hex", {"algorithm": "ppo"}, "open_game", "conv"),
         ("leduc_poker", {"opponent": "random"}, "exploiter_table", "table"),
         ("kuhn_poker", {"preset": "bluffing_table"}, "bluffing_table", "symmetric_table"),
-        ("hanabi", {}, "signalling", "residual"),
+        ("hanabi", {}, "signalling", "hints"),
         ("tiny_hanabi", {}, "team", "mlp"),
         ("connect_four", {"algorithm": "ppo"}, "few_moves", "resnet"),
         pytest.param(

@@ -134,7 +134,7 @@ def _signalling(task: Task) -> Values:
         "batch_steps": 4096,
         "epochs": 1,
         "minibatches": 2,
-        "cool_after": 4e6,  # The noise of large steps would hold a long run to a short one's score.
+        "cool_after": 4e6,  # The noise of large steps holds a long run back.
         "gamma": 0.97,
         "gae_lambda": 0.8,
         "entropy_end": 0.005,
