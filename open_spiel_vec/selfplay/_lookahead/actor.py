@@ -26,6 +26,7 @@ _FEWEST_EPISODES = 4
 _MOST_RANDOM_SHARE, _STALLED_SHARE = 0.2, 0.5
 _MOST_REUSE = 8
 _MOST_DOUBLINGS = 40
+_LEGS, _LAMBDAS = 32, (0.5, 0.95)  # A result crosses an episode in about so many legs.
 
 
 class Actor(_algorithm.Actor[Lessons]):
@@ -96,7 +97,9 @@ class Actor(_algorithm.Actor[Lessons]):
         settings = self.settings
         stalled = min(self._last["stalled"] / max(self._last["episodes"], 1), 1)
         share = min(settings.explorations / length, _MOST_RANDOM_SHARE)
+        usual = float(np.clip(1 - _LEGS / length, *_LAMBDAS))
         changes = {
+            "td_lambda": usual if settings.td_lambda is None else settings.td_lambda,
             "breadth": self._breadth(),
             # Players who have learnt to stall would never see a result again.
             "random_share": share + _STALLED_SHARE * stalled**3,

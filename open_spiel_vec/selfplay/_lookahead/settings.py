@@ -22,7 +22,11 @@ class Settings(_settings.Settings):
     random_moves: int = setting(8, "An episode opens with up to this many random moves.")
     explorations: float = setting(2.0, "The later random moves in an episode, on average.")
     noise: float = setting(0.5, "How much worse than the best a chosen move may be, in spreads.")
-    td_lambda: float = setting(0.7, "How far a value's target looks ahead.", high=1)
+    td_lambda: float | None = setting(
+        None,
+        "How far a value's target looks ahead. By default, further in longer episodes.",
+        high=1,
+    )
     replay_steps: int = setting(500_000, "The most positions that the memory holds.", 1)
     reuse: float | None = setting(
         None, "How often each position is learnt from. By default, more where a move costs more."

@@ -16,14 +16,14 @@ def _pure_skill(task: Task) -> Values:
     # Where results are far apart, many careless episodes at first teach more than a few good ones.
     pace = {"widen_every": 700 * (task.length >= _LONG)}
     depth = {"simulations": int(task.length > _ENDLESS)}
-    return {"width": 128, "learning_rate": rate, "gamma": gamma, **depth, **pace}
+    return {"width": 128, "learning_rate": rate, "gamma": gamma, "td_lambda": 0.7, **depth, **pace}
 
 
 def _with_chance(task: Task) -> Values:
     """Chance makes the games differ, and would multiply the cost of a deeper search."""
     plain = {"width": 256, "simulations": 0, "random_moves": 0, "explorations": 0.3, "noise": 0.0}
     # A value travels back a few moves in each round, and old targets would hold up each leg.
-    fresh = {"td_lambda": 0.5, "batch_steps": 8192, "replay_steps": 32768}
+    fresh = {"batch_steps": 8192, "replay_steps": 32768}
     # A sum of many rewards varies less than a win or a loss, so targets can look further.
     far = {"td_lambda": 0.85, "learning_rate": 1e-3, "width": 64}
     return {**plain, **fresh, **({} if traits.pays_at_end(task.game) else far)}
