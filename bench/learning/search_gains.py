@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from learning._runs import Row, chosen, remembered, scaled, steps_of, trained
+from learning._runs import Row, chosen, remembered, scaled, trained
 from open_spiel_vec import selfplay
 from open_spiel_vec.cli._table import format_estimate
 from open_spiel_vec.search._effort import Effort
@@ -26,6 +26,6 @@ def gains(game: str, run: Path, effort: Effort, deals: int) -> Row:
 def rows() -> Iterator[Row]:
     for game, minutes, effort, deals in chosen(CASES):
         run = trained(game, minutes=minutes, seed=0)
-        row: Row = {"game": f"`{game}`", "minutes": minutes, "steps": steps_of(run)}
+        row: Row = {"game": f"`{game}`", "minutes": minutes}
         figures = remembered(run, f"gains, {effort}", gains, game, run, effort, deals)
         yield row | {"deals": deals, "search": str(effort)} | figures
