@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable
+from typing import cast
 
 import numpy as np
 import pyspiel
@@ -119,7 +120,7 @@ class Tricks(ScaledNetwork):
         held, of_cards, of_table = self.features(seen)
         of_cells = pad(self.cell_head, (0, 0, 0, 1), value=-1e4)  # It silences an empty place.
         cards = nn.functional.embedding(held.flatten(), of_cells)
-        cards = cards.addmm_(of_cards.flatten(0, 1), self.card_head.weight.T).relu_()
+        cards = cards.addmm_(of_cards.flatten(0, 1), cast(Tensor, self.card_head.weight).T).relu_()
         cards = cards.view(*held.shape, -1)
         table = self.stem(torch.cat([of_table, cards.sum(dim=1) / 4], dim=1)).relu_()
         table = table + self.hidden(table).relu_()
