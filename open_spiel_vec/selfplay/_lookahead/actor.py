@@ -26,7 +26,7 @@ _FEWEST_EPISODES = 4
 _MOST_RANDOM_SHARE, _STALLED_SHARE = 0.2, 0.5
 _MOST_REUSE = 8
 _MOST_DOUBLINGS = 40
-_LEGS, _LAMBDAS = 32, (0.5, 0.95)  # A result crosses an episode in about so many legs.
+_LEGS, _LAMBDAS = 32, (0.7, 0.95)  # A result crosses an episode in about so many legs.
 
 
 class Actor(_algorithm.Actor[Lessons]):
