@@ -103,6 +103,19 @@ def test_only_fair_draws_count_as_luck(game, counts, tmp_path):
     assert set(count) == counts and set(drawn) == set(range(max(counts)))
 
 
+@pytest.mark.parametrize(("given", "wanted"), [({}, [0.7, 0.9]), ({"td_lambda": 0.0}, [0, 0])])
+def test_targets_look_further_in_long_episodes_unless_told(given, wanted, tmp_path, monkeypatch):
+    manner, found = Actor._manner, []
+
+    def noting(actor, length):
+        found[:] = (manner(actor, each).td_lambda for each in (20, 320))
+        return manner(actor, length)
+
+    monkeypatch.setattr(Actor, "_manner", noting)
+    selfplay.train("pig", tmp_path, **BRIEF | {"steps": 8}, **given)
+    assert found == pytest.approx(wanted)
+
+
 def test_a_round_that_the_clock_cut_short_does_not_size_the_next(tmp_path, monkeypatch):
     """It would seem to show that an episode takes one move."""
     start, is_late = Actor._start, [False]
