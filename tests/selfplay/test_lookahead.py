@@ -76,13 +76,20 @@ def test_its_export_imitates_it_and_knows_who_has_won(trained):
     [
         ("backgammon", 120_000, 0.7),  # Chance, and turns of two moves.
         ("2048", 200_000, 2000),  # One player, and rewards on the way. Random play has 1,100.
-        ("pig(players=3,winscore=20)", 40_000, 0.1),  # Random play has -0.33.
+        ("pig(players=3,winscore=20)", 40_000, 0.1),  # Random play has 0.
         ("dots_and_boxes", 20_000, 0.7),  # The bridge, and extra turns.
         pytest.param("chess", 1_000_000, 0.9, marks=pytest.mark.long),
     ],
 )
 def test_it_learns_each_kind_of_game(game, steps, least, trained):
     assert selfplay.evaluate(trained(game, steps), episodes=100).pooled.mean_return.mean > least
+
+
+def test_each_of_three_seats_gets_its_own_value_of_one_position(trained):
+    """The returns always add up to the same, so the targets must nearly do so."""
+    name = "pig(players=3,winscore=20)"
+    totals = stored(trained(name, 40_000))["replay"]["targets"].sum(dim=1)
+    assert (totals - pyspiel.load_game(name).utility_sum()).abs().mean() < 0.3
 
 
 def test_it_learns_which_rolls_are_lucky(trained):
