@@ -14,7 +14,7 @@ from oracle import Episode, all_tensors
 import open_spiel_vec as osv
 
 CHESS = pyspiel.load_game("chess")
-ORANGE = "5|3|20|0\n19|19|19|19|19\n19|00|01|43|19\n19|01|01|01|19"
+ORANGE = "5|4|20|0\n19|19|19|19|19\n19|00|01|43|19\n19|01|01|01|19\n19|19|19|19|19"
 
 
 def under_way(game, count=4, steps=7, **options):

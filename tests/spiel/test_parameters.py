@@ -88,6 +88,12 @@ def test_fatal_parameters_are_refused(game):
         osv.make(game)
 
 
+@pytest.mark.parametrize("rows", ["19|01|19\n19|00|19\n19|19|19", "19|19|19\n19|00|19\n19|2|19"])
+def test_a_grid_that_the_agent_can_leave_is_refused(rows):
+    with pytest.raises(osv.UnsupportedGameError, match="only walls and exits"):
+        osv.make(pyspiel.load_game("stones_and_gems", {"grid": f"3|3|20|0\n{rows}"}))
+
+
 @pytest.mark.parametrize("backend", ["inline", "process"])
 def test_a_game_that_loads_and_would_crash_later_is_refused_too(backend):
     game = pyspiel.load_game("hanabi(hand_size=0)")

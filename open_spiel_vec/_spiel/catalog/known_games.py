@@ -281,7 +281,9 @@ RECORDS = {
     "solitaire": _threaded(bits),
     "spades": _threaded(bits, has_partners=True, is_contest=True, can_be_set_up=True),
     "start_at": _threaded(wraps=True),
-    "stones_and_gems": _cpp(layouts.stones_and_gems, seed=_rng_seed),
+    "stones_and_gems": _cpp(
+        layouts.stones_and_gems, seed=_rng_seed, why_fatal=limits.stones_and_gems
+    ),
     "tarok": _cpp(seed=_rng_seed),
     "tic_tac_toe": _threaded(bits, bounds=_zero_to_one, starts_from_text=True),
     "tiny_bridge_2p": _threaded(bits, bits),

@@ -54,6 +54,15 @@ def negotiation(params: Parameters) -> str:
     return _outside(params, num_items=(1, 9))
 
 
+def stones_and_gems(params: Parameters) -> str:
+    """An agent in the first or last row reads and writes the memory beyond it."""
+    exits_and_walls = {7, 8, 9, *range(18, 23)}
+    rows = params["grid"].split("\n")[1:]
+    edges = map(int, re.findall(r"\d+", " ".join(rows[:1] + rows[-1:])))
+    is_closed = exits_and_walls.issuperset(edges)
+    return "" if is_closed else "the grid's first and last rows must hold only walls and exits"
+
+
 def universal_poker(params: Parameters) -> str:
     """It goes on with a null pointer when its poker library refuses a game."""
 
