@@ -81,6 +81,10 @@ AlphaBeta::Node AlphaBeta::Visit(int ply, int mover, int action, int seat) {
   const int viewer = node.mover == kChance ? mover : node.mover;
   const float score = judge_.Score(ply + 1, viewer, node.mover == kChance ? action : -1, seat);
   node.score += stakes_.is_squashed ? score : stakes_.discount * score;
+  if (model_.follows_forced_moves && node.mover != kChance) {
+    line_.Legal(ply + 1, replies_);
+    node.has_choice = replies_.size() > 1;
+  }
   // A tensor may not show how much of a turn has been played.
   node.key = judge_.Key(viewer) + salt_ + (mover == node.mover);
   return node;
@@ -95,16 +99,16 @@ float AlphaBeta::Search(int ply, const Node& node, int seat, int depth, float al
     return depth > 0 ? FollowGreedily(ply, node, seat, depth, alpha, beta) : node.score;
   }
   const bool ends_turn = depth == 0 && node.mover == seat && stakes_.players > 1;
-  if (ends_turn ? node.score + kNearBest * model_.spread <= alpha
-                : depth < (budget_.expansions ? -kMostLoudMoves : 1)) {
-    return node.score;
-  }
+  const bool is_leaf = ends_turn ? node.score + kNearBest * model_.spread <= alpha
+                                 : depth < (budget_.expansions ? -kMostLoudMoves : 1);
+  if (is_leaf && node.has_choice) return node.score;
+  const bool may_stand = !ends_turn && node.has_choice;
   const float discount = stakes_.is_squashed ? 1 : stakes_.discount;
   const float factor = stakes_.AreRivals(node.mover, seat) ? -discount : discount;
   const auto for_mover = [&](float score) { return (score - node.reward) / factor; };
   const auto [low, high] = std::minmax({for_mover(alpha), for_mover(beta)});
   return node.reward +
-         factor * Maximize(ply, node, for_mover(node.score), !ends_turn, depth, low, high);
+         factor * Maximize(ply, node, for_mover(node.score), may_stand, depth, low, high);
 }
 
 // The mover's best score. Past the depth, it may `stand` on the network's, or try loud moves.

@@ -47,6 +47,7 @@ class AlphaBeta {
     int action, mover;
     float reward = 0, score = 0;  // The score includes the reward.
     uint64_t key = 0;
+    bool has_choice = true;  // Or its one move is to be played before it is judged.
   };
   struct Ply {
     std::vector<int> actions;
@@ -83,6 +84,7 @@ class AlphaBeta {
   int pass_ = 0;       // The depth at the root.
   uint64_t salt_ = 0;  // It parts this search's entries from those of earlier ones.
   std::vector<Entry> table_;
+  std::vector<int> replies_;
   std::vector<Ply> plies_{kMostPlies + 1};
 };
 

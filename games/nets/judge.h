@@ -35,6 +35,9 @@ struct Model {
   Network network;
   Stakes stakes;
   float spread;  // By how much a search usually changes a position's score.
+  // Where the only move is often a capture, a position is best judged after it. Elsewhere, counting
+  // the moves of every position would cost more than it gains.
+  bool follows_forced_moves;
 };
 
 class Judge {

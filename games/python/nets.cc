@@ -40,7 +40,7 @@ Inputs ToInputs(py::handle given) {
 
 // `weights` has the fields of Weights, in their order.
 Model ToModel(std::shared_ptr<Inputs> inputs, const std::array<Array<float>, 7>& weights,
-              py::handle stakes, float spread) {
+              py::handle stakes, float spread, bool follows_forced_moves) {
   const auto& [features, patterns] = *inputs;
   const auto& [table, rows, bias, hidden, hidden_bias, output, output_bias] = weights;
   const Stakes read{Field<int>(stakes, "kind"),         Field<int>(stakes, "players"),
@@ -59,7 +59,7 @@ Model ToModel(std::shared_ptr<Inputs> inputs, const std::array<Array<float>, 7>&
           Network({Values(table), Values(rows), Values(bias), Values(hidden), Values(hidden_bias),
                    Values(output), Values(output_bias)},
                   patterns),
-          read, spread};
+          read, spread, follows_forced_moves};
 }
 
 constexpr double kEndlessSeconds = 1e9;

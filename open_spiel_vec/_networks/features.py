@@ -34,18 +34,27 @@ class Features(NamedTuple):
     """From -1 to 1, how high its range lies among those of its entry. 0 for an only one."""
 
 
-def sample(game: pyspiel.Game, spec: Spec) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The movers' views in random play, their seats, and the returns of the episodes."""
+class Sample(NamedTuple):
+    views: np.ndarray
+    """The movers'."""
+    seats: np.ndarray
+    is_forced: np.ndarray
+    """Whether each had only one move."""
+    returns: np.ndarray
+    """Those of the episodes that ended."""
+
+
+def sample(game: pyspiel.Game, spec: Spec) -> Sample:
+    """Of random play."""
     steps = min(_MOST_STEPS, max(_MOST_VALUES // (_ENVS * spec.info_state_size), 8))
-    views, seats, returns, rng = [], [], [], np.random.default_rng(0)
+    parts, rng = [], np.random.default_rng(0)
     with make(game, _ENVS, seed=0, observation_type=spec.observation_type, backend="inline") as env:
         batch = env.reset()
         for _ in range(steps):
-            views.append(batch.info_state.copy())
-            seats.append(batch.current_player.copy())
+            seen = batch.info_state, batch.current_player, np.diff(batch.legal_offsets) == 1
             batch = env.step(batch.sample_actions(rng))
-            returns.append(batch.episode_returns[batch.terminated])
-    return np.concatenate(views), np.concatenate(seats), np.concatenate(returns)
+            parts.append((*seen, batch.episode_returns[batch.terminated]))
+    return Sample(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def hides_actions(game: pyspiel.Game, spec: Spec) -> bool:

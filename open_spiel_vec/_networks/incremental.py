@@ -22,6 +22,7 @@ from open_spiel_vec.search._lookahead import Rivalry, Stakes
 
 _HIDDEN = 32  # As in games/nets/layers.h.
 _MOST_NAMED_ACTIONS = 256
+_OFTEN_FORCED = 0.15
 _FIRST_SPREAD = _FIRST_GAIN = 0.1  # With wilder scores, every move would look like a capture.
 
 
@@ -67,7 +68,8 @@ class Incremental(Network):
         actions = np.tile(np.arange(spec.num_actions), (spec.num_players, 1))
         if view_swap:
             orders[1], actions[1] = view_swap.views, view_swap.actions.argsort()
-        views, seats, returns = features.sample(game, spec)
+        views, seats, is_forced, returns = features.sample(game, spec)
+        self._follows_forced_moves = bool(is_forced.mean() > _OFTEN_FORCED)
         views[seats == 1] = views[seats == 1][:, orders[-1]]
         chosen = features.choose(views, spec.info_state_shape, symmetries)
         names_actions = bool(game.max_chance_outcomes()) and spec.num_actions <= _MOST_NAMED_ACTIONS
@@ -202,4 +204,5 @@ class Incremental(Network):
             [each.detach().float().cpu().numpy() for each in (*first, *second, *third)],
             self.stakes._replace(discount=discount),
             float(self.spread),
+            self._follows_forced_moves,
         )

@@ -43,16 +43,19 @@ class Mlp(Network):
         self.actor, self.critic = tower(spec.num_actions), tower(spec.num_players)
 
     def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = sparse.with_seat(info_state, players, self.num_players)
+        inputs = self._inputs(info_state, players)
         return self.actor(inputs), self._values(inputs, players)
 
     def forward_legal(
         self, info_state: Tensor, players: Tensor, rows: Tensor, actions: Tensor
     ) -> tuple[Tensor, Tensor]:
-        inputs = sparse.with_seat(info_state, players, self.num_players)
+        inputs = self._inputs(info_state, players)
         last = cast(nn.Linear, self.actor[-1])
         logits = sparse.some_outputs(last, self.actor[:-1](inputs), rows, actions)
         return logits, self._values(inputs, players)
+
+    def _inputs(self, info_state: Tensor, players: Tensor) -> Tensor | sparse.SetInputs:
+        return sparse.with_seat(info_state, players, self.num_players)
 
     def _values(self, inputs: Tensor | sparse.SetInputs, players: Tensor) -> Tensor:
         return by_seat(self.critic(inputs), players)
@@ -62,10 +65,17 @@ class ScaledMlp(Mlp, ScaledNetwork):
     def __init__(self, spec: Spec, width: int = 128, depth: int = 2) -> None:
         super().__init__(spec, width, depth)
         quiet(self.value_head, 0)
+        self._has_large_inputs = not sparse.is_bits(spec)
 
     @property
     def value_head(self) -> nn.Linear:  # type: ignore[override]
         return cast(nn.Linear, self.critic[-1])
+
+    def _inputs(self, info_state: Tensor, players: Tensor) -> Tensor | sparse.SetInputs:
+        """Past 1, an input grows by its logarithm. A count of chips would drown out the cards."""
+        if self._has_large_inputs:
+            info_state = info_state.clamp(-1, 1) * (1 + info_state.abs().clamp(min=1).log2())
+        return super()._inputs(info_state, players)
 
     def _values(self, inputs: Tensor | sparse.SetInputs, players: Tensor) -> Tensor:
         return super()._values(inputs, players) * self.unit

@@ -18,6 +18,10 @@ def _sums(table: Tensor, rows: Tensor, offsets: Tensor) -> Tensor:
     return nn.functional.embedding_bag(rows, table, offsets, mode="sum", include_last_offset=True)
 
 
+def is_bits(spec: Spec) -> bool:
+    return spec.packed_layout.endswith(f": {spec.info_state_size} bit")
+
+
 class SetInputs:
     """A batch's inputs that are 1, as lists on the CPU. Input D + p stands for seat p."""
 
@@ -29,7 +33,7 @@ class SetInputs:
     def of(cls, packed: np.ndarray, seats: np.ndarray, spec: Spec) -> "SetInputs | None":
         """None unless the packed rows are all bits, and few of many are set."""
         width, size = spec.info_state_size, spec.info_state_size + spec.num_players
-        if width < _MANY_INPUTS or not spec.packed_layout.endswith(f": {width} bit"):
+        if width < _MANY_INPUTS or not is_bits(spec):
             return None
         if np.unpackbits(packed[:: len(packed) // 16 + 1]).mean() > _MOST_SET_SHARE:
             return None

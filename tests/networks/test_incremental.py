@@ -46,6 +46,8 @@ def positions(game, count, seed=0):
 def value_after(network, spec, state, action):
     """For the mover, in a game that pays at its end."""
     mover, child = state.current_player(), state.child(action)
+    while state.get_game().get_type().short_name == "antichess" and len(child.legal_actions()) == 1:
+        child.apply_action(child.legal_actions()[0])
     if child.is_terminal():
         return child.returns()[mover]
     viewer = mover if child.is_chance_node() else child.current_player()
@@ -69,10 +71,11 @@ def compiled_values(name, engine="auto"):
     "name",
     [
         *("chess", "backgammon", "connect_four", "pentago", "pig(players=3,winscore=9)"),
-        *("hex(board_size=5)", "gomoku(size=7)", "quoridor(board_size=4)"),
+        *("hex(board_size=5)", "gomoku(size=7)", "quoridor(board_size=4)", "antichess"),
     ],
 )
 def test_looking_one_move_ahead_finds_the_move_that_torch_likes_best(name):
+    """Only in antichess are so many moves forced that it plays them before it judges."""
     states, choices, network, spec = compiled_values(name)
     checked = 0
     for state, choice in zip(states, choices, strict=True):
