@@ -7,6 +7,9 @@ namespace {
 constexpr double kShareAfterChance = 1. / 16;
 // Moves are narrowed while the network knows little, so then the result says more than it does.
 constexpr float kNarrowedLambda = 0.96f;
+// A seat's freedom is how many moves it is going to have, less the others', in logarithms. They are
+// smoothed twice at this rate, since once would mostly tell whose turn is next.
+constexpr float kFreedomFade = 0.08f;
 
 }  // namespace
 
@@ -54,6 +57,7 @@ Played SelfPlay::Play(uint64_t seed) {
 int SelfPlay::Decide(int mover, bool explores, bool records) {
   const Stakes& stakes = model_.stakes;
   line_.Legal(0, actions_);
+  const int choices = actions_.size();
   const bool is_narrowed = actions_.size() > manner_.breadth;
   if (is_narrowed) {
     for (size_t i = 0; i < manner_.breadth; ++i) {
@@ -63,7 +67,7 @@ int SelfPlay::Decide(int mover, bool explores, bool records) {
   }
   const Choice choice = search_.Choose(mover, actions_, manner_.budget, random_);
   const int action = explores ? actions_[random_.Below(actions_.size())] : choice.action;
-  steps_.push_back({action != choice.action, is_narrowed});
+  steps_.push_back({action != choice.action, is_narrowed, mover, choices});
   numbers_.resize(numbers_.size() + kNumbers * stakes.players);
 
   float* found = Numbers(played_.steps, kFound);
@@ -114,12 +118,13 @@ int64_t SelfPlay::AddRow(int viewer, int action) {
   played_.features.insert(played_.features.end(), bits.begin(), bits.end());
   played_.targets.resize(played_.targets.size() + model_.stakes.players);
   played_.viewers.push_back(viewer), played_.actions.push_back(action);
-  played_.draws.insert(played_.draws.end(), {0, 1});
+  played_.draws.insert(played_.draws.end(), {0, 1}), played_.freedoms.push_back(0);
   return played_.viewers.size() - 1;
 }
 
-void SelfPlay::SetTargets(int64_t row, const float* by_seat) {
+void SelfPlay::SetTargets(int64_t row, const float* by_seat, const float* freedoms) {
   if (row == kNoRow) return;
+  played_.freedoms[row] = freedoms[played_.viewers[row]];
   const int players = model_.stakes.players;
   std::rotate_copy(by_seat, by_seat + played_.viewers[row], by_seat + players,
                    &played_.targets[row * players]);
@@ -130,7 +135,7 @@ void SelfPlay::SetTargets(int64_t row, const float* by_seat) {
 void SelfPlay::LookBack(bool has_ended) {
   const int players = model_.stakes.players;
   const float discount = model_.stakes.discount;
-  std::vector<float> later(players), after(players);
+  std::vector<float> later(players), after(players), soon(players), freedoms(players);
   for (size_t step = steps_.size(); step--;) {
     const float *found = Numbers(step, kFound), *baseline = Numbers(step, kBaseline);
     const float* reward = Numbers(step, kReward);
@@ -142,8 +147,14 @@ void SelfPlay::LookBack(bool has_ended) {
       after[seat] = model_.stakes.is_squashed ? earned : (earned - baseline[seat]) / discount;
       later[seat] = was_explored ? found[seat] : std::lerp(found[seat], earned, lambda);
     }
-    SetTargets(steps_[step].row_after, after.data());
-    SetTargets(steps_[step].row_before, later.data());
+    SetTargets(steps_[step].row_after, after.data(), freedoms.data());
+    const float choice = std::log(float(steps_[step].choices));
+    for (int seat = 0; seat < players; ++seat) {
+      const float own = seat == steps_[step].mover ? choice : -choice / (players - 1);
+      soon[seat] = std::lerp(soon[seat], own, kFreedomFade);
+      freedoms[seat] = std::lerp(freedoms[seat], soon[seat], kFreedomFade);
+    }
+    SetTargets(steps_[step].row_before, later.data(), freedoms.data());
   }
 }
 

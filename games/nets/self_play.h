@@ -16,10 +16,10 @@ struct Manner {
 
 struct Played {
   // For each row: the bits of its features, its viewer, the search's move or else -1, which of
-  // how many equally likely outcomes came next, and the values from that seat on.
+  // how many equally likely outcomes came next, the values from that seat on, and its freedom.
   std::vector<uint64_t> features;
   std::vector<int64_t> viewers, actions, draws;
-  std::vector<float> targets;
+  std::vector<float> targets, freedoms;
   int64_t steps = 0, judged = 0;
   double first_seat_return = 0;
   double surprise = 0, surprises = 0;  // What the search changed in the scores, and in how many.
@@ -43,6 +43,7 @@ class SelfPlay {
   // One decision. Its numbers are in `numbers_`.
   struct Step {
     bool was_explored, was_narrowed;
+    int mover, choices;
     int64_t row_before = kNoRow, row_after = kNoRow;  // The second is at a chance node.
   };
   enum Number { kFound, kBaseline, kReward, kNumbers };
@@ -51,7 +52,7 @@ class SelfPlay {
   int Decide(int mover, bool explores, bool records);
   int Roll(int mover, int64_t row);
   int64_t AddRow(int viewer, int action = -1);
-  void SetTargets(int64_t row, const float* by_seat);
+  void SetTargets(int64_t row, const float* by_seat, const float* freedoms);
   void LookBack(bool has_ended);
   float* Numbers(size_t step, Number which) {
     return &numbers_[(step * kNumbers + which) * model_.stakes.players];

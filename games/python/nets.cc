@@ -158,7 +158,7 @@ class Round {
     for (const Played& each : played_) {
       extend(all.features, each.features), extend(all.viewers, each.viewers);
       extend(all.actions, each.actions), extend(all.targets, each.targets);
-      extend(all.draws, each.draws);
+      extend(all.draws, each.draws), extend(all.freedoms, each.freedoms);
       sums["steps"] += each.steps, sums["judged"] += each.judged, sums["surprise"] += each.surprise;
       sums["surprises"] += each.surprises, sums["busy_seconds"] += each.busy_seconds;
       sums["episodes"] += each.is_whole, sums["episode_length"] += each.is_whole * each.steps;
@@ -168,7 +168,7 @@ class Round {
     py::dict rows;
     rows["features"] = ToArray(all.features), rows["viewers"] = ToArray(all.viewers);
     rows["actions"] = ToArray(all.actions), rows["targets"] = ToArray(all.targets);
-    rows["draws"] = ToArray(all.draws);
+    rows["draws"] = ToArray(all.draws), rows["freedoms"] = ToArray(all.freedoms);
     return py::make_tuple(rows, sums);
   }
 

@@ -103,6 +103,7 @@ class Incremental(Network):
         self.policy_head = quiet(nn.Linear(_HIDDEN, spec.num_actions))
         outcomes = game.max_chance_outcomes()
         self.luck = Luck(width, heads, self.stakes.outputs, outcomes) if outcomes > 1 else None
+        self.freedom = nn.Linear(_HIDDEN, 1)
 
     def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *more: Any) -> None:
         """Stored features hold, even where another sample of the game would give others."""
@@ -140,10 +141,12 @@ class Incremental(Network):
             by_head = [each + each.mean(dim=0) * self.are_alike for each in by_head]
         return [each.flatten(0, 1) for each in by_head]
 
-    def scores(self, units: Tensor, viewers: Tensor) -> Tensor:
-        """From the wide layer, with the viewer's first. games/nets/judge.h says what a score is."""
-        narrow = of_seat(functional.linear(units, *self._second_layer()), viewers, _HIDDEN)
-        return self.output(narrow.relu()) * self.gain
+    def narrow(self, units: Tensor, viewers: Tensor) -> Tensor:
+        return of_seat(functional.linear(units, *self._second_layer()), viewers, _HIDDEN).relu()
+
+    def scores(self, narrow: Tensor) -> Tensor:
+        """With the viewer's first. games/nets/judge.h says what a score is."""
+        return self.output(narrow) * self.gain
 
     def logits(self, units: Tensor, viewers: Tensor) -> Tensor:
         """By the actions' names, which are those of the first seat."""
@@ -159,7 +162,7 @@ class Incremental(Network):
         return self.units(sums, self.patterns(is_on))
 
     def _values(self, units: Tensor, viewers: Tensor) -> Tensor:
-        values, stakes = self.scores(units, viewers), self.stakes
+        values, stakes = self.scores(self.narrow(units, viewers)), self.stakes
         values = values.tanh() if stakes.is_squashed else values
         if stakes.kind == Rivalry.DUEL:
             values = torch.cat([values, -values], dim=1)

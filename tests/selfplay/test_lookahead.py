@@ -110,6 +110,21 @@ def test_only_fair_draws_count_as_luck(game, counts, tmp_path):
     assert set(count) == counts and set(drawn) == set(range(max(counts)))
 
 
+def test_freedom_weighs_the_moves_that_each_seat_goes_on_to_have(tmp_path):
+    name, plain = "connect_four(rows=4,columns=5)", {"random_moves": 0, "explorations": 0.0}
+    selfplay.train(name, tmp_path, **BRIEF, **plain)
+    replay = stored(tmp_path)["replay"]
+    first = int((replay["features"] == 0).all(dim=1).nonzero()[0])  # The board is empty there.
+    state, logs = pyspiel.load_game(name).new_initial_state(), []
+    while not state.is_terminal():
+        logs.append(np.log(len(state.legal_actions())))
+        state.apply_action(int(replay["actions"][first + len(logs) - 1]))
+    ahead = np.arange(len(logs))
+    weights = (-1) ** ahead * 0.08**2 * (ahead + 1) * 0.92**ahead
+    wanted = [weights[: len(logs) - move] @ logs[move:] for move in ahead]
+    assert replay["freedoms"][first:][ahead].tolist() == pytest.approx(wanted, abs=1e-6)
+
+
 @pytest.mark.parametrize(("given", "wanted"), [({}, [0.7, 0.9]), ({"td_lambda": 0.0}, [0, 0])])
 def test_targets_look_further_in_long_episodes_unless_told(given, wanted, tmp_path, monkeypatch):
     manner, found = Actor._manner, []
@@ -187,6 +202,7 @@ def test_it_starts_another_run_and_faces_one(trained, tmp_path):
 
 
 CHANGES = {
+    "freedom_weight": 0.1,
     **{"width": 9, "batch_steps": 100, "max_episode_steps": 3, "learning_rate": 0.05},
     **{"momentum": 0.3, "max_gradient_norm": 1e-4, "gamma": 0.5, "simulations": 300},
     **{"random_moves": 0, "explorations": 0.0, "noise": 5.0, "td_lambda": 0.1},

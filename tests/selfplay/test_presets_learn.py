@@ -84,6 +84,13 @@ def test_it_learns(algorithm, preset, game, steps, judge, bound, tmp_path):
 
 
 @pytest.mark.long
+def test_a_team_learns_to_signal_with_the_general_network_too(tmp_path):
+    game = "hanabi(players=2,colors=2,hand_size=2)"
+    selfplay.train(game, tmp_path, steps=200_000, network="residual", show_progress=False)
+    assert mean_return(tmp_path) > 0.6
+
+
+@pytest.mark.long
 def test_seats_that_cannot_yet_play_a_hand_go_on_bidding(tmp_path):
     """A deal of skat that all three pass has three moves. Without a barrier, no other is left."""
     selfplay.train("skat", tmp_path, steps=400_000, network="scaled_mlp", show_progress=False)

@@ -21,7 +21,7 @@ from open_spiel_vec.selfplay._lookahead.settings import Settings as LookaheadSet
 from open_spiel_vec.selfplay._optimizer import Optimizer
 
 _SPREAD_SHARE = 0.1
-_LEAST_SPREAD, _TINY = 1e-4, 1e-12
+_LEAST_SPREAD, _LEAST_DEVIATION, _TINY = 1e-4, 1e-3, 1e-12
 _FOLLOWED_SHARE = 0.5
 _POLICY_ROWS, _POLICY_PAUSE, _ACTIONS_A_PAUSE = 256, 2, 64
 
@@ -87,7 +87,8 @@ class Learner(Algorithm[Lessons, Any]):
             _SumOfRows.apply(network.table(), minibatch.features),
             _SumOfRows.apply(network.patterns.table(), minibatch.patterns),
         )
-        scores = network.scores(units, seats)
+        narrow = network.narrow(units, seats)
+        scores = network.scores(narrow)
         if network.luck and minibatch.draws[:, 1].max() > 1:
             scores = scores + network.gain * network.luck(units, seats, minibatch.draws)
         targets = minibatch.targets[:, : scores.shape[1]]
@@ -99,6 +100,11 @@ class Learner(Algorithm[Lessons, Any]):
             # Errors may be a thousandth of the values. Without the root, Adam would ignore them.
             loss = (functional.mse_loss(scores, targets) + _TINY).sqrt()
             terms = {"value_loss": loss / network.gain}
+        if weight := self.settings.freedom_weight:
+            deviation, mean = torch.std_mean(minibatch.freedoms, correction=0)
+            freedoms = (minibatch.freedoms - mean) / (deviation + _LEAST_DEVIATION)
+            errors = network.freedom(narrow)[:, 0] - freedoms
+            terms["freedom_term"] = weight * errors.square().mean()
         rows = (minibatch.actions >= 0).nonzero()[:_POLICY_ROWS, 0] if self._is_policy_due() else ()
         if len(rows):
             logits = network.logits(units.detach()[rows], seats[rows])

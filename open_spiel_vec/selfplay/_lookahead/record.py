@@ -31,6 +31,8 @@ class Minibatch:
     """[B, 2]: which of how many equally likely outcomes came next. Without such a draw, 0 of 1."""
     targets: Tensor
     """[B, K], with the viewer's first."""
+    freedoms: Tensor
+    """How many more moves the viewer went on to have. games/nets/self_play.cc has the measure."""
 
     def __len__(self) -> int:
         return len(self.players)

@@ -27,6 +27,7 @@ class Replay:
             "actions": np.zeros(size, np.int64),
             "draws": np.zeros((size, 2), np.int64),
             "targets": np.zeros((size, action_names.shape[1]), np.float32),
+            "freedoms": np.zeros(size, np.float32),
         }
         self._added = self._held = 0
 
@@ -53,7 +54,7 @@ class Replay:
         lists = self._inputs.list(bits, places, self._feature_names, turns)
         viewers, actions = self._rows["viewers"][places], self._rows["actions"][places]
         actions = np.where(actions < 0, actions, self._action_names[turns, viewers, actions])
-        later = (self._rows[name].take(places, axis=0) for name in ("draws", "targets"))
+        later = (self._rows[name].take(places, axis=0) for name in ("draws", "targets", "freedoms"))
         parts = (*lists, (viewers, actions, *later))
         features, patterns, rest = ([torch.from_numpy(x).to(device) for x in xs] for xs in parts)
         return Minibatch(Lists(*features), Lists(*patterns), *rest)

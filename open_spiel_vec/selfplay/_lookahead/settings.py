@@ -27,6 +27,9 @@ class Settings(_settings.Settings):
         "How far a value's target looks ahead. By default, further in longer episodes.",
         high=1,
     )
+    freedom_weight: float = setting(
+        0.0, "The weight of learning which seat is going to have more legal moves."
+    )
     replay_steps: int = setting(500_000, "The most positions that the memory holds.", 1)
     reuse: float | None = setting(
         None, "How often each position is learnt from. By default, more where a move costs more."

@@ -15,8 +15,10 @@ def _pure_skill(task: Task) -> Values:
     gamma, rate = (0.997, 2e-3) if traits.pays_at_end(task.game) else (1.0, 1e-3)
     # Where results are far apart, many careless episodes at first teach more than a few good ones.
     pace = {"widen_every": 700 * (task.length >= _LONG)}
-    depth = {"simulations": int(task.length > _ENDLESS)}
-    return {"width": 128, "learning_rate": rate, "gamma": gamma, "td_lambda": 0.7, **depth, **pace}
+    # What a capture is worth shows in the moves that are left, long before it shows in results.
+    depth = {"simulations": 1, "freedom_weight": 0.03} if task.length > _ENDLESS else {}
+    plain = {"width": 128, "simulations": 0, "td_lambda": 0.7}
+    return {**plain, "learning_rate": rate, "gamma": gamma, **depth, **pace}
 
 
 def _with_chance(task: Task) -> Values:
