@@ -14,6 +14,7 @@ from open_spiel_vec._networks.base import (
     by_seat,
     in_seats_block,
     quiet,
+    reward_scale,
     scaled,
     split_head,
 )
@@ -65,7 +66,8 @@ class ScaledMlp(Mlp, ScaledNetwork):
     def __init__(self, spec: Spec, width: int = 128, depth: int = 2) -> None:
         super().__init__(spec, width, depth)
         quiet(self.value_head, 0)
-        self._has_large_inputs = not sparse.is_bits(spec)
+        # A game that only pays a win shows small counts, whose differences a logarithm would blur.
+        self._shows_amounts = reward_scale(spec) > 1 and not sparse.is_bits(spec)
 
     @property
     def value_head(self) -> nn.Linear:  # type: ignore[override]
@@ -73,7 +75,7 @@ class ScaledMlp(Mlp, ScaledNetwork):
 
     def _inputs(self, info_state: Tensor, players: Tensor) -> Tensor | sparse.SetInputs:
         """Past 1, an input grows by its logarithm. A count of chips would drown out the cards."""
-        if self._has_large_inputs:
+        if self._shows_amounts:
             info_state = info_state.clamp(-1, 1) * (1 + info_state.abs().clamp(min=1).log2())
         return super()._inputs(info_state, players)
 

@@ -19,7 +19,7 @@ def both_networks(name):
     return scaled, plain, torch.tensor(batch.info_state), torch.tensor(batch.current_player).long()
 
 
-@pytest.mark.parametrize("name", ["go_fish", "leduc_poker", pyspiel.hunl_game_string("fcpa")])
+@pytest.mark.parametrize("name", ["universal_poker", "leduc_poker", pyspiel.hunl_game_string("fcpa")])
 def test_large_inputs_count_by_their_logarithm_and_small_ones_as_they_are(name):
     scaled, plain, views, seats = both_networks(name)
     views[::2] *= -1
@@ -30,3 +30,8 @@ def test_large_inputs_count_by_their_logarithm_and_small_ones_as_they_are(name):
     rows, actions = torch.arange(32), torch.ones(32).long()
     listed = scaled.forward_legal(views, seats, rows, actions)[0]
     assert torch.allclose(listed, wanted[:, 1], atol=1e-7)
+
+
+def test_counts_stay_as_they_are_where_only_a_win_pays():
+    scaled, plain, views, seats = both_networks("phantom_go")
+    assert views.max() > 1 and scaled(views, seats)[0].equal(plain(views, seats)[0])
