@@ -19,7 +19,9 @@ def both_networks(name):
     return scaled, plain, torch.tensor(batch.info_state), torch.tensor(batch.current_player).long()
 
 
-@pytest.mark.parametrize("name", ["universal_poker", "leduc_poker", pyspiel.hunl_game_string("fcpa")])
+@pytest.mark.parametrize(
+    "name", ["universal_poker", "leduc_poker", pyspiel.hunl_game_string("fcpa")]
+)
 def test_large_inputs_count_by_their_logarithm_and_small_ones_as_they_are(name):
     scaled, plain, views, seats = both_networks(name)
     views[::2] *= -1
