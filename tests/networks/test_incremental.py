@@ -148,7 +148,7 @@ def test_the_learner_sees_the_patterns_that_torch_finds_in_the_tensor():
     words = np.packbits(np.pad(is_on, [(0, 0), (0, 64)]), axis=1, bitorder="little").view(np.int64)
     replay = Replay(40, network.compiled_features(), *(x[:1] for x in network.renamings()))
     places = np.arange(80.0).reshape(40, 2) // 2
-    unread = {"viewers": zeros, "actions": zeros, "draws": places}
+    unread = {"viewers": zeros, "actions": zeros, "draws": places, "freedoms": zeros}
     replay.add({"features": words, "targets": places, **unread})
     batch = replay.sample(64, np.random.default_rng(0), torch.device("cpu"))
     rows, offsets, holders, starts = batch.patterns
