@@ -12,7 +12,7 @@ def both_networks(name):
     """With the same weights, and the views after a few random moves."""
     with osv.make(name, 32, seed=0, backend="inline") as env:
         batch = env.reset()
-        for seed in range(3):
+        for seed in range(9):
             batch = env.step(batch.sample_actions(seed))
     scaled, plain = (building.build(x, env.spec, None, {}, 0) for x in (ScaledMlp, Mlp))
     plain.load_state_dict(scaled.state_dict(), strict=False)
@@ -36,4 +36,5 @@ def test_large_inputs_count_by_their_logarithm_and_small_ones_as_they_are(name):
 
 def test_counts_stay_as_they_are_where_only_a_win_pays():
     scaled, plain, views, seats = both_networks("phantom_go")
-    assert views.max() > 1 and scaled(views, seats)[0].equal(plain(views, seats)[0])
+    assert views.max() > 2  # The logarithm would leave a 2 as it is.
+    assert scaled(views, seats)[0].equal(plain(views, seats)[0])
