@@ -23,36 +23,6 @@ struct LegalSets {
   LegalSet all;
 };
 
-py::ssize_t FirstIllegal(const Array<uint64_t>& bits, const Array<int32_t>& given,
-                         Array<int64_t> actions) {
-  const LegalSets sets(bits);
-  const Block::Ids ids = CheckedIds(given, bits.shape(0));
-  const size_t seats = sets.count / bits.shape(0);
-  Require(Values(actions).size() == ids.size() * seats, "wrong number of actions");
-  std::atomic<size_t> first = SIZE_MAX;
-  const auto check = [=, &first, all = actions.mutable_data()](size_t begin, size_t end) {
-    const auto among = [&, sets, ids, all](size_t seats_each) -> size_t {
-      for (size_t row = begin; row < end; ++row) {
-        for (size_t seat = 0; seat < seats_each; ++seat) {
-          const LegalSet legal = sets[ids[row] * seats_each + seat];
-          const size_t at = row * seats_each + seat;
-          if (Contains(legal, all[at])) [[likely]]
-            continue;
-          if (Count(legal)) return at;
-          all[at] = 0;
-        }
-      }
-      return SIZE_MAX;
-    };
-    const size_t found = seats == 1 ? among(1) : among(seats);  // The constant spares a loop.
-    for (size_t known = first; found < known && !first.compare_exchange_weak(known, found);)
-      continue;
-  };
-  const size_t bytes_read = std::min(sizeof(uint64_t) * (1 + sets.words), kCacheLine);
-  OverRows(ids.size(), ids.size() * seats * bytes_read, std::ref(check));
-  return static_cast<py::ssize_t>(first.load());
-}
-
 Array<int64_t> PickLegal(const Array<uint64_t>& bits, const Array<double>& fractions) {
   const LegalSets sets(bits);
   Require(Values(fractions).size() == sets.count, "wrong number of fractions");
@@ -97,6 +67,36 @@ py::tuple ListLegal(const Array<uint64_t>& bits) {
 }
 
 }  // namespace
+
+py::ssize_t FirstIllegal(const Array<uint64_t>& bits, const Array<int32_t>& given,
+                         Array<int64_t> actions) {
+  const LegalSets sets(bits);
+  const Block::Ids ids = CheckedIds(given, bits.shape(0));
+  const size_t seats = sets.count / bits.shape(0);
+  Require(Values(actions).size() == ids.size() * seats, "wrong number of actions");
+  std::atomic<size_t> first = SIZE_MAX;
+  const auto check = [=, &first, all = actions.mutable_data()](size_t begin, size_t end) {
+    const auto among = [&, sets, ids, all](size_t seats_each) -> size_t {
+      for (size_t row = begin; row < end; ++row) {
+        for (size_t seat = 0; seat < seats_each; ++seat) {
+          const LegalSet legal = sets[ids[row] * seats_each + seat];
+          const size_t at = row * seats_each + seat;
+          if (Contains(legal, all[at])) [[likely]]
+            continue;
+          if (Count(legal)) return at;
+          all[at] = 0;
+        }
+      }
+      return SIZE_MAX;
+    };
+    const size_t found = seats == 1 ? among(1) : among(seats);  // The constant spares a loop.
+    for (size_t known = first; found < known && !first.compare_exchange_weak(known, found);)
+      continue;
+  };
+  const size_t bytes_read = std::min(sizeof(uint64_t) * (1 + sets.words), kCacheLine);
+  OverRows(ids.size(), ids.size() * seats * bytes_read, std::ref(check));
+  return static_cast<py::ssize_t>(first.load());
+}
 
 void BindBits(py::module_& module) {
   module.def("first_illegal", &FirstIllegal);

@@ -55,6 +55,9 @@ void WithoutGil(Body body) {
 Columns Borrow(const py::dict& arrays, size_t num_envs);
 Block::Ids CheckedIds(const Array<int32_t>& ids, size_t num_envs);
 const int64_t* CheckedActions(const Array<int64_t>& actions, Block::Ids ids, const Setup& setup);
+// As `first_illegal` of open_spiel_vec/_system/bits.py.
+py::ssize_t FirstIllegal(const Array<uint64_t>& bits, const Array<int32_t>& ids,
+                         Array<int64_t> actions);
 // `Packing.as_numbers` of open_spiel_vec/_system/packing.py.
 using GivenRuns = std::vector<std::array<int, 4>>;
 Packing ToPacking(const GivenRuns& given, size_t tensor_size);

@@ -14,7 +14,7 @@ from open_spiel_vec._system import native
 _CACHE_LINE = 64
 _PAGE = 4096
 _NOTHING = np.empty(0)
-_OF_ENDINGS = [field.name for field in FIELDS if field.only_endings]
+(_OF_ENDINGS,) = (field.name for field in FIELDS if field.only_endings)
 _COPIED = {
     field.name: np.dtype(field.result_dtype or field.dtype)
     for field in FIELDS
@@ -52,20 +52,21 @@ class Recycler:
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype) -> None:
         self._shape, self._dtype = shape, dtype
         self._nbytes = math.prod(shape) * dtype.itemsize
-        self._kept: list[np.ndarray] = []
+        self.recycles = self._nbytes >= _PAGE
+        self.kept: list[np.ndarray] = []
         # Measured, since the references that a call itself adds differ between Python versions.
         array = np.empty(0).view()
         self._unused_count = sys.getrefcount(array.base)
 
     def take(self) -> np.ndarray:
-        if self._nbytes < _PAGE:
+        if not self.recycles:
             return np.empty(self._shape, self._dtype)
-        for array in self._kept:
+        for array in self.kept:
             if sys.getrefcount(array.base) == self._unused_count:
                 return array.view()
         owner = np.empty(self._nbytes + _CACHE_LINE, np.uint8)
         array = np.ndarray(self._shape, self._dtype, owner, -owner.ctypes.data % _CACHE_LINE)
-        self._kept = [array, *self._kept[: self._KEPT - 1]]
+        self.kept[:] = [array, *self.kept[: self._KEPT - 1]]
         return array.view()
 
 
@@ -91,6 +92,11 @@ class Table:
         for field in PIPED:
             self.arrays[field.name].fill(0)
         self.current_player.fill(TERMINAL)
+        compiled = native.module()
+        self._twin = compiled and compiled.TableTwin(
+            self.arrays, self._recyclers, _COPIED, _OF_ENDINGS
+        )
+        """It does the same for all the rows at once, in games/python/table.cc."""
 
     if TYPE_CHECKING:
 
@@ -128,17 +134,24 @@ class Table:
         return results
 
     def _copy_out(self, ids: np.ndarray, rows: Rows) -> dict[str, np.ndarray]:
-        """The fields that are never lent. For all rows, games/python/table.cc does the same."""
+        """The fields that are never lent."""
         arrays, is_run = self.arrays, isinstance(rows, slice)
-        if is_run and len(ids) == self.layout.num_envs and (compiled := native.module()):
-            results: dict[str, np.ndarray] = compiled.copy_out(arrays, _COPIED, _OF_ENDINGS)
+        if is_run and len(ids) == self.layout.num_envs and self._twin:
+            results: dict[str, np.ndarray] = self._twin.copy_out()
             return results
-        ended = self.ended(ids, rows)
-        results = {name: arrays[name].take(ended, 0) for name in _OF_ENDINGS}
+        results = {_OF_ENDINGS: arrays[_OF_ENDINGS].take(self.ended(ids, rows), 0)}
         for name, dtype in _COPIED.items():
             chosen = arrays[name][rows] if is_run else arrays[name].take(ids, 0)
             results[name] = chosen.astype(dtype, copy=is_run)
         return results
+
+    def begin_step(self, given: object, all_ids: np.ndarray) -> np.ndarray | None:
+        """Checks and copies the usual actions for every row, and prepares. None for any others."""
+        if not self._twin:
+            return None
+        actions: np.ndarray | None = self._twin.begin_step(self, given, all_ids, self._is_lent)
+        self._is_lent &= actions is None
+        return actions
 
     def prepare(self, *, every_row: bool) -> None:
         """Comes before any write, and moves the table off the arrays that it has lent."""
@@ -155,6 +168,7 @@ class Table:
 
     def release(self) -> None:
         """Lets go of all memory. Results that a user holds keep their own part of it alive."""
+        self._twin = None
         self._recyclers.clear()
         for name in self.arrays:
             self._put(name, _NOTHING)

@@ -120,9 +120,10 @@ class Pool(Guarded):
         ids, table = self.all_ids, self.table
         if self.num_pending or not self._all_started:
             self.idle_ids(None, "step", started=True)
-        actions = checks.legal_actions(actions, ids, table)
-        table.prepare(every_row=True)
-        self.backend.step(ids, actions)
+        if (checked := table.begin_step(actions, ids)) is None:
+            checked = checks.legal_actions(actions, ids, table)
+            table.prepare(every_row=True)
+        self.backend.step(ids, checked)
         return read(table, ids, self._all_rows)
 
     @exclusive

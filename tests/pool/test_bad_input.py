@@ -79,6 +79,21 @@ def test_actions_of_the_wrong_type_or_shape_move_nothing(actions):
     oracle.step(np.array([0, 9, 1], np.uint8)[::2])
 
 
+@pytest.mark.parametrize("dtype", ["<i8", ">i8", "<u8", "<i4"])
+@pytest.mark.parametrize("stride", [1, 2, -1])
+def test_actions_mean_the_same_however_they_lie_in_memory(dtype, stride):
+    _, oracle = followed("tic_tac_toe", 4)
+    oracle.reset()
+    oracle.step(np.arange(9, dtype=dtype)[::stride][:4])
+
+
+def test_an_idle_seats_action_is_left_as_the_caller_gave_it():
+    with osv.make("tic_tac_toe", 2, autoreset="disabled", max_episode_steps=1) as env:
+        env.step(env.reset().sample_actions(0))
+        env.step(actions := np.full(2, -1, np.int64))
+    assert actions.tolist() == [-1, -1]
+
+
 @pytest.mark.parametrize("front", [osv.make, osv.AsyncVectorEnv])
 @pytest.mark.parametrize(
     "kind",
