@@ -21,8 +21,9 @@ class CalledRules {
     // For kRedeal, `actions` holds the player, and `chances` the draws.
     int64_t (*advance)(int64_t last, void* position, const int64_t* actions, void* legal,
                        void* chances, void* returns);
-    // Zero if the rules raised. They may change the position.
-    int64_t (*observe)(int64_t player, void* position, float* out);
+    // Zero if the rules raised, or if a binary tensor is none. The rules see a `copy`, since callers
+    // observe more or less often and no change may last. `bits` gets a binary tensor packed.
+    int64_t (*observe)(int64_t player, const void* position, void* copy, float* out, void* bits);
     // Says what goes wrong after these moves, with a redeal after so many by these draws, if any.
     std::function<std::string(const Trail&, size_t, const std::vector<double>&)> explain;
     int players, actions, draws, chance_outcomes, max_moves, max_chance_events;
@@ -38,6 +39,10 @@ class CalledRules {
     size_t paid_at = legal_at + (seats * actions + 7) / 8;
     size_t position_at = paid_at + players;
     size_t size = position_at + (position_bytes + 7) / 8;
+    // Likewise in the room for a view, which begins with the bits.
+    size_t copy_at = (tensor_size + 63) / 64;
+    size_t floats_at = copy_at + size - position_at;
+    size_t room = floats_at + (tensor_size + 1) / 2;
   };
 
   explicit CalledRules(const Config& config) : config_(&config), data_(config.size) {}
@@ -102,10 +107,7 @@ class CalledRules {
 
   template <class Simd>
   void Observe(int player, FloatWriter<Simd>& writer) const {
-    const Config& config = *config_;
-    float* out = writer.Floats(config.tensor_size);
-    View(player, out);
-    if (config.binary && !AreBits(out) && !BecomeBits(out)) Fail();
+    View(player, writer.Floats(config_->tensor_size), Room());
   }
 
   void Observe(int, LayoutWriter& writer) const {
@@ -114,27 +116,13 @@ class CalledRules {
     }
   }
 
-  // The rules write floats. One pass both checks and packs them.
   void Observe(int player, PackedWriter& writer) const {
-    const size_t size = config_->tensor_size;
-    auto& floats = PerThread<std::vector<float>, CalledRules>();
-    floats.resize(size);
-    float* const values = floats.data();
-    View(player, values);
-    if (!config_->binary) {
-      for (size_t i = 0; i < size; ++i) writer.Float(values[i]);
-      return;
-    }
-    WithBestSimd([&]<class Simd>(Simd) {
-      for (size_t at = 0; at < size; at += 64) {
-        const int count = std::min<size_t>(64, size - at);
-        uint64_t bits;
-        while (!Simd::ReadBits(values + at, count, bits)) {
-          if (!BecomeBits(values)) Fail();
-        }
-        writer.Bits(bits, count);
-      }
-    });
+    const Config& config = *config_;
+    uint64_t* const room = Room();
+    auto* const floats = reinterpret_cast<float*>(room + config.floats_at);
+    View(player, floats, room);
+    if (config.binary) return writer.Plane(room, static_cast<int>(config.tensor_size));
+    for (size_t i = 0; i < config.tensor_size; ++i) writer.Float(floats[i]);
   }
 
  protected:
@@ -146,7 +134,7 @@ class CalledRules {
       std::pair seen{std::vector<uint64_t>(config.seats * config.words),
                      std::vector<float>(config.tensor_size)};
       Turn(seen.first.data());
-      View(player, seen.second.data());
+      View(player, seen.second.data(), Room());
       return seen;
     };
     const auto before = look();
@@ -164,11 +152,16 @@ class CalledRules {
     uint64_t seed;
   };
 
-  // Callers observe more or less often, so no change may last.
-  void View(int player, float* out) const {
-    auto& copy = PerThread<std::vector<double>, CalledRules>();
-    copy.assign(data_.begin() + config_->position_at, data_.end());
-    if (!config_->observe(player, copy.data(), out)) Fail();
+  uint64_t* Room() const {
+    auto& room = PerThread<std::vector<uint64_t>, CalledRules>();
+    if (room.size() < config_->room) room.resize(config_->room);
+    return room.data();
+  }
+
+  void View(int player, float* out, uint64_t* room) const {
+    const Config& config = *config_;
+    const double* position = data_.data() + config.position_at;
+    if (!config.observe(player, position, room + config.copy_at, out, room)) Fail();
   }
 
   std::vector<double> Draws() const {
@@ -244,26 +237,6 @@ class CalledRules {
       if (EightActions(seat, first)) return true;
     }
     return false;
-  }
-
-  bool AreBits(const float* values) const {
-    uint32_t stray = 0;
-    const auto look = [&](size_t first, size_t count) {
-      for (size_t i = first; i < first + count; ++i) {
-        const auto value = std::bit_cast<uint32_t>(values[i]);
-        stray |= value == Portable::kOne ? 0 : value;
-      }
-    };
-    // The last eight overlap those before them, which spares a loop over single values.
-    const size_t size = config_->tensor_size;
-    size < 8 ? look(0, size) : (look(0, size & ~size_t{7}), look(size - 8, 8));
-    return !stray;
-  }
-
-  // Adding zero turns -0.0, which a bit cannot hold, into 0.
-  [[OSV_NOINLINE]] bool BecomeBits(float* values) const {
-    for (size_t i = 0; i < config_->tensor_size; ++i) values[i] += 0.f;
-    return AreBits(values);
   }
 
   const Config* config_;

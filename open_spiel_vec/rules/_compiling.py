@@ -5,6 +5,7 @@
 
 import contextlib
 import functools
+import math
 import re
 import traceback
 from collections.abc import Callable
@@ -22,12 +23,12 @@ from open_spiel_vec._spiel.own_game import CompiledRules
 from open_spiel_vec.errors import UnsupportedGameError
 from open_spiel_vec.rules import _code, _lowering, _plain, _position
 from open_spiel_vec.rules._definition import RULES, TOLERANCE, Definition
-from open_spiel_vec.rules._lowering import zeroed
+from open_spiel_vec.rules._lowering import copied, read_bits, zeroed
 
 _FAILED = -99
 _REDEAL = -5
 _ADVANCE = types.int64(types.int64, *[types.voidptr] * 5)
-_OBSERVE = types.int64(types.int64, types.voidptr, types.voidptr)
+_OBSERVE = types.int64(types.int64, *[types.voidptr] * 4)
 _entries: dict[str, tuple[CFunc, CFunc]] = {}
 """C++ holds their bare addresses, so none is ever taken out."""
 
@@ -41,7 +42,7 @@ reset: Callable[..., int]
 observe: Callable[..., int]
 reset = observe = turn = apply = apply_joint = chance = returns = redeal = _absent
 POSITION, PLAYERS, OUTCOMES, LEGAL_SHAPE, TENSOR_SHAPE = np.dtype(bool), 0, 0, (0,), (0,)
-DRAWS, LIMITS, BEYOND = 0, np.zeros(0, np.int64), np.zeros(0, np.int64)
+BINARY_SIZE, DRAWS, LIMITS, BEYOND = 0, 0, np.zeros(0, np.int64), np.zeros(0, np.int64)
 
 
 def _advance(last: int, at: int, actions: int, legal: int, chances: int, totals: int) -> int:
@@ -64,9 +65,16 @@ def _advance(last: int, at: int, actions: int, legal: int, chances: int, totals:
     return _FAILED if is_wrong or stray else mover
 
 
-def _observe(player: int, at: int, out: int) -> bool:
-    position = carray(at, 1, POSITION)[0]
-    return observe(position, player, zeroed(carray(out, TENSOR_SHAPE, np.float32))) is None
+def _observe(player: int, at: int, copy: int, out: int, bits: int) -> bool:
+    position: object = copied(carray(copy, 1, POSITION), at)[0]
+    if observe(position, player, zeroed(carray(out, TENSOR_SHAPE, np.float32))) is not None:
+        return False
+    if not BINARY_SIZE or read_bits(out, BINARY_SIZE, bits):
+        return True
+    values = carray(out, BINARY_SIZE, np.float32)
+    for index in range(BINARY_SIZE):
+        values[index] += 0  # That turns -0.0, which a bit cannot hold, into 0.
+    return bool(read_bits(out, BINARY_SIZE, bits))
 
 
 # A C callback would print an exception and carry on. Numba is slow to compile a long `try`.
@@ -77,9 +85,9 @@ def _try_advance(last: int, at: int, actions: int, legal: int, chances: int, tot
         return _FAILED
 
 
-def _try_observe(player: int, at: int, out: int) -> bool:
+def _try_observe(player: int, at: int, copy: int, out: int, bits: int) -> bool:
     try:
-        return _observe(player, at, out)
+        return _observe(player, at, copy, out, bits)
     except Exception:
         return False
 
@@ -148,6 +156,7 @@ def _compile(game: Definition, key: str) -> tuple[CFunc, CFunc]:
         "OUTCOMES": game.chance_outcomes,
         "LEGAL_SHAPE": game.legal_shape,
         "TENSOR_SHAPE": game.tensor_shape,
+        "BINARY_SIZE": math.prod(game.tensor_shape) if game.binary else 0,
         "DRAWS": _draws(game),
         "LIMITS": limits,
         "BEYOND": -2 * limits,  # The bits above a field's own, once its limit has been added.
@@ -164,7 +173,7 @@ def _compile(game: Definition, key: str) -> tuple[CFunc, CFunc]:
 
 
 def compiled(game: Definition) -> CompiledRules:
-    key = _code.digest((game.sizes, game.position, game.rules), _code.bytecode)
+    key = _code.digest((game.sizes, game.binary, game.position, game.rules), _code.bytecode)
     if key not in _entries:
         _entries[key] = _compile(game, key)
     return CompiledRules(

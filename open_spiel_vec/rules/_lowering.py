@@ -1,4 +1,4 @@
-"""Reaches into Numba's compiler, for checks that `boundscheck` lacks and for two short cuts."""
+"""Reaches into Numba's compiler, for checks that `boundscheck` lacks and for a few short cuts."""
 
 # Numba's stubs cover neither its compiler nor what compiled code may call.
 # mypy: disable-error-code="arg-type,attr-defined,call-arg,call-overload"
@@ -7,7 +7,8 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from types import CodeType, FunctionType
 
-from llvmlite.ir import IRBuilder, Value
+from llvmlite.ir import FunctionType as Signature
+from llvmlite.ir import IntType, IRBuilder, Value, VectorType
 from numba.core import cgutils, compiler, config, ir, lowering, typed_passes, types
 from numba.core.base import BaseContext
 from numba.core.compiler_lock import global_compiler_lock
@@ -17,6 +18,8 @@ from numba.extending import intrinsic
 from numba.misc.appdirs import user_cache_dir
 
 from open_spiel_vec.rules._guards import Guarding
+
+_ONE = 0x3F800000  # The bits of a float32.
 
 
 class _Lower(lowering.Lower):
@@ -99,6 +102,52 @@ def zeroed(_: object, array: types.Array) -> tuple[object, Callable[..., object]
         return given[0]
 
     return array(array), generate
+
+
+@intrinsic
+def copied(_: object, array: types.Array, source: object) -> tuple[object, Callable[..., object]]:
+    """The array, filled from that address."""
+
+    def generate(context: BaseContext, builder: IRBuilder, _: object, given: list[Value]) -> Value:
+        held = context.make_array(array)(context, builder, given[0])
+        cgutils.raw_memcpy(builder, held.data, given[1], held.nitems, held.itemsize)
+        return given[0]
+
+    return array(array, source), generate
+
+
+@intrinsic(prefer_literal=True)
+def read_bits(
+    _: object, floats: object, size: types.IntegerLiteral, bits: object
+) -> tuple[object, Callable[..., object]]:
+    """Packs floats into words, with the widest vectors. False unless each is exactly 0 or 1."""
+    half, word = IntType(32), IntType(64)
+
+    def generate(_: BaseContext, builder: IRBuilder, __: object, given: list[Value]) -> Value:
+        stray = cgutils.alloca_once_value(builder, half(0))
+
+        def pack(index: Value, count: int) -> None:
+            vector = VectorType(half, count)
+            first = builder.gep(given[0], [builder.mul(index, word(4 * 64))])
+            values = builder.load(builder.bitcast(first, vector.as_pointer()), align=4)
+            ones = builder.icmp_unsigned("==", values, vector([_ONE] * count))
+            packed = builder.zext(builder.bitcast(ones, IntType(count)), word)
+            words = builder.bitcast(given[2], word.as_pointer())
+            builder.store(packed, builder.gep(words, [index]))
+            merge = cgutils.get_or_insert_function(
+                builder.module, Signature(half, [vector]), f"llvm.vector.reduce.or.v{count}i32"
+            )
+            others = builder.call(merge, [builder.select(ones, vector(None), values)])
+            builder.store(builder.or_(builder.load(stray), others), stray)
+
+        whole, rest = divmod(size.literal_value, 64)
+        with cgutils.for_range(builder, word(whole)) as loop:
+            pack(loop.index, 64)
+        if rest:
+            pack(word(whole), rest)
+        return builder.icmp_unsigned("==", builder.load(stray), half(0))
+
+    return types.boolean(floats, size, bits), generate
 
 
 def _wrapped_index(builder: IRBuilder, index: Value, size: Value) -> Value:

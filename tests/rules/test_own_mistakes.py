@@ -189,6 +189,25 @@ def test_a_negative_zero_is_a_bit(engine):
 
 @needs_numba
 @needs_build
+@pytest.mark.sanitized
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize("size", [64, 193])
+def test_every_value_is_checked_once_the_same_rules_are_declared_binary(size, packed, tmp_path):
+    wide = "tensor_shape=(8,)", f"tensor_shape=({size},)"
+    marks = "out[self.count] = 1", "out[self.count :: 3] = 1\n        out[-2] = self.count"
+    for declared in ("max_moves=9", "max_moves=9, binary=True"):
+        define_counting(tmp_path, wide, marks, ("max_moves=9", declared))
+        state = pyspiel.load_game("counting").new_initial_state().child(0)
+        env = osv.make("counting", 1, engine="kernel", packed=packed)
+        env.reset()
+        seen = env.step([0]).info_state
+        assert (env.spec.unpack(seen) if packed else seen).tolist() == [state.observation_tensor()]
+    with pytest.raises(osv.WorkerError, match=rf"out\[{size - 2}\] is 2"):
+        env.step([0])
+
+
+@needs_numba
+@needs_build
 @pytest.mark.parametrize(
     ("edit", "line", "words"),
     [
