@@ -57,6 +57,8 @@ for kind in [*GENERAL_NETWORKS, Noisy]:
     sizes = {} if kind is Noisy or "table" in kind else {"width": 4}
     train(f"ppo {kind}", network=kind, **sizes, **SMALL)
     train(f"alphazero {kind}", network=kind, **sizes, **SEARCHING)
+train("few envs", width=4, **SEARCHING | {"num_envs": 64, "batch_steps": 64, "steps": 32})
+assert len(loops[-1]._actor._env) == 16
 train("memory", network="recurrent", opponent="past", width=4, **SMALL)
 league = train("league", "leduc_poker", opponent="past", steps=640, width=4, **SMALL)
 assert set(league.values()) - {0.5}

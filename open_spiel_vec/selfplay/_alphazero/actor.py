@@ -14,7 +14,7 @@ from open_spiel_vec.selfplay import _algorithm, _episodes, _precision
 from open_spiel_vec.selfplay._alphazero import replay
 from open_spiel_vec.selfplay._alphazero.settings import Settings
 
-_FIRST_ENVS = 16
+_FIRST_ENVS = 16  # Of each rank. A call of the network on fewer takes hardly less time.
 _MOST_EARLY_MOVES = 64  # In one update. Few envs are slow, so they should soon be added to.
 
 
@@ -40,7 +40,7 @@ class Actor(_algorithm.Actor[replay.Record]):
         finished, settings = self.setup.run.counters.get("episodes", 0), self.settings
         if finished >= 2 * settings.num_envs:
             return settings.num_envs
-        doubled = max(_FIRST_ENVS, self.setup.ranks.count, 2 ** finished.bit_length() // 4)
+        doubled = max(_FIRST_ENVS * self.setup.ranks.count, 2 ** finished.bit_length() // 4)
         return min(doubled, settings.num_envs)
 
     def _start(self, count: int) -> None:
