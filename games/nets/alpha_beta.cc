@@ -34,6 +34,9 @@ Choice AlphaBeta::Choose(int mover, std::span<const int> actions, const Budget& 
   std::vector<Node>& children = plies_[0].children;
   children.clear(), plies_[0].actions.assign(actions.begin(), actions.end());
   for (int action : actions) children.push_back(Visit(0, mover, action, mover));
+  for (Node& child : children) {
+    if (budget.draws && child.mover == kChance) LookPastChance(child, mover);
+  }
   const auto bonus = [&](const Node& child) {
     if (!budget.noise || child.mover == kTerminal) return 0.f;
     return budget.noise * model_.spread * float(Random{salt_ + child.action}.Uniform());
@@ -200,6 +203,23 @@ float AlphaBeta::Expect(int ply, const Node& node, int seat, int depth) {
     mean += probability * stakes_.Value(Search(ply + 1, child, seat, depth, -kInfinity, kInfinity));
   }
   return stakes_.Score(mean);
+}
+
+// The score of a first move becomes the mean over what chance makes of it, or over a sample of that.
+void AlphaBeta::LookPastChance(Node& node, int seat) {
+  line_.Play(0, node.action);
+  std::vector<ChanceOutcome>& outcomes = plies_[1].outcomes;
+  line_.Outcomes(1, outcomes);
+  const double kept = std::min(1., double(budget_.draws) / outcomes.size());
+  Random random{salt_};
+  double sum = 0, weight = 0;
+  for (const auto& [action, probability] : outcomes) {
+    if (random.Uniform() >= kept) continue;
+    const Node child = Visit(1, kChance, action, seat);
+    if (child.mover == kChance) return;
+    sum += probability * stakes_.Value(child.score), weight += probability;
+  }
+  if (weight) node.score = stakes_.Score(sum / weight);
 }
 
 // Where the seats are neither rivals nor a team, each other one looks one move ahead for itself.

@@ -18,6 +18,7 @@ struct Budget {
   float noise = 0;  // Each first move gains up to this many spreads.
   // Once so many are judged, no other is expanded.
   int64_t positions = std::numeric_limits<int64_t>::max();
+  int draws = 0;  // If any, a first move is judged after about so many outcomes of chance.
 };
 
 struct Choice {
@@ -71,6 +72,7 @@ class AlphaBeta {
   float Probe(int ply, const Node& child, int seat, int depth, int reduction, float alpha,
               float beta);
   float Expect(int ply, const Node& node, int seat, int depth);
+  void LookPastChance(Node& node, int seat);
   float FollowGreedily(int ply, const Node& node, int seat, int depth, float alpha, float beta);
   bool IsForced(int ply, const Node& node);
   Ply& Expand(int ply, const Node& node);

@@ -38,6 +38,8 @@ struct Model {
   // Where the only move is often a capture, a position is best judged after it. Elsewhere, counting
   // the moves of every position would cost more than it gains.
   bool follows_forced_moves;
+  // A move can hand over to chance and leave the tensor as it was, as a choice of dice to throw does.
+  bool hides_actions;
 };
 
 class Judge {

@@ -3,7 +3,8 @@
 namespace osv::nets {
 namespace {
 
-// The search never leans on the score of a position that chance has just made, but others may.
+// Unless the tensor hides actions, the search never leans on the score of a position that chance has
+// just made, but others may.
 constexpr double kShareAfterChance = 1. / 16;
 // Moves are narrowed while the network knows little, so then the result says more than it does.
 constexpr float kNarrowedLambda = 0.96f;
@@ -27,7 +28,8 @@ Played SelfPlay::Play(uint64_t seed) {
   while (mover != kTerminal && played_.steps < manner_.max_episode_steps &&
          !*manner_.budget.is_stopped) {
     const bool explores = played_.steps < opening || random_.Uniform() < manner_.random_share;
-    const bool records = !is_after_chance || random_.Uniform() < kShareAfterChance;
+    const bool records =
+        !is_after_chance || model_.hides_actions || random_.Uniform() < kShareAfterChance;
     const int action = Decide(mover, explores, records);
     const int last_mover = std::exchange(mover, line_.Advance(action));
     const size_t step = played_.steps++;

@@ -40,7 +40,7 @@ Inputs ToInputs(py::handle given) {
 
 // `weights` has the fields of Weights, in their order.
 Model ToModel(std::shared_ptr<Inputs> inputs, const std::array<Array<float>, 7>& weights,
-              py::handle stakes, float spread, bool follows_forced_moves) {
+              py::handle stakes, float spread, bool follows_forced_moves, bool hides_actions) {
   const auto& [features, patterns] = *inputs;
   const auto& [table, rows, bias, hidden, hidden_bias, output, output_bias] = weights;
   const Stakes read{Field<int>(stakes, "kind"),         Field<int>(stakes, "players"),
@@ -59,13 +59,15 @@ Model ToModel(std::shared_ptr<Inputs> inputs, const std::array<Array<float>, 7>&
           Network({Values(table), Values(rows), Values(bias), Values(hidden), Values(hidden_bias),
                    Values(output), Values(output_bias)},
                   patterns),
-          read, spread, follows_forced_moves};
+          read, spread, follows_forced_moves, hides_actions};
 }
 
 constexpr double kEndlessSeconds = 1e9;
 constexpr int64_t kStalledSteps = 200;  // With nothing won, so long an episode teaches nothing.
 // For a move of shallow self-play. In a wide game, more moves teach more than sounder ones.
 constexpr int64_t kShallowPositions = 400;
+// For a move that the tensor hides. Self-play takes none, since more episodes teach it more.
+constexpr int kDraws = 64;
 
 struct Stop {
   std::atomic<bool> is_set = false;
@@ -105,6 +107,7 @@ py::object Choose(const Model& model, py::handle roots, size_t row, std::vector<
                   int64_t expansions, std::optional<double> seconds, float noise, uint64_t seed,
                   const Stop& stop) {
   Budget budget{expansions, Budget::Clock::time_point::max(), &stop.is_set, noise};
+  budget.draws = model.hides_actions ? kDraws : 0;
   if (seconds && *seconds < kEndlessSeconds) {
     budget.deadline = Budget::Clock::now() + std::chrono::microseconds(int64_t(*seconds * 1e6));
   }

@@ -15,7 +15,7 @@ from open_spiel_vec import Spec, UnsupportedGameError
 from open_spiel_vec._networks import features
 from open_spiel_vec._networks.base import Network, by_seat, of_seat, quiet, reward_scale, scaled
 from open_spiel_vec._networks.luck import Luck
-from open_spiel_vec._networks.patterns import Patterns
+from open_spiel_vec._networks.patterns import Board, Patterns
 from open_spiel_vec._networks.symmetries import Symmetries
 from open_spiel_vec.search import _lookahead
 from open_spiel_vec.search._lookahead import Rivalry, Stakes
@@ -54,6 +54,7 @@ class Incremental(Network):
         symmetries: Symmetries,
         view_swap: Symmetries | None,
         goal: float,
+        board: Board | None,
         width: int = 128,
     ) -> None:
         super().__init__()
@@ -72,8 +73,10 @@ class Incremental(Network):
         self._follows_forced_moves = bool(is_forced.mean() > _OFTEN_FORCED)
         views[seats == 1] = views[seats == 1][:, orders[-1]]
         chosen = features.choose(views, spec.info_state_shape, symmetries)
-        names_actions = bool(game.max_chance_outcomes()) and spec.num_actions <= _MOST_NAMED_ACTIONS
-        names_actions = names_actions and features.hides_actions(game, spec)
+        self._hides_actions = bool(game.max_chance_outcomes()) and features.hides_actions(
+            game, spec
+        )
+        names_actions = self._hides_actions and spec.num_actions <= _MOST_NAMED_ACTIONS
         contexts = len(chosen.entries) + actions * names_actions
         usual = np.abs(returns - self.stakes.offset).max(initial=0) / self.stakes.scale or 1
         buffers = chosen._asdict() | {"orders": orders, "action_names": actions}
@@ -92,7 +95,7 @@ class Incremental(Network):
         counts = len(np.unique(chosen.entries[chosen.heights != 0]))
         self.of_entry = nn.Parameter(torch.zeros(counts + 1, width))
         self.bias = nn.Parameter(torch.zeros(width))
-        self.patterns = Patterns(views, spec.info_state_shape, chosen, width)
+        self.patterns = Patterns(views, spec.info_state_shape, chosen, width, board)
         self.hidden = nn.Linear(width, heads * _HIDDEN)
         for weights in self.hidden.parameters() if are_alike else ():
             weights.data = torch.cat([weights.data[:_HIDDEN] / 2] * heads)
@@ -208,4 +211,5 @@ class Incremental(Network):
             self.stakes._replace(discount=discount),
             float(self.spread),
             self._follows_forced_moves,
+            self._hides_actions,
         )

@@ -5,7 +5,8 @@ Windows of one shape share their patterns' weights, so what is learnt in one pla
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -21,6 +22,16 @@ _DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)
 _MOST_STATES, _MOST_CELLS = 48, 1024
 _GAIN = 2
 _UNITS = 32  # As in games/nets/network.h.
+
+
+class Board(NamedTuple):
+    """For a tensor whose shape does not show it. The tensor begins with planes of these cells."""
+
+    cells: int
+    planes: int
+    """The first marks the empty cells, and each other one a kind of piece."""
+    windows: Sequence[tuple[object, list[int]]]
+    """Each one's kind and cells. Those of one kind share their weights."""
 
 
 def _board(shape: tuple[int, ...]) -> tuple[int, int]:
@@ -66,17 +77,27 @@ class Patterns(nn.Module):
     """Smaller for a row that many windows have at once, and 0 for that of an empty window."""
 
     def __init__(
-        self, views: np.ndarray, shape: tuple[int, ...], features: Features, width: int
+        self,
+        views: np.ndarray,
+        shape: tuple[int, ...],
+        features: Features,
+        width: int,
+        board: Board | None,
     ) -> None:
         super().__init__()
         rows, columns = _board(shape)
-        planes, cells = np.divmod(features.entries, rows * columns)
-        digits = _digits(planes, features.lows)
+        count = board.cells if board else rows * columns
+        planes, cells = np.divmod(features.entries, count)
+        if board:
+            digits = np.where(planes < board.planes, planes, 0)
+        else:
+            digits = _digits(planes, features.lows)
         states = int(digits.max()) + 1
-        held = [np.flatnonzero((cells == cell) & (digits > 0)) for cell in range(rows * columns)]
+        held = [np.flatnonzero((cells == cell) & (digits > 0)) for cell in range(count)]
+        windows = board.windows if board else _windows(_shapes(states), rows, columns)
         links: list[tuple[int, int, int]] = []
         ranges, of_shape, size = [], dict[object, tuple[int, int]](), 1
-        for index, (kind, window) in enumerate(_windows(_shapes(states), rows, columns)):
+        for index, (kind, window) in enumerate(windows):
             if kind not in of_shape:
                 of_shape[kind] = size, (size := size + states ** len(window)) - 1
             ranges.append(of_shape[kind])

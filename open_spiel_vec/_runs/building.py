@@ -75,6 +75,7 @@ def construct(
     if kind in BUILT_IN.values() and takes(kind, "symmetries"):
         keywords["symmetries"] = _tuned.symmetries(game, spec)
         keywords["view_swap"] = _tuned.view_swap(game, spec)
+        keywords["board"] = _tuned.of(game, spec).board
         keywords["goal"] = _tuned.of(game, spec).goal(game)
     try:
         inspect.signature(kind).bind(spec, **keywords)

@@ -20,6 +20,7 @@ from open_spiel_vec._tuned import (
     othello,
     tricks,
     twenty48,
+    ultimate_tic_tac_toe,
 )
 from open_spiel_vec._tuned.tuning import Tuning
 
@@ -38,6 +39,7 @@ _MODULES = (
     othello,
     tricks,
     twenty48,
+    ultimate_tic_tac_toe,
 )
 ALL: list[Tuning] = [*(each.TUNING for each in _MODULES), tricks.COUNTING]
 

@@ -8,6 +8,7 @@ import pyspiel
 
 from open_spiel_vec import Spec
 from open_spiel_vec._networks.base import Network
+from open_spiel_vec._networks.patterns import Board
 from open_spiel_vec._networks.symmetries import Symmetries
 
 Values = dict[str, object]
@@ -64,5 +65,6 @@ class Tuning(NamedTuple):
     """A colour swap that only lookahead uses. Adding a `colour_swap` would change stored runs."""
     goal: Callable[[pyspiel.Game], float] = lambda game: math.inf
     """Lookahead counts it as a win to end the game with so large a reward."""
+    board: Board | None = None
     networks: Mapping[str, type[Network]] = {}
     presets: tuple[Preset, ...] = ()

@@ -46,8 +46,16 @@ def positions(game, count, seed=0):
 def value_after(network, spec, state, action):
     """For the mover, in a game that pays at its end."""
     mover, child = state.current_player(), state.child(action)
-    while state.get_game().get_type().short_name == "antichess" and len(child.legal_actions()) == 1:
+    name = state.get_game().get_type().short_name
+    while name == "antichess" and len(child.legal_actions()) == 1:
         child.apply_action(child.legal_actions()[0])
+    if name in ("pig", "yacht") and child.is_chance_node():
+        outcomes = child.chance_outcomes()
+        return sum(p * value_of(network, spec, child.child(x), mover, -1) for x, p in outcomes)
+    return value_of(network, spec, child, mover, action)
+
+
+def value_of(network, spec, child, mover, action):
     if child.is_terminal():
         return child.returns()[mover]
     viewer = mover if child.is_chance_node() else child.current_player()
@@ -72,10 +80,12 @@ def compiled_values(name, engine="auto"):
     [
         *("chess", "backgammon", "connect_four", "pentago", "pig(players=3,winscore=9)"),
         *("hex(board_size=5)", "gomoku(size=7)", "quoridor(board_size=4)", "antichess"),
+        "ultimate_tic_tac_toe",
     ],
 )
 def test_looking_one_move_ahead_finds_the_move_that_torch_likes_best(name):
-    """Only in antichess are so many moves forced that it plays them before it judges."""
+    """Only in antichess are so many moves forced that it plays them before it judges. In pig
+    the tensor does not show a roll, so it judges what chance makes of it."""
     states, choices, network, spec = compiled_values(name)
     checked = 0
     for state, choice in zip(states, choices, strict=True):
@@ -92,6 +102,18 @@ def test_looking_one_move_ahead_finds_the_move_that_torch_likes_best(name):
         assert choice.value == pytest.approx(max(values.values()), abs=2e-3)
         checked += 1
     assert checked > 40 and np.std([each.value for each in choices]) > 4e-3
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(("dice", "judged"), [(2, range(37, 38)), (4, range(40, 90))])
+def test_a_throw_of_dice_is_judged_by_its_outcomes_or_by_a_sample_of_them(dice, judged):
+    game, spec, network = random_network(f"yacht(num_dice={dice})")
+    planner, errors, throw_all = Planner(game, spec, network, 1.0), [], 2**dice - 1
+    for state in [each for each in positions(game, 6) if throw_all in each.legal_actions()]:
+        (choice,) = planner.in_states([state], Orders(allowed=[[throw_all]]))
+        assert len(state.child(throw_all).chance_outcomes()) == 6**dice and choice.judged in judged
+        errors.append(choice.value - value_after(network, spec, state, throw_all))
+    assert errors and np.abs(errors).max() < 3e-3
 
 
 @pytest.mark.sanitized

@@ -25,6 +25,7 @@ from open_spiel_vec import _tuned
         ("phantom_ttt", 8),
         ("dark_hex(num_rows=4,num_cols=3)", 2),
         ("tic_tac_toe", 8),
+        ("ultimate_tic_tac_toe", 8),
         ("domineering", 4),
     ],
 )
@@ -78,3 +79,22 @@ def test_with_colours_swapped_the_second_seats_move_looks_like_the_firsts(name, 
     second, action = first.child(first.string_to_action(opening)), first.string_to_action(move)
     stones = slice(75 if name.startswith("go") else None)  # Its last plane says whose turn it is.
     assert (change(second, actions[action])[views] == change(first, action))[stones].all()
+
+
+def test_the_windows_of_ultimate_tic_tac_toe_tell_which_boards_pyspiel_has_closed():
+    game, rng = pyspiel.load_game(name := "ultimate_tic_tac_toe"), np.random.default_rng(0)
+    spec = osv.make(name).spec
+    board, swap, closed = _tuned.of(game, spec).board, _tuned.view_swap(game, spec), 0
+    for _ in range(30):
+        state = game.new_initial_state()
+        while not state.is_terminal():
+            view = np.array(state.observation_tensor(0))
+            planes = view[: board.planes * board.cells].reshape(board.planes, -1)
+            assert (view[swap.views][: planes.size] == planes[[0, 2, 1]].ravel()).all()
+            if "any" in str(state):
+                won = {kind for kind, cells in board.windows if planes[1:, cells].all(1).any()}
+                has_room = planes[0].reshape(9, 9).any(axis=1).nonzero()[0]
+                assert state.legal_actions() == sorted(set(has_room) - won)
+                closed += len(won)
+            state.apply_action(rng.choice(state.legal_actions()))
+    assert closed > 100
