@@ -13,7 +13,8 @@ constexpr float kNearBest = 2;
 
 constexpr float kReduction = 0.4;
 constexpr int kMostLoudMoves = 6, kForcedShare = 4;
-constexpr int64_t kFirstPassExpansions = 100;
+constexpr int kMostTurnMoves = 3, kDraws = 64;
+constexpr int64_t kFirstPassExpansions = 100, kThoroughExpansions = 400;
 // The table is sized for the search, since a large one takes long to clear.
 constexpr double kMostEntries = 1 << 20, kExpansionsASecond = 2e5;
 constexpr size_t kScoresAnEntry = 4, kMostScores = 1 << 17;
@@ -25,6 +26,7 @@ float JustAbove(float score) { return score + 1e-5f * (1 + std::abs(score)); }
 Choice AlphaBeta::Choose(int mover, std::span<const int> actions, const Budget& budget,
                          Random& random) {
   budget_ = budget, expansions_ = 1, salt_ = random.Next(), judged_before_ = judge_.count();
+  first_mover_ = mover;
   const std::chrono::duration<double> time = budget.deadline - Budget::Clock::now();
   const double expected = std::min<double>(budget.expansions, time.count() * kExpansionsASecond);
   table_.resize(std::bit_ceil(size_t(std::clamp(2 * expected, 256., kMostEntries))));
@@ -35,7 +37,9 @@ Choice AlphaBeta::Choose(int mover, std::span<const int> actions, const Budget& 
   children.clear(), plies_[0].actions.assign(actions.begin(), actions.end());
   for (int action : actions) children.push_back(Visit(0, mover, action, mover));
   for (Node& child : children) {
-    if (budget.draws && child.mover == kChance) LookPastChance(child, mover);
+    if (budget.is_thorough && model_.hides_actions && child.mover == kChance) {
+      LookPastChance(child, mover);
+    }
   }
   const auto bonus = [&](const Node& child) {
     if (!budget.noise || child.mover == kTerminal) return 0.f;
@@ -48,7 +52,8 @@ Choice AlphaBeta::Choose(int mover, std::span<const int> actions, const Budget& 
   Choice choice{children[0].action, children[0].score};
   try {
     for (int depth = 1; depth <= kMostDepth; ++depth) {
-      most_expansions_ = std::max(budget.expansions, depth == 1 ? kFirstPassExpansions : 0);
+      const int64_t least = budget.is_thorough ? kThoroughExpansions : kFirstPassExpansions;
+      most_expansions_ = std::max(budget.expansions, depth == 1 ? least : 0);
       pass_ = depth;
       float best = -kInfinity;
       for (auto child = children.begin(); child != children.end(); ++child) {
@@ -101,8 +106,11 @@ float AlphaBeta::Search(int ply, const Node& node, int seat, int depth, float al
   if (stakes_.kind == Stakes::kEachAlone && node.mover != seat) {
     return depth > 0 ? FollowGreedily(ply, node, seat, depth, alpha, beta) : node.score;
   }
-  const bool ends_turn = depth == 0 && node.mover == seat && stakes_.players > 1;
-  const bool is_leaf = ends_turn ? node.score + kNearBest * model_.spread <= alpha
+  // The network judges a turn that is half played far worse than a whole one.
+  const bool is_first_turn = budget_.is_thorough && ply < kMostTurnMoves && seat == first_mover_;
+  const bool ends_turn =
+      (depth == 0 || (depth < 0 && is_first_turn)) && node.mover == seat && stakes_.players > 1;
+  const bool is_leaf = ends_turn ? !is_first_turn && node.score + kNearBest * model_.spread <= alpha
                                  : depth < (budget_.expansions ? -kMostLoudMoves : 1);
   if (is_leaf && node.has_choice) return node.score;
   const bool may_stand = !ends_turn && node.has_choice;
@@ -210,7 +218,7 @@ void AlphaBeta::LookPastChance(Node& node, int seat) {
   line_.Play(0, node.action);
   std::vector<ChanceOutcome>& outcomes = plies_[1].outcomes;
   line_.Outcomes(1, outcomes);
-  const double kept = std::min(1., double(budget_.draws) / outcomes.size());
+  const double kept = std::min(1., double{kDraws} / outcomes.size());
   Random random{salt_};
   double sum = 0, weight = 0;
   for (const auto& [action, probability] : outcomes) {

@@ -18,7 +18,9 @@ struct Budget {
   float noise = 0;  // Each first move gains up to this many spreads.
   // Once so many are judged, no other is expanded.
   int64_t positions = std::numeric_limits<int64_t>::max();
-  int draws = 0;  // If any, a first move is judged after about so many outcomes of chance.
+  // It plays its first turn out, and judges a move that the tensor hides by what chance makes of it.
+  // Self-play does neither, since more episodes teach it more.
+  bool is_thorough = false;
 };
 
 struct Choice {
@@ -84,6 +86,7 @@ class AlphaBeta {
   Budget budget_;
   int64_t expansions_ = 0, most_expansions_ = 0, judged_before_ = 0;
   int pass_ = 0;       // The depth at the root.
+  int first_mover_ = 0;
   uint64_t salt_ = 0;  // It parts this search's entries from those of earlier ones.
   std::vector<Entry> table_;
   std::vector<int> replies_;

@@ -66,8 +66,6 @@ constexpr double kEndlessSeconds = 1e9;
 constexpr int64_t kStalledSteps = 200;  // With nothing won, so long an episode teaches nothing.
 // For a move of shallow self-play. In a wide game, more moves teach more than sounder ones.
 constexpr int64_t kShallowPositions = 400;
-// For a move that the tensor hides. Self-play takes none, since more episodes teach it more.
-constexpr int kDraws = 64;
 
 struct Stop {
   std::atomic<bool> is_set = false;
@@ -107,7 +105,7 @@ py::object Choose(const Model& model, py::handle roots, size_t row, std::vector<
                   int64_t expansions, std::optional<double> seconds, float noise, uint64_t seed,
                   const Stop& stop) {
   Budget budget{expansions, Budget::Clock::time_point::max(), &stop.is_set, noise};
-  budget.draws = model.hides_actions ? kDraws : 0;
+  budget.is_thorough = true;
   if (seconds && *seconds < kEndlessSeconds) {
     budget.deadline = Budget::Clock::now() + std::chrono::microseconds(int64_t(*seconds * 1e6));
   }

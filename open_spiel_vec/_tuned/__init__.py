@@ -6,6 +6,7 @@ from open_spiel_vec import Spec
 from open_spiel_vec._networks.symmetries import Symmetries, combined
 from open_spiel_vec._spiel import games
 from open_spiel_vec._tuned import (
+    amazons,
     backgammon,
     breakthrough,
     bridge,
@@ -25,6 +26,7 @@ from open_spiel_vec._tuned import (
 from open_spiel_vec._tuned.tuning import Tuning
 
 _MODULES = (
+    amazons,
     backgammon,
     breakthrough,
     bridge,

@@ -43,9 +43,11 @@ def positions(game, count, seed=0):
 
 
 @torch.no_grad()
-def value_after(network, spec, state, action):
+def value_after(network, spec, state, action, moves=3):
     """For the mover, in a game that pays at its end."""
     mover, child = state.current_player(), state.child(action)
+    if moves > 1 and child.current_player() == mover:
+        return max(value_after(network, spec, child, x, moves - 1) for x in child.legal_actions())
     name = state.get_game().get_type().short_name
     while name == "antichess" and len(child.legal_actions()) == 1:
         child.apply_action(child.legal_actions()[0])
@@ -80,7 +82,7 @@ def compiled_values(name, engine="auto"):
     [
         *("chess", "backgammon", "connect_four", "pentago", "pig(players=3,winscore=9)"),
         *("hex(board_size=5)", "gomoku(size=7)", "quoridor(board_size=4)", "antichess"),
-        "ultimate_tic_tac_toe",
+        *("ultimate_tic_tac_toe", "dots_and_boxes(num_rows=3)"),  # Turns of several moves.
     ],
 )
 def test_looking_one_move_ahead_finds_the_move_that_torch_likes_best(name):
@@ -91,10 +93,6 @@ def test_looking_one_move_ahead_finds_the_move_that_torch_likes_best(name):
     for state, choice in zip(states, choices, strict=True):
         actions = state.legal_actions()
         children = [state.child(action) for action in actions]
-        if spec.num_players == 2 and any(
-            x.current_player() == state.current_player() for x in children
-        ):
-            continue  # There it goes on to the end of its turn.
         if spec.num_players > 2 and any(x.is_terminal() for x in children):
             continue
         values = {action: value_after(network, spec, state, action) for action in actions}

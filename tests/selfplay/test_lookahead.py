@@ -210,13 +210,17 @@ CHANGES = {
 }
 
 
-def test_it_starts_narrow_and_ends_by_looking_at_every_move(tmp_path):
+def test_it_starts_narrow_and_ends_by_looking_at_every_move(tmp_path, monkeypatch):
     """A random game of hex fills most of the board, and has over 20 moves a turn to choose from."""
-    rows, options = [], BRIEF | {"steps": 9000, "widen_every": 20}
-    selfplay.train(
-        "hex(board_size=7)", tmp_path, on_update=lambda x: rows.append(x.metrics), **options
-    )
-    judged = [row["judged_per_second"] / row["steps_per_second"] for row in rows]
+    judged, collect = [], Actor._collect
+
+    def noting(actor, *given):
+        logged = collect(actor, *given)
+        judged.append(actor._last["judged"] / actor._last["steps"])
+        return logged
+
+    monkeypatch.setattr(Actor, "_collect", noting)
+    selfplay.train("hex(board_size=7)", tmp_path, **BRIEF | {"steps": 9000, "widen_every": 20})
     assert np.mean(judged[-3:]) > 4 * np.mean(judged[:3])
 
 

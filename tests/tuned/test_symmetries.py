@@ -12,6 +12,7 @@ from open_spiel_vec import _tuned
     ("name", "count"),
     [
         ("2048(max_tile=32)", 8),
+        ("amazons", 8),
         ("breakthrough(rows=6,columns=5)", 2),
         ("connect_four", 2),
         ("connect_four(rows=5,columns=6,egocentric_obs_tensor=true)", 2),
@@ -40,6 +41,8 @@ def test_a_turned_game_is_a_game_of_pyspiel_with_the_turned_views(name, count):
 
     for of_view, of_action in [*zip(views, actions, strict=True)] * 3:
         state, turned = game.new_initial_state(), game.new_initial_state()
+        if name == "amazons" and (view(state)[of_view] != view(state)).any():
+            continue  # Only the mirror keeps its opening, and pyspiel can start from no other.
         while not state.is_terminal():
             if state.is_chance_node():
                 state.apply_action(rng.choice(state.legal_actions()))
