@@ -138,6 +138,14 @@ def test_targets_look_further_in_long_episodes_unless_told(given, wanted, tmp_pa
     assert found == pytest.approx(wanted)
 
 
+@pytest.mark.parametrize(
+    ("game", "wanted"), [("amazons", 0.96), ("dots_and_boxes", 0.7), ("cliff_walking", 0.7)]
+)
+def test_targets_look_far_ahead_only_where_rivals_have_long_turns(game, wanted, tmp_path):
+    selfplay.train(game, tmp_path, **BRIEF | {"steps": 8})
+    assert selfplay.load_policy(tmp_path).run.settings["td_lambda"] == wanted
+
+
 def test_a_round_that_the_clock_cut_short_does_not_size_the_next(tmp_path, monkeypatch):
     """It would seem to show that an episode takes one move."""
     start, is_late = Actor._start, [False]

@@ -1,5 +1,7 @@
 """Lookahead's numbers. docs/lookahead.md gives the reasons."""
 
+import random
+
 import pyspiel
 
 from open_spiel_vec._spiel import traits
@@ -7,6 +9,17 @@ from open_spiel_vec._tuned.tuning import Values
 from open_spiel_vec.selfplay._presets.task import Family, Task
 
 _LONG, _ENDLESS = 300, 1000
+_SAMPLED_MOVES = 60
+
+
+def _has_long_turns(game: pyspiel.Game) -> bool:
+    """Whether a turn of random play takes over two moves on average, in a game of rivals."""
+    rng, state, moves, turns = random.Random(0), game.new_initial_state(), 0, 0
+    while game.num_players() > 1 and moves < _SAMPLED_MOVES and state.is_player_node():
+        seat = state.current_player()
+        state.apply_action(rng.choice(state.legal_actions()))
+        moves, turns = moves + 1, turns + (state.current_player() != seat)
+    return moves > 2 * turns
 
 
 def _pure_skill(task: Task) -> Values:
@@ -17,7 +30,9 @@ def _pure_skill(task: Task) -> Values:
     pace = {"widen_every": 700 * (task.length >= _LONG)}
     # What a capture is worth shows in the moves that are left, long before it shows in results.
     depth = {"simulations": 1, "freedom_weight": 0.03} if task.length > _ENDLESS else {}
-    plain = {"width": 128, "simulations": 0, "td_lambda": 0.7}
+    # Half-played turns are judged badly, so where they are many, targets lean on results instead.
+    reach = 0.96 if _has_long_turns(task.game) else 0.7
+    plain = {"width": 128, "simulations": 0, "td_lambda": reach}
     return {**plain, "learning_rate": rate, "gamma": gamma, **depth, **pace}
 
 
