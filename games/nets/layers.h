@@ -7,7 +7,7 @@
 
 namespace osv::nets {
 
-// The first layer's units are worked on in pieces, and the second layer has half as many as one.
+// The first layer's units are worked on in pieces, and the second layer's in blocks of half that.
 inline constexpr int kPiece = 64, kHidden = kPiece / 2;
 struct alignas(64) Piece {
   int16_t at[kPiece];

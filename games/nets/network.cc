@@ -17,7 +17,7 @@ Network::Network(const Weights& weights, const Patterns& patterns)
     : hidden_bias_(weights.hidden_bias.begin(), weights.hidden_bias.end()),
       output_(weights.output.begin(), weights.output.end()),
       output_bias_(weights.output_bias.begin(), weights.output_bias.end()),
-      has_one_head_(hidden_bias_.size() == kHidden) {
+      narrow_(output_.size() / output_bias_.size()) {
   const size_t width = weights.bias.size(), pieces = (width + kPiece - 1) / kPiece;
   const size_t features = weights.table.size() / width;
 
@@ -29,7 +29,7 @@ Network::Network(const Weights& weights, const Patterns& patterns)
       lowest[i] += std::min(weights.table[f * width + i], 0.f);
     }
   }
-  const size_t narrow = std::min<size_t>(width, kPatternUnits);
+  const size_t reached = std::min<size_t>(width, kPatternUnits);
   std::map<std::pair<int, int>, int> sharing;  // How many windows have the rows in each range.
   for (size_t w = 0; w < patterns.first_rows.size(); ++w) {
     ++sharing[{patterns.first_rows[w], patterns.last_rows[w]}];
@@ -37,12 +37,12 @@ Network::Network(const Weights& weights, const Patterns& patterns)
   for (const auto& [range, windows] : sharing) {
     float most[kPatternUnits] = {}, least[kPatternUnits] = {};
     for (int row = range.first; row <= range.second; ++row) {
-      for (size_t i = 0; i < narrow; ++i) {
-        most[i] = std::max(weights.rows[row * narrow + i], most[i]);
-        least[i] = std::min(weights.rows[row * narrow + i], least[i]);
+      for (size_t i = 0; i < reached; ++i) {
+        most[i] = std::max(weights.rows[row * reached + i], most[i]);
+        least[i] = std::min(weights.rows[row * reached + i], least[i]);
       }
     }
-    for (size_t i = 0; i < narrow; ++i) {
+    for (size_t i = 0; i < reached; ++i) {
       highest[i] += windows * most[i], lowest[i] += windows * least[i];
     }
   }
@@ -59,10 +59,10 @@ Network::Network(const Weights& weights, const Patterns& patterns)
   table_.resize(features * pieces), bias_.resize(pieces);
   for (size_t f = 0; f < features; ++f) fill(&weights.table[f * width], &table_[f * pieces]);
   fill(weights.bias.data(), bias_.data());
-  rows_.resize(weights.rows.size() / narrow);
+  rows_.resize(weights.rows.size() / reached);
   for (size_t row = 0; row < rows_.size(); ++row) {
-    const float* given = &weights.rows[row * narrow];
-    for (size_t i = 0; i < narrow; ++i) rows_[row].at[i] = Rounded(given[i] * scales[i]);
+    const float* given = &weights.rows[row * reached];
+    for (size_t i = 0; i < reached; ++i) rows_[row].at[i] = Rounded(given[i] * scales[i]);
   }
 
   hidden_.resize(hidden_bias_.size() * pieces);

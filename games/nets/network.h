@@ -12,14 +12,15 @@ namespace osv::nets {
 // Patterns reach only so many of the first layer's units.
 inline constexpr int kPatternUnits = 32;
 
-// As torch has them. Where the seats see different things, each has a head of its own.
+// As torch has them. Where the seats see different things, each has a head of its own. A head
+// has `narrow` units, which is a multiple of kHidden.
 struct Weights {
   std::span<const float> table;        // [features, width]
   std::span<const float> rows;         // [the patterns' rows, min(width, kPatternUnits)]
   std::span<const float> bias;         // [width]
-  std::span<const float> hidden;       // [heads, kHidden, width]
-  std::span<const float> hidden_bias;  // [heads, kHidden]
-  std::span<const float> output;       // [outputs, kHidden]
+  std::span<const float> hidden;       // [heads, narrow, width]
+  std::span<const float> hidden_bias;  // [heads, narrow]
+  std::span<const float> output;       // [outputs, narrow]
   std::span<const float> output_bias;  // [outputs]
 };
 
@@ -50,17 +51,20 @@ class Network {
 
   template <class Simd>
   float Output(const Piece* sums, int seat, int output) const {
-    const size_t pieces = bias_.size(), head = has_one_head_ ? 0 : seat;
-    Products products = {};
-    for (size_t i = 0; i < pieces; ++i) {
-      Multiply(Simd{}, sums[i], &hidden_[(head * pieces + i) * kPiece / 2], products);
-    }
-    const float *scales = &hidden_scales_[head * kHidden], *bias = &hidden_bias_[head * kHidden];
-    const float* weights = &output_[output * kHidden];
-    float terms[kHidden];
-    for (int i = 0; i < kHidden; ++i) {
-      const float unit = products.at[i] * scales[i] + bias[i];
-      terms[i] = (unit + std::abs(unit)) * weights[i];
+    const size_t pieces = bias_.size(), head = hidden_bias_.size() == narrow_ ? 0 : seat;
+    float terms[kHidden] = {};
+    for (size_t first = 0; first < narrow_; first += kHidden) {
+      const size_t row = head * narrow_ + first;
+      Products products = {};
+      for (size_t i = 0; i < pieces; ++i) {
+        Multiply(Simd{}, sums[i], &hidden_[row * pieces + i * kHidden], products);
+      }
+      const float *scales = &hidden_scales_[row], *bias = &hidden_bias_[row];
+      const float* weights = &output_[output * narrow_ + first];
+      for (int i = 0; i < kHidden; ++i) {
+        const float unit = products.at[i] * scales[i] + bias[i];
+        terms[i] += (unit + std::abs(unit)) * weights[i];
+      }
     }
     // In one order for every instruction set, so that all give the same bits.
     for (int i = 0; i < 8; ++i) terms[i] += terms[i + 8] + (terms[i + 16] + terms[i + 24]);
@@ -76,7 +80,7 @@ class Network {
   std::vector<Piece> table_, bias_, hidden_;
   std::vector<Row> rows_;
   std::vector<float> hidden_scales_, hidden_bias_, output_, output_bias_;
-  bool has_one_head_;
+  size_t narrow_;
 };
 
 }  // namespace osv::nets

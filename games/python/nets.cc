@@ -47,13 +47,13 @@ Model ToModel(std::shared_ptr<Inputs> inputs, const std::array<Array<float>, 7>&
                     Field<bool>(stakes, "is_squashed"), Field<float>(stakes, "offset"),
                     Field<float>(stakes, "scale"),      Field<float>(stakes, "discount"),
                     Field<float>(stakes, "goal")};
-  const py::ssize_t heads = hidden_bias.size() / kHidden;
+  const int outputs = read.kind == Stakes::kEachAlone ? read.players : 1;
+  const py::ssize_t narrow = output.size() / outputs;
   Require(rows.size() == patterns.Rows() * std::min<py::ssize_t>(bias.size(), kPatternUnits) &&
               table.size() == features.count * bias.size() &&
-              (heads == 1 || heads == read.players) &&
+              (hidden_bias.size() == narrow || hidden_bias.size() == read.players * narrow) &&
               hidden.size() == hidden_bias.size() * bias.size() &&
-              output_bias.size() == (read.kind == Stakes::kEachAlone ? read.players : 1) &&
-              output.size() == kHidden * output_bias.size(),
+              output_bias.size() == outputs && output.size() % (kHidden * outputs) == 0,
           "the weights do not fit the features");
   return {inputs,
           Network({Values(table), Values(rows), Values(bias), Values(hidden), Values(hidden_bias),

@@ -20,7 +20,8 @@ from open_spiel_vec._networks.symmetries import Symmetries
 from open_spiel_vec.search import _lookahead
 from open_spiel_vec.search._lookahead import Rivalry, Stakes
 
-_HIDDEN = 32  # As in games/nets/layers.h.
+_BLOCK = 32  # games/nets/layers.h works on so many units of the narrow layer at once.
+_WIDE = 256  # From this width on, one block would hold the network back.
 _MOST_NAMED_ACTIONS = 256
 _OFTEN_FORCED = 0.15
 _FIRST_SPREAD = _FIRST_GAIN = 0.1  # With wilder scores, every move would look like a capture.
@@ -96,17 +97,18 @@ class Incremental(Network):
         self.of_entry = nn.Parameter(torch.zeros(counts + 1, width))
         self.bias = nn.Parameter(torch.zeros(width))
         self.patterns = Patterns(views, spec.info_state_shape, chosen, width, board)
-        self.hidden = nn.Linear(width, heads * _HIDDEN)
+        self._narrow = _BLOCK * (2 if width >= _WIDE else 1)
+        self.hidden = nn.Linear(width, heads * self._narrow)
         for weights in self.hidden.parameters() if are_alike else ():
-            weights.data = torch.cat([weights.data[:_HIDDEN] / 2] * heads)
-        self.output = nn.Linear(_HIDDEN, self.stakes.outputs)
+            weights.data = torch.cat([weights.data[: self._narrow] / 2] * heads)
+        self.output = nn.Linear(self._narrow, self.stakes.outputs)
         scaled(self.output, _FIRST_GAIN)
         nn.init.zeros_(self.output.bias)
-        self.policy_hidden = nn.Linear(width, heads * _HIDDEN)
-        self.policy_head = quiet(nn.Linear(_HIDDEN, spec.num_actions))
+        self.policy_hidden = nn.Linear(width, heads * _BLOCK)
+        self.policy_head = quiet(nn.Linear(_BLOCK, spec.num_actions))
         outcomes = game.max_chance_outcomes()
         self.luck = Luck(width, heads, self.stakes.outputs, outcomes) if outcomes > 1 else None
-        self.freedom = nn.Linear(_HIDDEN, 1)
+        self.freedom = nn.Linear(self._narrow, 1)
 
     def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *more: Any) -> None:
         """Stored features hold, even where another sample of the game would give others."""
@@ -139,13 +141,14 @@ class Incremental(Network):
 
     def _second_layer(self) -> list[Tensor]:
         """Seats that see alike share most of it, or one may learn to play and the other to lose."""
-        by_head = [each.unflatten(0, (-1, _HIDDEN)) for each in self.hidden.parameters()]
+        by_head = [each.unflatten(0, (-1, self._narrow)) for each in self.hidden.parameters()]
         if len(by_head[0]) > 1:
             by_head = [each + each.mean(dim=0) * self.are_alike for each in by_head]
         return [each.flatten(0, 1) for each in by_head]
 
     def narrow(self, units: Tensor, viewers: Tensor) -> Tensor:
-        return of_seat(functional.linear(units, *self._second_layer()), viewers, _HIDDEN).relu()
+        of_all = functional.linear(units, *self._second_layer())
+        return of_seat(of_all, viewers, self._narrow).relu()
 
     def scores(self, narrow: Tensor) -> Tensor:
         """With the viewer's first. games/nets/judge.h says what a score is."""
@@ -153,7 +156,7 @@ class Incremental(Network):
 
     def logits(self, units: Tensor, viewers: Tensor) -> Tensor:
         """By the actions' names, which are those of the first seat."""
-        return self.policy_head(of_seat(self.policy_hidden(units), viewers, _HIDDEN).relu())
+        return self.policy_head(of_seat(self.policy_hidden(units), viewers, _BLOCK).relu())
 
     def _units(self, views: Tensor, viewers: Tensor, actions: Tensor | None = None) -> Tensor:
         seen = views.gather(1, self.orders[:, self.entries][viewers])

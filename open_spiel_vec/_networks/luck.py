@@ -9,8 +9,8 @@ _HIDDEN, _MOST_OUTCOMES = 32, 64
 
 
 class Luck(nn.Module):
-    """What an outcome adds to a position's scores. Its mean over the outcomes is zero, so it takes
-    noise out of the scores' errors, and cannot shift the scores."""
+    """What an outcome adds to a position's scores. Its mean over the outcomes is zero, so any
+    multiple of it can come off the targets without shifting them."""
 
     def __init__(self, width: int, heads: int, scores: int, outcomes: int) -> None:
         super().__init__()

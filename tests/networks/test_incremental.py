@@ -19,6 +19,11 @@ from open_spiel_vec.search._lookahead import Orders
 from open_spiel_vec.selfplay._lookahead.replay import Replay
 
 pytestmark = needs_build
+JUDGED = [
+    *("chess", "backgammon", "connect_four", "pentago", "pig(players=3,winscore=9)"),
+    *("hex(board_size=5)", "gomoku(size=7)", "quoridor(board_size=4)", "antichess"),
+    *("ultimate_tic_tac_toe", "dots_and_boxes(num_rows=3)"),  # Turns of several moves.
+]
 
 
 def random_network(name, width=72):
@@ -67,9 +72,9 @@ def value_of(network, spec, child, mover, action):
     return float(values[0, mover]) * max(spec.max_utility, -spec.min_utility)
 
 
-def compiled_values(name, engine="auto"):
+def compiled_values(name, engine="auto", width=72):
     """Each state is judged after all its other moves, so the first layer was updated often."""
-    game, spec, network = random_network(name)
+    game, spec, network = random_network(name, width)
     states, planner = positions(game, 80), Planner(game, spec, network, 1.0)
     with osv.make(name, len(states), observation_type="observation", engine=engine) as env:
         env.reset(states=states)
@@ -78,17 +83,13 @@ def compiled_values(name, engine="auto"):
 
 @pytest.mark.sanitized
 @pytest.mark.parametrize(
-    "name",
-    [
-        *("chess", "backgammon", "connect_four", "pentago", "pig(players=3,winscore=9)"),
-        *("hex(board_size=5)", "gomoku(size=7)", "quoridor(board_size=4)", "antichess"),
-        *("ultimate_tic_tac_toe", "dots_and_boxes(num_rows=3)"),  # Turns of several moves.
-    ],
+    ("name", "width"),
+    [*((name, 72) for name in JUDGED), ("pig(players=3,winscore=9)", 256), ("connect_four", 300)],
 )
-def test_looking_one_move_ahead_finds_the_move_that_torch_likes_best(name):
+def test_looking_one_move_ahead_finds_the_move_that_torch_likes_best(name, width):
     """Only in antichess are so many moves forced that it plays them before it judges. In pig
     the tensor does not show a roll, so it judges what chance makes of it."""
-    states, choices, network, spec = compiled_values(name)
+    states, choices, network, spec = compiled_values(name, width=width)
     checked = 0
     for state, choice in zip(states, choices, strict=True):
         actions = state.legal_actions()

@@ -103,6 +103,16 @@ def test_it_learns_which_rolls_are_lucky(trained):
     assert own[0] < -0.05 and own[0] < own[1] < own[5]
 
 
+def test_luck_does_not_make_it_too_sure(tmp_path):
+    """Any roll but a one wins, and a one hands that same chance to the rival: 6 wins in 7."""
+    selfplay.train("pig(winscore=2)", tmp_path, **BRIEF | {"steps": 40_000})
+    policy, first = selfplay.load_policy(tmp_path), torch.zeros(1).long()
+    rolling = torch.tensor([policy.game.new_initial_state().child(0).observation_tensor(0)])
+    assert policy.network.values(rolling, first, first)[0, 0].item() == pytest.approx(
+        5 / 7, abs=0.05
+    )
+
+
 @pytest.mark.parametrize(("game", "counts"), [("backgammon", {1, 36}), ("2048", {1})])
 def test_only_fair_draws_count_as_luck(game, counts, tmp_path):
     selfplay.train(game, tmp_path, **BRIEF)
@@ -125,12 +135,17 @@ def test_freedom_weighs_the_moves_that_each_seat_goes_on_to_have(tmp_path):
     assert replay["freedoms"][first:][ahead].tolist() == pytest.approx(wanted, abs=1e-6)
 
 
-@pytest.mark.parametrize(("given", "wanted"), [({}, [0.7, 0.9]), ({"td_lambda": 0.0}, [0, 0])])
-def test_targets_look_further_in_long_episodes_unless_told(given, wanted, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("given", "wanted"), [({}, [0.7, 0.9, 0.5]), ({"td_lambda": 0.2}, [0.2, 0.2, 0.2])]
+)
+def test_targets_look_further_in_long_episodes_and_early_on(given, wanted, tmp_path, monkeypatch):
     manner, found = Actor._manner, []
 
     def noting(actor, length):
         found[:] = (manner(actor, each).td_lambda for each in (20, 320))
+        with monkeypatch.context() as later:
+            later.setitem(actor.setup.run.counters, "steps", 162_000_000)
+            found.append(manner(actor, 320).td_lambda)
         return manner(actor, length)
 
     monkeypatch.setattr(Actor, "_manner", noting)

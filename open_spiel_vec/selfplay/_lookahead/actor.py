@@ -98,8 +98,10 @@ class Actor(_algorithm.Actor[Lessons]):
         stalled = min(self._last["stalled"] / max(self._last["episodes"], 1), 1)
         share = min(settings.explorations / length, _MOST_RANDOM_SHARE)
         usual = float(np.clip(1 - _LEGS / length, *_LAMBDAS))
+        # The better the values are, the less a long reach corrects, and it adds all its luck.
+        reach = usual / (1 - usual) / settings.rate_schedule().fading(self.setup.run.steps)
         changes = {
-            "td_lambda": usual if settings.td_lambda is None else settings.td_lambda,
+            "td_lambda": reach / (1 + reach) if settings.td_lambda is None else settings.td_lambda,
             "breadth": self._breadth(),
             # Players who have learnt to stall would never see a result again.
             "random_share": share + _STALLED_SHARE * stalled**3,

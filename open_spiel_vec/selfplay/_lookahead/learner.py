@@ -89,9 +89,15 @@ class Learner(Algorithm[Lessons, Any]):
         )
         narrow = network.narrow(units, seats)
         scores = network.scores(narrow)
-        if network.luck and minibatch.draws[:, 1].max() > 1:
-            scores = scores + network.gain * network.luck(units, seats, minibatch.draws)
         targets = minibatch.targets[:, : scores.shape[1]]
+        if network.luck and minibatch.draws[:, 1].max() > 1:
+            luck = network.gain * network.luck(units, seats, minibatch.draws)
+            if network.stakes.is_squashed:
+                # Inside the tanh, luck would make the values too sure. So it comes off the targets,
+                # and stays in the scores only for its gradient.
+                targets = targets - (luck * (1 - scores.tanh() ** 2)).detach()
+                luck = luck - luck.detach()
+            scores = scores + luck
         if network.stakes.is_squashed:
             # Unlike a squared error, this still tells a sure win from a likely one.
             loss = functional.binary_cross_entropy_with_logits(2 * scores, (1 + targets) / 2)

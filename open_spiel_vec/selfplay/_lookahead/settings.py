@@ -24,7 +24,7 @@ class Settings(_settings.Settings):
     noise: float = setting(0.5, "How much worse than the best a chosen move may be, in spreads.")
     td_lambda: float | None = setting(
         None,
-        "How far a value's target looks ahead. By default, further in longer episodes.",
+        "How far a value's target looks ahead. By default, further in long episodes and early on.",
         high=1,
     )
     freedom_weight: float = setting(
