@@ -43,9 +43,9 @@ class Network {
       for (size_t i = 0; i < pieces; ++i) Add(Simd{}, sums[i], table[feature * pieces + i], sign);
     }
     Row gain = {};
-    for (const auto [from, to] : patterns.Follow(features)) {
-      for (int i = 0; i < kPatternUnits; ++i) gain.at[i] += rows_[to].at[i] - rows_[from].at[i];
-    }
+    patterns.Follow(features, [&gain, rows = rows_.data()](int from, int to) {
+      for (int i = 0; i < kPatternUnits; ++i) gain.at[i] += rows[to].at[i] - rows[from].at[i];
+    });
     for (int i = 0; i < kPatternUnits; ++i) sums[0].at[i] += gain.at[i];
   }
 

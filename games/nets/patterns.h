@@ -27,39 +27,41 @@ struct Patterns {
 // One seat's rows, which follow its features.
 class PatternSet {
  public:
-  struct Change {
-    int from, to;
-  };
-
   explicit PatternSet(const Patterns& patterns)
-      : patterns_(patterns),
-        codes_(patterns.first_rows.size()),
-        rows_(patterns.first_rows),
-        changes_(rows_.size() + 1) {}
+      : patterns_(patterns), touched_(patterns.first_rows.size() + 1) {
+    for (size_t i = 0; i < patterns.first_rows.size(); ++i) {
+      windows_.push_back({patterns.first_rows[i], patterns.first_rows[i], patterns.last_rows[i]});
+    }
+  }
 
-  // Call it after each `Take`.
-  std::span<const Change> Follow(const FeatureSet& features) {
-    if (rows_.empty()) return {};
+  // Call it after each `Take`. `change` gets the old row and the new one of each window, once.
+  template <class Change>
+  void Follow(const FeatureSet& features, Change change) {
+    if (windows_.empty()) return;
+    Window **const first = touched_.data(), **end = first, *const windows = windows_.data();
     for (int feature : features.changes()) {
       const int sign = 2 * features.IsOn(feature) - 1;
-      for (const auto [window, step] : patterns_.links[feature]) codes_[window] += sign * step;
-    }
-    size_t count = 0;
-    for (int feature : features.changes()) {
-      for (const auto [window, step] : patterns_.links[feature]) {
-        const int to = patterns_.Row(window, codes_[window]);
-        const int from = std::exchange(rows_[window], to);
-        changes_[count] = {from, to};
-        count += from != to;
+      for (const auto [index, step] : patterns_.links[feature]) {
+        Window& window = windows[index];
+        window.wanted += sign * step;
+        *end = &window, end += std::exchange(window.is_settled, 0);
       }
     }
-    return {changes_.data(), count};
+    for (Window* window : std::span(first, end)) {
+      const int to = std::min(window->wanted, window->last);
+      change(std::exchange(window->row, to), to);
+      window->is_settled = 1;
+    }
   }
 
  private:
+  struct Window {
+    int wanted, row, last, is_settled = 1;  // The first is its first row plus its code.
+  };
+
   const Patterns& patterns_;
-  std::vector<int> codes_, rows_;
-  std::vector<Change> changes_;
+  std::vector<Window> windows_;
+  std::vector<Window*> touched_;
 };
 
 }  // namespace osv::nets
