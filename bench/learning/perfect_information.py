@@ -18,7 +18,6 @@ from open_spiel_vec.search._lookahead import Orders
 OPENING_PLIES, EVEN_CENTIPAWNS = 4, 70
 CASES = [
     ("chess", 10, 0.1, "Stockfish, Skill Level 3, depth 5", 100),
-    ("chess", 10, 0.1, "Stockfish, Skill Level 5, depth 7", 100),
     ("chess", 60, 0.1, "Stockfish, Skill Level 5, depth 7", 100),
     ("backgammon", 10, None, "GNU Backgammon, no look-ahead", 4000),
     ("backgammon", 60, None, "GNU Backgammon, no look-ahead", 20_000),

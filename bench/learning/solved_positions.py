@@ -18,8 +18,6 @@ POSITIONS = flags.DEFINE_string(
     "positions", None, "Solved positions of connect_four, as TSV: set, actions, good_actions."
 )
 CASES: list[tuple[dict[str, Any], Effort]] = [
-    ({"minutes": 1}, Effort(seconds=0.01)),
-    ({"minutes": 1, "algorithm": "alphazero"}, Effort(seconds=0.01)),
     ({"minutes": 10}, Effort(seconds=0.01)),
     ({"minutes": 10, "algorithm": "alphazero"}, Effort(seconds=0.01)),
     ({"steps": 2.1e6, "algorithm": "alphazero"}, Effort(800)),
@@ -48,5 +46,5 @@ def rows() -> Iterator[Row]:
         shares = {name: f"{x:.1%}" for name, x in mistakes(run, **effort._asdict()).items()}
         name = selfplay.load_policy(run).run.algorithm
         if minutes := options.get("minutes"):
-            name += f", {minutes} minute{'s' * (minutes > 1)}"
+            name += f", {minutes} minutes"
         yield {"algorithm": name, "steps": steps_of(run), "search": str(effort), **shares}

@@ -120,6 +120,14 @@ def test_only_fair_draws_count_as_luck(game, counts, tmp_path):
     assert set(count) == counts and set(drawn) == set(range(max(counts)))
 
 
+@pytest.mark.parametrize(("game", "hides"), [("yacht(num_dice=2)", True), ("backgammon", False)])
+def test_it_learns_from_every_position_after_chance_where_moves_are_hidden(game, hides, tmp_path):
+    """A row from before a move has its action, and one from before chance has none."""
+    selfplay.train(game, tmp_path, **BRIEF)
+    actions = stored(tmp_path)["replay"]["actions"]
+    assert len(actions) > 100 and bool((actions >= 0).float().mean() > 0.49) == hides
+
+
 def test_freedom_weighs_the_moves_that_each_seat_goes_on_to_have(tmp_path):
     name, plain = "connect_four(rows=4,columns=5)", {"random_moves": 0, "explorations": 0.0}
     selfplay.train(name, tmp_path, **BRIEF, **plain)
