@@ -19,6 +19,7 @@ struct Patterns {
 
   int Rows() const { return last_rows.empty() ? 1 : std::ranges::max(last_rows) + 1; }
   // Only features that were never seen together in one cell can pass the last row.
+  // `PatternSet::Follow` finds the same row from its own copies of these numbers.
   int Row(int window, int code) const {
     return std::min(first_rows[window] + code, last_rows[window]);
   }
