@@ -1,4 +1,4 @@
-"""Every supported game after a short run, or else after a minute: the lead over a judge."""
+"""Every supported game after a minute, or after a short run if that does: the lead over a judge."""
 
 import contextlib
 import json
@@ -24,10 +24,8 @@ MINUTES, SIMULATIONS, STANDARD_ERRORS = (0.1, 1), 100, 5
 BOT_DEALS, RANDOM_DEALS = (5, 15, 50, 150), (20, 75, 300)
 # A match is played again with more deals if it was quick, or if it was bearable and left a doubt.
 QUICK_SECONDS, BEARABLE_SECONDS, MOST_SECONDS = 2, 25, 600
-# The bot's playouts take so long that only the longer run is judged, or that random play judges.
+# The bot's playouts take so long that random play judges.
 TOO_SLOW_FOR_THE_BOT = {"chinese_checkers", "go", "hive"}
-SLOW_TO_JUDGE = {"antichess", "chess", "crazyhouse", "lines_of_action", "mnk", "shogi", "xiangqi"}
-SLOW_TO_JUDGE |= {"cursor_go", *TOO_SLOW_FOR_THE_BOT}
 # These are solved in the short run. docs/results.md says why that gives no clear lead.
 NO_LEAD_EXPECTED = (
     *("blotto", "kuhn_poker", "leduc_poker", "lewis_signaling", "matching_pennies", "matrix_"),
@@ -140,7 +138,7 @@ def row_of(name: str, minutes: float) -> Row:
 
 def rows() -> Iterator[Row]:
     for name in filter(is_supported, chosen(games.names())):
-        for minutes in MINUTES[name in SLOW_TO_JUDGE :]:
+        for minutes in MINUTES[suits_mcts_bot(games.load(name)) :]:
             row = row_of(name, minutes)
             if row["clear"] == "yes" or name.startswith(NO_LEAD_EXPECTED):
                 break
