@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import torch
@@ -121,6 +122,21 @@ class ScaledNetwork(Network):
         for each in self.value_head.parameters():
             each.mul_(self.unit / unit)
         self.unit.fill_(unit)
+
+
+class PreparedNetwork(Network):
+    """Its first work needs no weights, so PPO keeps that from playing until learning."""
+
+    def prepare(self, info_state: Tensor, players: Tensor, *past: Tensor) -> Tensor:
+        """float32 [B, F]."""
+        raise NotImplementedError
+
+    def judge(self, prepared: Tensor, players: Tensor) -> tuple[Tensor, ...]:
+        """What `forward` returns."""
+        raise NotImplementedError
+
+    def forward(self, info_state: Tensor, players: Tensor, *past: Tensor) -> Any:
+        return self.judge(self.prepare(info_state, players, *past), players)
 
 
 def judged(

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec import Spec, UsageError
+from open_spiel_vec._networks.base import PreparedNetwork
 from open_spiel_vec._networks.residual import Residual
 from open_spiel_vec._tuned.tuning import Preset, Tuning, with_network
 
@@ -42,7 +43,7 @@ def _serves(game: pyspiel.Game, spec: Spec) -> bool:
     return is_hanabi and sum(_Sizes.of(game).parts()) == spec.info_state_size
 
 
-class Hints(Residual):
+class Hints(PreparedNetwork, Residual):
     """It knows no colour by name but those of the last move, so one colour teaches all."""
 
     copies: Tensor
@@ -82,7 +83,7 @@ class Hints(Residual):
         ranks = self.of_rank.expand(played.shape[0], -1, -1)
         return torch.cat([torch.stack([x.to(played) for x in facts], 1), ranks], 1), kept - played
 
-    def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
+    def prepare(self, info_state: Tensor, players: Tensor, *past: Tensor) -> Tensor:
         seats, colours, ranks, hand, *_ = self._sizes
         hands, deck, fireworks, tokens, discards, last, hints = info_state.split(self._parts, 1)
         hands, hints = (
@@ -97,10 +98,12 @@ class Hints(Residual):
         means = sums / sums[..., -ranks:].sum(dim=2, keepdim=True).clamp(min=1)
         were_named = [each.sum(dim=2) for each in named.split([colours, ranks], dim=2)]
         table = [deck, fireworks @ self.of_rank.T, tokens, last]
-        outputs, values = super().forward(
-            torch.cat([means.flatten(1), *were_named, *table], 1), players
-        )
+        return torch.cat([hands.flatten(1), means.flatten(1), *were_named, *table], 1)
 
+    def judge(self, prepared: Tensor, players: Tensor) -> tuple[Tensor, ...]:
+        seats, colours, ranks, hand, *_ = self._sizes
+        hands, inputs = prepared.tensor_split(self._parts[:1], dim=1)
+        outputs, values = Residual.forward(self, inputs, players)
         hinted = [(seats - 1) * each for each in (colours, ranks, 2 * hand)]
         uses, by_colour, by_rank, by_slot = outputs.split([2 * hand, *hinted], dim=1)
         by_card = by_slot.reshape(-1, 2, hand) @ hands.reshape(-1, hand, colours * ranks)

@@ -8,7 +8,16 @@ import pyspiel
 import pytest
 from open_spiel.python import policy
 from open_spiel.python.algorithms import exploitability
-from training import SMALL, TINY, logged_steps, rows_of, stored, torch
+from training import (
+    SMALL,
+    TINY,
+    assert_same_checkpoint,
+    interrupt_at,
+    logged_steps,
+    rows_of,
+    stored,
+    torch,
+)
 
 import open_spiel_vec as osv
 from open_spiel_vec import _judging, selfplay
@@ -352,3 +361,18 @@ def test_rivalry_is_refused_without_rivals_and_secrets(name, tmp_path):
 def test_a_setting_of_another_algorithm_is_refused_with_its_name(tmp_path):
     with pytest.raises(osv.UsageError, match='needs algorithm="lookahead"'):
         selfplay.train("connect_four", tmp_path, steps=8, widen_every=0)
+
+
+@pytest.mark.parametrize("game", ["euchre", "skat", "hanabi"])
+def test_keeping_a_networks_first_work_changes_nothing_even_after_resuming(
+    game, tmp_path, monkeypatch
+):
+    options = {**TINY, "steps": 320}
+    selfplay.train(game, tmp_path / "kept", **options)
+    with pytest.raises(KeyboardInterrupt):
+        selfplay.train(game, tmp_path / "resumed", on_update=interrupt_at(128), **options)
+    selfplay.train(out=tmp_path / "resumed", resume=True, show_progress=False)
+    assert_same_checkpoint(tmp_path / "kept", tmp_path / "resumed")
+    monkeypatch.setattr(actor.Actor, "_prepared", lambda *_: {})
+    selfplay.train(game, tmp_path / "anew", **options)
+    torch.testing.assert_close(stored(tmp_path / "kept"), stored(tmp_path / "anew"))

@@ -11,11 +11,18 @@ from torch import Tensor, nn
 from torch.nn.functional import one_hot, pad
 
 from open_spiel_vec import Spec, UsageError
-from open_spiel_vec._networks.base import ScaledNetwork, by_seat, hidden_matrices, quiet, scaled
+from open_spiel_vec._networks.base import (
+    PreparedNetwork,
+    ScaledNetwork,
+    by_seat,
+    hidden_matrices,
+    quiet,
+    scaled,
+)
 from open_spiel_vec._tuned.tricks.reading import GAMES, Reading, recalled, shortened
 
 
-class Tricks(ScaledNetwork):
+class Tricks(PreparedNetwork, ScaledNetwork):
     """It lays the cards out in a grid of cells, with a row for each suit and the trumps first."""
 
     cards: Tensor
@@ -54,6 +61,7 @@ class Tricks(ScaledNetwork):
             self.register_buffer("powers", pad(torch.tensor(powers).float(), (0, 1)), False)
             nothing = torch.zeros(1, spec.info_state_size), torch.zeros(1, dtype=torch.int64)
             _, of_cards, of_table = self.features(self.read(*nothing))
+        self._parts = [self._most_held] * 2 + [of_cards[0].numel(), of_table.shape[1]]
         narrow = max(width // 4, 1)
         self.cell_head = nn.Parameter(torch.zeros(size, narrow))
         self.card_head = scaled(nn.Linear(of_cards.shape[2], narrow, bias=False))
@@ -113,28 +121,40 @@ class Tricks(ScaledNetwork):
         flat = [each[..., None].flatten(1).to(hand) for each in of_table]
         return held.where(is_held > 0, size), of_cards, torch.cat(flat, dim=1)
 
-    def forward(self, info_state: Tensor, players: Tensor) -> tuple[Tensor, Tensor]:
-        return self.judge(self.read(info_state, players), players)
-
-    def judge(self, seen: Reading, players: Tensor) -> tuple[Tensor, Tensor]:
+    def prepare(self, info_state: Tensor, players: Tensor, *past: Tensor) -> Tensor:
+        seen = self.read(info_state, players, *past)
         held, of_cards, of_table = self.features(seen)
+        numbers = pad(self.cards, (0, 1))[seen.contract].gather(1, held)
+        kept = [torch.cat([seen.tricks, seen.leads[..., None]], dim=2)] if past else []
+        parts = held, numbers, of_cards, of_table, *kept
+        return torch.cat([each.flatten(1).to(of_table) for each in parts], dim=1)
+
+    def judge(self, prepared: Tensor, players: Tensor) -> tuple[Tensor, ...]:
+        held, numbers, of_cards, of_table, kept = prepared.split(
+            [*self._parts, self.memory_size], 1
+        )
         of_cells = pad(self.cell_head, (0, 0, 0, 1), value=-1e4)  # It silences an empty place.
-        cards = nn.functional.embedding(held.flatten(), of_cells)
-        cards = cards.addmm_(of_cards.flatten(0, 1), cast(Tensor, self.card_head.weight).T).relu_()
+        cards = nn.functional.embedding(held.long().flatten(), of_cells)
+        weight = cast(Tensor, self.card_head.weight)
+        cards = cards.addmm_(of_cards.reshape(-1, weight.shape[1]), weight.T).relu_()
         cards = cards.view(*held.shape, -1)
-        table = self.stem(torch.cat([of_table, cards.sum(dim=1) / 4], dim=1)).relu_()
+        # In two parts, since only the second needs a gradient for its inputs.
+        first, second = cast(Tensor, self.stem.weight).tensor_split([of_table.shape[1]], dim=1)
+        table = torch.addmm(cast(Tensor, self.stem.bias), of_table, first.T)
+        table = table.addmm_(cards.sum(dim=1), second.T, alpha=1 / 4).relu_()
         table = table + self.hidden(table).relu_()
         scores = self.play_head(self.merit(cards).add_(self.aim(table)[:, None]).relu_())
-        numbers = pad(self.cards, (0, 1))[seen.contract].gather(1, held)
-        logits = pad(seen.hand * 0, (1, 0)).scatter(1, numbers, scores[..., 0])[:, 1:]
+        logits = scores.new_zeros(held.shape[0], self._deck + 1)
+        logits = logits.scatter(1, numbers.long(), scores[..., 0])[:, 1:]
         logits = torch.cat([logits, self.bid_head(table)[:, 1:]], dim=1)
-        return logits, by_seat(self.value_head(table) * self.unit, players)
+        values = by_seat(self.value_head(table) * self.unit, players)
+        return (logits, values, kept) if self.memory_size else (logits, values)
 
 
 class CountingTricks(Tricks):
     """For a tensor that shows only the last tricks. Its memory holds each trick and its lead."""
 
-    learns_memory = False
+    learns_memory, memory_size = False, 1  # The game decides the true size.
 
     def __init__(self, spec: Spec, game: pyspiel.Game, width: int = 128) -> None:
         if (known := GAMES.get(game.get_type().short_name)) is None or not known.forgets:
@@ -149,10 +169,3 @@ class CountingTricks(Tricks):
         shape = info_state.shape[0], self._deck // seats, seats + 1
         kept = info_state.new_zeros(shape) if memory is None else memory.reshape(shape)
         return recalled(seen, kept.long(), self._points)
-
-    def forward(  # type: ignore[override]
-        self, info_state: Tensor, players: Tensor, memory: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        seen = self.read(info_state, players, memory)
-        kept = torch.cat([seen.tricks, seen.leads[..., None]], dim=2)
-        return *self.judge(seen, players), kept.flatten(1).to(memory)

@@ -9,6 +9,7 @@ from torch import Tensor
 from open_spiel_vec import Batch
 from open_spiel_vec._networks.base import (
     Network,
+    PreparedNetwork,
     judged,
     log_policy,
     of_movers,
@@ -26,6 +27,8 @@ from open_spiel_vec.selfplay._ppo.positions import Packed, Positions, listed
 from open_spiel_vec.selfplay._ppo.record import Rollout
 from open_spiel_vec.selfplay._ppo.settings import Settings
 from open_spiel_vec.selfplay._rollout import RolloutBuffer
+
+_PACKED = "views", "players", "masks"
 
 
 def sample(log_policy: Tensor, rows: Tensor) -> Tensor:
@@ -80,7 +83,7 @@ class Actor(_algorithm.Actor[Rollout | None]):
         if not len(self._buffer):
             return None
         columns = self._buffer.take()
-        packed = Packed(*map(columns.pop, ("views", "players", "masks")))
+        packed = Packed(*map(columns.pop, _PACKED))
         met, places = packed.merged(settings.merge_positions)
         is_averaged = run.progress >= settings.average_from and not self._memory.size
         if is_averaged and self._average.is_open:
@@ -122,8 +125,15 @@ class Actor(_algorithm.Actor[Rollout | None]):
             actions=(actions := met.actions_in(places, slots)),
             log_probs=logs.cpu().numpy()[places, slots],
             **past,
+            **self._prepared(met, len(places)),
         )
         return actions
+
+    def _prepared(self, met: Positions, count: int) -> dict[str, np.ndarray]:
+        """A field that saves the learner the network's first work."""
+        if self.settings.merge_positions or not isinstance(self.network, PreparedNetwork):
+            return {}
+        return {"prepared": met.prepared_by(self.network)[:count].cpu().numpy()}
 
     def _final_values(self, batch: Batch) -> np.ndarray | None:
         if not batch.truncated.any():
@@ -146,6 +156,7 @@ class Actor(_algorithm.Actor[Rollout | None]):
         groups = {"average": self._average.table, **_episodes.save(self._env)}
         if "envs" in groups:
             groups["waiting"] = {k: torch.from_numpy(x) for k, x in self._buffer._waiting().items()}
+            groups["waiting"].pop("prepared", None)
             if self._memory.size:
                 groups["memory"] = {"seats": torch.from_numpy(self._memory)}
         return groups | (self._league.state() if self._league else {})
@@ -160,9 +171,16 @@ class Actor(_algorithm.Actor[Rollout | None]):
             if self._memory.size:
                 self._memory[:] = own["memory"]["seats"]
             if waiting := own.get("waiting"):
-                self._buffer._resume({name: tensor.numpy() for name, tensor in waiting.items()})
+                self._resume({name: tensor.numpy() for name, tensor in waiting.items()})
         if self._league and "league" in by_rank[0]:
             self._league.restore(by_rank[0]["league"], own["league"] if batch else None)
+
+    def _resume(self, waiting: dict[str, np.ndarray]) -> None:
+        packed = Packed(*(waiting[name] for name in _PACKED))
+        met = Positions(packed, self.setup.spec, self.setup.device)
+        if self._memory.size:
+            met.past = met.sent(waiting["memory"]), [len(packed.seats)]
+        self._buffer._resume(waiting | self._prepared(met, len(packed.seats)))
 
     def close(self) -> None:
         self._env.close()

@@ -210,6 +210,8 @@ class Learner(_algorithm.Algorithm[Rollout | None, PpoMinibatch]):
                 positions = Positions(packed.select(met), self.spec, self.setup.device)
                 memory = positions.sent(columns["memory"][rows]) if "memory" in columns else None
                 positions.past = None if memory is None else (memory, lengths)
+                if "prepared" in columns:
+                    positions.prepared = positions.sent(columns["prepared"].take(rows, axis=0))
                 slots = positions.slots_of(among_met, columns["actions"][rows])
                 picks = positions.sent(among_met * positions.is_legal.shape[1] + slots)
                 actions, log_probs, gains, targets = (positions.sent(x[rows]) for x in data)

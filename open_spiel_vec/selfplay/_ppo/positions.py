@@ -1,7 +1,7 @@
 """The positions that a network is asked about. They stay packed until it is."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from open_spiel_vec import Spec
 from open_spiel_vec._networks.base import (
     ILLEGAL_LOG_PROBABILITY,
     Network,
+    PreparedNetwork,
     at_least_two,
     log_policy,
     of_movers,
@@ -82,9 +83,11 @@ class Positions:
         is_legal: bool [B, slots].
         past: For a network with memory, the memory and the counts that `unrolled` takes.
         memory: [B, M], what the last such network to be asked has kept.
+        prepared: [B, F], the first work of a `PreparedNetwork`, once that is known.
     """
 
     past: tuple[Tensor, list[int]] | None = None
+    prepared: Tensor | None = None
 
     def __init__(self, packed: Packed, spec: Spec, device: torch.device) -> None:
         self._packed, self._spec, self._device = packed, spec, device
@@ -132,13 +135,26 @@ class Positions:
             return self._set_inputs, self.seats
         return at_least_two(network, self.views, self.seats)
 
+    def prepared_by(self, network: PreparedNetwork) -> Tensor:
+        if self.prepared is None:
+            lists = self._set_inputs if network.reads_lists else None
+            memory = self.past[:1] if self.past else ()
+            self.prepared = network.prepare(cast(Tensor, lists or self.views), self.seats, *memory)
+        return self.prepared
+
+    def _of_listed(self, logits: Tensor, values: Tensor, *kept: Tensor) -> tuple[Tensor, Tensor]:
+        if kept:
+            (self.memory,) = kept
+        if self._listed is not None:
+            logits = logits.gather(1, self.sent(self._listed.clip(0)))
+        return logits, of_movers(values, self.seats)
+
     def raw_outputs(self, network: Network) -> tuple[Tensor, Tensor]:
         """Logits by slot, and the mover's value."""
+        if isinstance(network, PreparedNetwork):
+            return self._of_listed(*network.judge(self.prepared_by(network), self.seats))
         if self.past:
-            logits, values, self.memory = unrolled(network, self.views, self.seats, *self.past)
-            if self._listed is not None:
-                logits = logits.gather(1, self.sent(self._listed.clip(0)))
-            return logits, of_movers(values, self.seats)
+            return self._of_listed(*unrolled(network, self.views, self.seats, *self.past))
         views, seats = self._inputs(network)
         if self._listed is None:
             logits, values = network(views, seats)

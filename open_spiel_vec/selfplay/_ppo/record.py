@@ -13,4 +13,4 @@ class Rollout(NamedTuple):
     """Each decision's row in `positions`."""
     columns: dict[str, np.ndarray]
     """What `RolloutBuffer.take` gives, with `actions` and `log_probs`, and for a network
-    with memory also `memory` and `is_first`."""
+    with memory also `memory` and `is_first`. A `PreparedNetwork` may add `prepared`."""
