@@ -151,3 +151,13 @@ def test_a_first_move_on_which_openspiel_fails_is_named_before_any_work(tmp_path
     assert not (tmp_path / "run").exists()
     mended = game.replace(")", ",firstPlayer=2 1 1 1)")
     assert selfplay.train(mended, tmp_path / "run", steps=2000, preset="open_game", **TINY)
+
+
+def test_torch_keeps_to_the_cores_that_a_container_may_use(tmp_path, monkeypatch, request):
+    monkeypatch.setattr(machine, "_cpu_quota", lambda: 1)
+    request.addfinalizer(lambda: torch.set_num_threads(1))
+    torch.set_num_threads(4)
+    seen = []
+    options = {"steps": 64, "on_update": lambda _: seen.append(torch.get_num_threads())}
+    selfplay.train("kuhn_poker", tmp_path, **options, **TINY)
+    assert seen == [1] and torch.get_num_threads() == 4

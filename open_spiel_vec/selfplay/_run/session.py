@@ -3,6 +3,8 @@
 import contextlib
 import dataclasses
 
+import torch
+
 from open_spiel_vec import UnsupportedGameError, UsageError
 from open_spiel_vec._players import Player
 from open_spiel_vec._runs import checkpoint, folder
@@ -111,6 +113,9 @@ def run(request: Request, ranks: Ranks, stop: Stop) -> int:
                     f"to extend it.\n"
                 )
             return 0
+        # Torch counts the machine's cores, even in a container that may use only a few.
+        stack.callback(torch.set_num_threads, threads := torch.get_num_threads())
+        torch.set_num_threads(min(threads, machine.usable_cores()))
         learner, actor = _start(plan, stored, request, stack)
         loop, report = Loop(learner, actor, request, stop), None
         stack.enter_context(stop.noting_signals(second_interrupt_aborts=ranks.count == 1))
