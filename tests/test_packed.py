@@ -100,6 +100,19 @@ def test_torch_unpacks_on_the_tensors_own_device(game):
     assert spec.unpack(rows.to("meta")).is_meta and spec.unpack_mask(mask.to("meta")).is_meta
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("game", MIXED)
+def test_a_gpu_unpacks_pyspiels_tensors_bit_for_bit(game):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    spec, batch, views, masks = late_rows(game)
+    rows, mask = (torch.from_numpy(x).cuda() for x in (batch.info_state, batch.legal_mask))
+    for unpack in (spec.unpack, torch.compile(spec.unpack, fullgraph=True)):
+        assert (ours := unpack(rows)).is_cuda and same_bytes(ours.cpu().numpy(), views)
+    assert same_bytes(spec.unpack_mask(mask).cpu().numpy(), masks)
+
+
 @pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="needs JAX")
 def test_jax_unpacks_inside_jit(tmp_path):
     # JAX starts threads, which would make the forks of later tests unsafe.
