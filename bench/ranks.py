@@ -32,18 +32,15 @@ CASES = {
 }
 
 
-def train(case: str, folder: str, ranks: int, seed: int) -> tuple[float, float, float]:
+def train(words: str, folder: str, cores: int) -> tuple[float, float, float]:
     """The steps a second over the whole run and in its second half, and in that half the share
     of the time that went into exchanges, waiting included."""
     assert sys.platform == "linux"
-    cores = sorted(os.sched_getaffinity(0))[:ranks]
-    command = [sys.executable, "-m", "open_spiel_vec", "train", *CASES[case].split()]
     subprocess.run(
-        [*command, f"--ranks={ranks}", f"--seed={seed}", f"--out={folder}"],
+        [sys.executable, "-m", "open_spiel_vec", "train", *words.split(), f"--out={folder}"],
         check=True,
         capture_output=True,
-        env={**os.environ, "OMP_NUM_THREADS": "1"},
-        preexec_fn=lambda: os.sched_setaffinity(0, cores),
+        preexec_fn=lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores]),
     )
     with Path(folder, "metrics.csv").open() as file:
         rows = list(csv.DictReader(file))
@@ -71,7 +68,8 @@ def benchmark(out: report.Report, cases: list[str]) -> None:
             rates = []
             for ranks in (1, RANKS.value):
                 with tempfile.TemporaryDirectory() as folder:
-                    rate, steady, share = train(case, folder, ranks, seed)
+                    words = f"{CASES[case]} --ranks={ranks} --seed={seed}"
+                    rate, steady, share = train(words, folder, ranks)
                     rates.append((rate, steady))
                     speed = {"steps/s": f"{rate:,.0f}", "ratio": f"{rate / rates[0][0]:.2f}x"}
                     speed["second half"] = f"{steady / rates[0][1]:.2f}x"
