@@ -23,9 +23,9 @@ from open_spiel_vec.cli._table import format_estimate
 MINUTES, SIMULATIONS, STANDARD_ERRORS = (0.1, 1), 100, 5
 BOT_DEALS, RANDOM_DEALS = (5, 15, 50, 150), (20, 75, 300)
 # A match is played again with more deals if it was quick, or if it was bearable and left a doubt.
-QUICK_SECONDS, BEARABLE_SECONDS, MOST_SECONDS = 2, 25, 600
+QUICK_SECONDS, BEARABLE_SECONDS, MOST_SECONDS = 2, 25, 2400
 # The bot's playouts take so long that random play judges.
-TOO_SLOW_FOR_THE_BOT = {"chinese_checkers", "go", "hive"}
+TOO_SLOW_FOR_THE_BOT = {"chinese_checkers"}
 # These are solved in the short run. docs/results.md says why that gives no clear lead.
 NO_LEAD_EXPECTED = (
     *("blotto", "kuhn_poker", "leduc_poker", "lewis_signaling", "matching_pennies", "matrix_"),

@@ -82,13 +82,14 @@ class Tricks(PreparedNetwork, ScaledNetwork):
     def features(self, seen: Reading) -> tuple[Tensor, Tensor, Tensor]:
         """The cells [B, H] of the hand, what holds for each of those, and for the whole table."""
         (suits, ranks), seats = self.grid, seen.tricks.shape[2]
-        size, cards, cells = suits * ranks, self.cards[seen.contract], self.cells[seen.contract]
-        played = cells.gather(1, seen.tricks.flatten(1)).view_as(seen.tricks)
+        cards, cells = (each.index_select(0, seen.contract) for each in (self.cards, self.cells))
+        size, by_seats = suits * ranks, seen.tricks.mT
+        played = cells.gather(1, by_seats.flatten(1)).view(by_seats.shape)
         hand = pad(seen.hand, (1, 0)).gather(1, cards)
         unseen = pad(1 - seen.hand.maximum(seen.known), (1, 0)).gather(1, cards)
         unseen = pad(unseen, (0, 1)).scatter(1, played.flatten(1), 0)[:, :size]
 
-        trick = played.where(seen.tricks[..., :1] == 0, size).amin(dim=1)
+        trick = played.where(played[:, :1] == size, size).float().amin(dim=2).long()
         has_played = trick < size
         led = trick.gather(1, has_played.long().argmax(dim=1, keepdim=True)) // ranks
 
@@ -97,7 +98,7 @@ class Tricks(PreparedNetwork, ScaledNetwork):
         beats = (powers[:, :size] - best).clamp_(0, 1)
         # A seat that did not follow a suit has none of it.
         leads = (cells.gather(1, seen.leads) // ranks)[:, None]
-        others = played.mT[:, 1:].contiguous()
+        others = played[:, 1:]
         misses = ((others // ranks != leads) & (others < size)).to(hand)
         voids = hand.new_zeros(hand.shape[0], seats - 1, suits + 1)
         voids = voids.scatter_add(2, leads.expand_as(misses), misses)[..., :suits].clamp(max=1)
@@ -124,7 +125,7 @@ class Tricks(PreparedNetwork, ScaledNetwork):
     def prepare(self, info_state: Tensor, players: Tensor, *past: Tensor) -> Tensor:
         seen = self.read(info_state, players, *past)
         held, of_cards, of_table = self.features(seen)
-        numbers = pad(self.cards, (0, 1))[seen.contract].gather(1, held)
+        numbers = pad(self.cards, (0, 1)).index_select(0, seen.contract).gather(1, held)
         kept = [torch.cat([seen.tricks, seen.leads[..., None]], dim=2)] if past else []
         parts = held, numbers, of_cards, of_table, *kept
         return torch.cat([each.flatten(1).to(of_table) for each in parts], dim=1)

@@ -42,10 +42,12 @@ def shortened(views: Tensor | SetInputs, size: int, rows: int, deck: int) -> Ten
         cards = [_number(views[:, kept:].unflatten(1, (rows, deck))).to(views)] if rows else []
         return torch.cat([views[:, :kept], *cards], dim=1)
     inputs, offsets = (each.numpy() for each in views.by_row)
-    owners, later = np.arange(len(offsets) - 1).repeat(np.diff(offsets)), inputs - kept
+    later = np.arange(inputs.max() + 1) - kept
+    places = np.where(later < 0, later, np.minimum(later // deck, rows)) + kept
+    values = np.where(later < 0, 1, later % deck + 1).astype(np.float32)
     short = np.zeros((len(offsets) - 1, kept + rows + 1), np.float32)  # The last takes the seat.
-    places = np.where(later < 0, inputs, kept + np.minimum(later // deck, rows))
-    short[owners, places] = np.where(later < 0, 1, later % deck + 1)
+    starts = np.arange(0, short.size, short.shape[1]).repeat(np.diff(offsets))
+    short.ravel()[starts + places.take(inputs)] = values.take(inputs)
     return torch.from_numpy(short[:, :-1])
 
 
