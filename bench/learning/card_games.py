@@ -13,7 +13,7 @@ from open_spiel_vec.search._effort import Effort
 
 MINUTES, SIMULATIONS, OUR_SIMULATIONS = 5, 1000, 100
 CASES = [  # With the deals, each of which is played from every side, without search and with it.
-    ("oh_hell", "ISMCTSBot", (600, 600)),
+    ("oh_hell", "ISMCTSBot", (300, 300)),
     ("euchre", "ISMCTSBot", (400, 200)),
     ("gin_rummy", "simple bot", (300, 100)),
     ("hearts", "mcts", (200, 100)),

@@ -73,7 +73,7 @@ def evaluate(
         game: Needed when neither names one. A run also plays a variant that has its game's sizes.
         episodes: How many are played on each side: by default 1000, or one for each opening.
         greedy: Whether the player always takes its likeliest action. By default a run does with
-            perfect information or in a team, and every other policy samples.
+            perfect information, in a team or in playing tricks, and every other policy samples.
         simulations: For each move of "mcts", and of the player if it searches. By default there
             are 100, or as many as `seconds` allow.
         seconds: The time for each such move. With it, a seed no longer repeats a match.

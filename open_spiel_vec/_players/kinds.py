@@ -218,6 +218,8 @@ class RunPlayer(Sampler):
         # the long games of a team, where one could go round in circles.
         is_safe = traits.is_cooperative(self.game) or not traits.needs_bluffing(self.game)
         is_safe &= policy.run.preset != "large_game"
+        # In playing tricks, a run's own randomness throws away too many of them.
+        is_safe |= policy.run.preset in ("tricks", "counting_tricks")
         self.greedy = is_safe if policy.greedy is None else policy.greedy
 
     def accept(self, game: pyspiel.Game) -> None:

@@ -206,7 +206,9 @@ print(selfplay.evaluate("mcts", game="tic_tac_toe", episodes=20)[0].win.mean)
     assert float(run([sys.executable, "-c", source]).stdout) > 0.8
 
 
-@pytest.mark.parametrize(("game", "is_greedy"), [("tic_tac_toe", True), ("kuhn_poker", False)])
+@pytest.mark.parametrize(
+    ("game", "is_greedy"), [("tic_tac_toe", True), ("kuhn_poker", False), ("euchre", True)]
+)
 def test_one_rule_for_greed_holds_wherever_a_run_plays(game, is_greedy, tmp_path, monkeypatch):
     selfplay.train(game, run := tmp_path / "run", steps=64, **TINY)
     chose_best, act = [], RunPlayer.act
