@@ -17,7 +17,7 @@ CASES = [  # With the deals, each of which is played from every side, without se
     ("euchre", "ISMCTSBot", (400, 200)),
     ("gin_rummy", "simple bot", (300, 100)),
     ("hearts", "mcts", (200, 100)),
-    ("spades", "mcts", (400, 100)),
+    ("spades", "mcts", (2000, 300)),
     ("skat", "mcts", (400, 100)),
 ]
 
