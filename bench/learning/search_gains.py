@@ -1,4 +1,4 @@
-"""A run's mean return with search and without, in games with secrets."""
+"""A run's lead over itself with search and without, or in hanabi its score."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +9,12 @@ from open_spiel_vec.cli._table import format_estimate
 from open_spiel_vec.search._effort import Effort
 
 CASES = [  # With the minutes of training, and the deals.
-    ("euchre", 5, Effort(100), 300),
+    ("oh_hell", 5, Effort(100), 200),
+    ("euchre", 5, Effort(100), 1000),
+    ("gin_rummy", 5, Effort(100), 500),
+    ("hearts", 5, Effort(100), 100),
+    ("spades", 5, Effort(100), 150),
+    ("skat", 5, Effort(100), 300),
     ("hanabi", 5, Effort(seconds=0.1), 60),
     ("hanabi", 60, Effort(seconds=0.1), 60),
 ]
@@ -20,7 +25,8 @@ def gains(game: str, run: Path, effort: Effort, deals: int) -> Row:
     alone = selfplay.evaluate(run, others, episodes=deals)
     searching = selfplay.evaluate(run, others, episodes=deals, search=True, **effort._asdict())
     named = {"the run": alone, "with search": searching}
-    return {name: format_estimate(each.pooled.mean_return, ".2f") for name, each in named.items()}
+    digits = ".3f" if game == "skat" else ".2f"
+    return {name: format_estimate(each.pooled.margin, digits) for name, each in named.items()}
 
 
 def rows() -> Iterator[Row]:

@@ -32,7 +32,7 @@ struct Settings {
 
   size_t memory_size = 0;  // With secrets: the floats that the evaluator keeps for each seat.
   std::vector<float> stakes;  // With secrets: what each seat's reward is worth to each seat.
-  bool is_greedy = false;  // With secrets: all seats play on by their likeliest moves.
+  bool is_greedy = false;  // With secrets: the others play on by their likeliest moves.
   float span_of_returns = 1;
 };
 

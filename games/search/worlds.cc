@@ -7,9 +7,12 @@ constexpr int kMostWorlds = 1 << 16;
 constexpr int kTrialsWithNoChoice = 16;  // They only give the position a value.
 // The others may not play by our policy, so no move of theirs rules a world out.
 constexpr double kShareOfSlips = 0.02;
-// A trial's return is a TD(lambda) mix of the mover's values at its next turns.
-constexpr int kHorizon = 4;
-constexpr double kLambda = 0.7;
+// A trial's return is a TD(lambda) mix of the mover's values at its next turns. The later ones
+// count most, since the nearest hold little that the policy has not learned from them already.
+constexpr int kHorizon = 8;
+constexpr double kLambda = 0.9;
+// Without noise, a gain of this many standard errors raises a move's logit by one.
+constexpr double kErrorsPerLogit = 0.35;
 constexpr double kLeastTemperature = 0.002;  // As a share of the span of returns.
 // A policy that is drawn from must stay mixed, however sure the trials are. This is a share of
 // their spread.
@@ -197,10 +200,11 @@ void Worlds::Expand(int leaf, const float* logits, const float* values, Workspac
     Credit(walk, values, turn + 1 < kHorizon ? 1 - kLambda : 1);
   }
   const Random luck = Nth(walk.luck, uint64_t(turn) * settings_->num_players + walk.player);
+  const bool is_greedy = walk.player == mover_ ? !settings_->gumbel_scale : settings_->is_greedy;
   std::pair<double, int> best(-INFINITY, 0);
   ForEachAction(legal, [&](int action) {
     Random own = Nth(luck, action);
-    best = std::max(best, {logits[action] + (settings_->is_greedy ? 0 : Gumbel(own)), -action});
+    best = std::max(best, {logits[action] + (is_greedy ? 0 : Gumbel(own)), -action});
   });
   ++walk.moves;
   Play(*walk.walker, -best.second);
@@ -292,6 +296,8 @@ void Worlds::EndRound() {
     if (settings_->gumbel_scale && !settings_->plays_out) {  // Noise alone must not unbalance it.
       choice.score -= std::clamp(choice.score, -error, error);
       error = std::max(error, kMixedTemperature * spread);
+    } else if (!settings_->plays_out) {
+      error *= kErrorsPerLogit;
     }
     choice.score /= error + doubt + kLeastTemperature * settings_->span_of_returns;
     if (!trials) choice.score = settings_->plays_out ? -INFINITY : untried;

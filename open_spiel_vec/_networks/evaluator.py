@@ -15,7 +15,7 @@ from open_spiel_vec._networks.base import (
     reward_scale,
     rounded_up,
 )
-from open_spiel_vec._networks.sparse import SetInputs
+from open_spiel_vec._networks.sparse import SetInputs, distinct, is_bits
 from open_spiel_vec._spiel import games, traits
 from open_spiel_vec.search import Leaves
 
@@ -42,6 +42,9 @@ def search_options(
 
 
 class Evaluator:
+    greedy = False
+    """Its run plays its likeliest moves, so a `search.Bot` does too."""
+
     def __init__(
         self,
         game: pyspiel.Game,
@@ -55,9 +58,8 @@ class Evaluator:
         self.memory_size, self.rivalry = network.memory_size, rivalry
         self._game, self._spec, self._network = game, spec, network
         self._device = next(network.parameters()).device
-        is_on_cpu = self._device.type == "cpu"
-        # Only with secrets is a call sure to have enough rows for lists to pay.
-        self._tries_lists = network.reads_lists and is_on_cpu and games.has_secrets(game)
+        # Only with secrets is a call sure to have enough rows for lists and merging to pay.
+        self.wants_packed = games.has_secrets(game) and is_bits(spec)
         self._knows_every_seat, is_team = values_every_seat, traits.is_cooperative(game)
         self._are_partners = torch.full((spec.num_players,) * 2, is_team, device=self._device)
         for side in map(torch.tensor, traits.sides(game)):
@@ -67,28 +69,40 @@ class Evaluator:
 
     @torch.inference_mode()
     def __call__(self, leaves: Leaves) -> tuple[Tensor, ...]:
-        spec, views = self._spec, torch.from_numpy(leaves.info_state).to(self._device)
-        seats = torch.from_numpy(leaves.current_player).to(self._device, torch.int64)
-        if views.ndim == 3:
-            views = views[torch.arange(len(views), device=self._device), seats]
-        if views.dtype == torch.uint8:
-            views = spec.unpack(views)
-        if (views.shape[1], leaves.legal_mask.shape[-1]) not in (
-            (spec.info_state_size, size) for size in (spec.num_actions, -(-spec.num_actions // 8))
+        spec, views, seats = self._spec, leaves.info_state, leaves.current_player
+        places = rows = np.arange(len(views))
+        views = views[rows, seats] if views.ndim == 3 else views
+        is_packed = views.dtype == np.uint8
+        sizes = spec.packed_size, -(-spec.num_actions // 8)
+        if (views.shape[1], leaves.legal_mask.shape[-1]) != (
+            sizes if is_packed else (spec.info_state_size, spec.num_actions)
         ):
             raise UsageError(f"these leaves are not of the game that this run plays, {self._game}")
-        rows = torch.from_numpy(rounded_up(np.arange(count := len(views)))).to(self._device)
-        lists, seated = None, seats[rows]
-        if self._tries_lists:
-            packed = np.packbits(views.numpy() != 0, axis=1, bitorder="little")
-            lists = SetInputs.of(packed[rows.numpy()], seated.numpy(), spec)
-        past = [views.new_zeros(len(rows), self.memory_size)] if self.memory_size else []
-        if past and leaves.memory is not None:
-            past = [torch.from_numpy(leaves.memory).to(views)[rows]]
-        outputs = self._network(lists or views[rows], seated, *past)
-        logits, values, *kept = (each[:count] for each in outputs)
+        memory = leaves.memory
+        if memory is None or not self.memory_size:
+            memory = np.zeros((len(rows), self.memory_size), np.float32)
+        if is_packed and self.wants_packed:  # A seat often sees the same in many worlds.
+            rows, places = distinct(seats, views, memory)
+        rows = rounded_up(rows)
+        past = [self._sent(memory[rows])] if self.memory_size else []
+        movers, inputs = self._sent(seats[rows]).long(), self._inputs(views[rows], seats[rows])
+        logits, values, *kept = self._network(inputs, movers, *past)
         values = values.float() * reward_scale(spec)
-        return logits, values if self._knows_every_seat else self._from_movers(values, seats), *kept
+        values = values if self._knows_every_seat else self._from_movers(values, movers)
+        return tuple(each.index_select(0, self._sent(places)) for each in (logits, values, *kept))
+
+    def _sent(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
+
+    def _inputs(self, views: np.ndarray, seats: np.ndarray) -> Tensor | SetInputs:
+        """Rows cross to a device packed. On the CPU, NumPy unpacks several times as fast."""
+        if views.dtype != np.uint8:
+            return self._sent(views)
+        if self._device.type != "cpu":
+            return self._spec.unpack(self._sent(views))
+        tries_lists = self.wants_packed and self._network.reads_lists
+        lists = SetInputs.of(views, seats, self._spec) if tries_lists else None
+        return lists or self._sent(self._spec.unpack(views))
 
     def _from_movers(self, values: Tensor, seats: Tensor) -> Tensor:
         """Partners fare as the mover does. The others share what is left of a fixed sum."""

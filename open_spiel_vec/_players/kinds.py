@@ -12,7 +12,7 @@ from open_spiel_vec import BatchEnv, UsageError, search
 from open_spiel_vec._players.bots import SeatedBot
 from open_spiel_vec._players.turns import Decisions, some_of
 from open_spiel_vec._runs.errors import CheckpointError
-from open_spiel_vec._spiel import games, traits
+from open_spiel_vec._spiel import games
 from open_spiel_vec.search._effort import Effort
 from open_spiel_vec.search._lookahead import Orders
 
@@ -213,14 +213,7 @@ class RunPlayer(Sampler):
     """If it searches, what it has for each move."""
 
     def __init__(self, policy: "RunPolicy") -> None:
-        self.policy, self.game = policy, policy.game
-        # The one rule for greed: a run samples where a rival could exploit a fixed choice, and in
-        # the long games of a team, where one could go round in circles.
-        is_safe = traits.is_cooperative(self.game) or not traits.needs_bluffing(self.game)
-        is_safe &= policy.run.preset != "large_game"
-        # In playing tricks, a run's own randomness throws away too many of them.
-        is_safe |= policy.run.preset in ("tricks", "counting_tricks")
-        self.greedy = is_safe if policy.greedy is None else policy.greedy
+        self.policy, self.game, self.greedy = policy, policy.game, policy.plays_greedily()
 
     def accept(self, game: pyspiel.Game) -> None:
         if not games.are_same(self.policy.game, game) and (

@@ -48,6 +48,15 @@ class RunPolicy(policy.Policy):
         self.greedy: bool | None = None
         self._planner: Planner | None = None
 
+    def plays_greedily(self) -> bool:
+        """The one rule for greed: a run samples where a rival could exploit a fixed choice, and in
+        the long games of a team, where one could go round in circles."""
+        is_safe = traits.is_cooperative(self.game) or not traits.needs_bluffing(self.game)
+        is_safe &= self.run.preset != "large_game"
+        # In playing tricks, a run's own randomness throws away too many of them.
+        is_safe |= self.run.preset in ("tricks", "counting_tricks")
+        return is_safe if self.greedy is None else self.greedy
+
     def weigh(self, views: np.ndarray, seats: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """The probabilities [B, A] for a batch of decisions, whether it is greedy or not."""
         return self.judge(views, seats, masks)[0]
@@ -90,7 +99,9 @@ class RunPolicy(policy.Policy):
 
     def evaluator(self) -> Evaluator:
         rivalry = cast(float, self.settings.get("rivalry", 0))
-        return Evaluator(self.game, self.spec, self.network, self.run.values_every_seat, rivalry)
+        judge = Evaluator(self.game, self.spec, self.network, self.run.values_every_seat, rivalry)
+        judge.greedy = self.plays_greedily()
+        return judge
 
     def search_options(self) -> SearchOptions:
         weight = MATCH_VALUE_WEIGHT

@@ -51,7 +51,8 @@ class Bot(AnySeat):
         seconds: The time for a move. Then `simulations` is only the most, and no tree is kept.
         **options: Those of `Searcher`. Here `noise` is False by default, and `leaves_per_call` is
             a sixteenth of the simulations, up to 16. With secrets the leaves are as in `Searcher`,
-            and a network that has rivals draws its moves, since they could exploit a fixed choice.
+            and a network that has rivals draws its moves, since they could exploit a fixed choice,
+            unless `evaluate.greedy` is True.
 
     Raises:
         UnsupportedGameError: As `make` and `Searcher` do.
@@ -73,7 +74,8 @@ class Bot(AnySeat):
         simulations = integer("simulations", options.get("simulations", 100), 1)
         played = seam.outline(self._env).game
         has_rivals = played and games.has_secrets(played) and not traits.is_cooperative(played)
-        options = {"noise": bool(has_rivals and evaluate is not None)} | options
+        is_greedy = evaluate is None or getattr(evaluate, "greedy", False)
+        options = {"noise": bool(has_rivals and not is_greedy)} | options
         leaves: dict[str, Any] = {"leaves_per_call": leaves_per_call(self._env, simulations)}
         self._searcher = Searcher(self._env, evaluate, **leaves | options)
         self._timed = None

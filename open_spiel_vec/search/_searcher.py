@@ -93,7 +93,8 @@ class Searcher:
             tensors. A value is that seat's return from the leaf on. None is a uniform prior and
             one random playout. If its attribute `values_every_seat` is False, only the mover's
             value is read. With secrets, it may have a `memory_size`. It then gets
-            `Leaves.memory`, and also returns the new memory. Its `rivalry` is as in PPO.
+            `Leaves.memory`, and also returns the new memory. Its `rivalry` is as in PPO. If its
+            `wants_packed` is True, the leaves are packed whether the pool is or not.
         algorithm: "gumbel" or "puct". PUCT keeps the subtree of the moves that were played.
         simulations: How many each tree gets in each run.
         noise: False, for matches, adds no noise and takes the best action.
@@ -158,6 +159,8 @@ class Searcher:
         cores = machine.usable_cores() if num_workers is None else num_workers
         workers = min(integer("num_workers", cores, 1), len(env))
         outline = seam.outline(env)
+        if getattr(evaluate, "wants_packed", False):
+            outline = outline._replace(layout=outline.layout._replace(packing=env.spec._packing))
         game, spec, layout = _roots.searchable_copy(outline.game), env.spec, outline.layout
         if max_num_considered_actions is None:  # Halving spends two simulations a move, or more.
             affordable = max(2, simulations // 2)
@@ -175,7 +178,8 @@ class Searcher:
             )
         leaves, growing, span = 1, len(env), spec.max_utility - spec.min_utility
         if has_secrets and evaluate is not None:
-            fitting = _BYTES_PER_CALL // (4 * (spec.info_state_size + spec.num_actions))
+            view = spec.packed_size if layout.packing else 4 * spec.info_state_size
+            fitting = _BYTES_PER_CALL // (view + 4 * spec.num_actions)
             leaves = min(max(fitting, _FEWEST_ROWS), _MOST_ROWS)
             growing = min(max(1, leaves // simulations), growing)
         leaves = leaves if leaves_per_call is None else leaves_per_call

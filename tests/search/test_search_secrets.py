@@ -120,6 +120,48 @@ def test_worlds_are_weighed_by_what_the_others_did(bets_with, value):
     assert found.actions.tolist() == [BET if value > 0 else FOLD] * 2
 
 
+def second_seat_bets(first_seats_logit, second_seats_logit, value=0):
+    """For kuhn_poker. The logits are those of a bet or a call."""
+
+    def evaluate(leaves):
+        logits = np.zeros((len(leaves), 2))
+        logits[:, BET] = np.where(leaves.current_player, second_seats_logit, first_seats_logit)
+        return logits, np.tile([value, -value], (len(leaves), 1))
+
+    return evaluate
+
+
+@pytest.mark.parametrize("noise", [False, True])
+def test_without_noise_a_clear_gain_overrules_the_network(noise):
+    """A queen should call a rival who always bets. The network gives that 1%."""
+    with standing_at("kuhn_poker", *[[1, x, FOLD, BET] for x in (0, 2)] * 20) as env:
+        searcher = search.Searcher(env, second_seat_bets(-4.6, 20), noise=noise, seed=0)
+        calls = searcher.run().policy[:, BET].mean()
+    assert calls < 0.3 if noise else calls > 0.8
+
+
+@pytest.mark.parametrize("noise", [False, True])
+def test_a_mover_without_noise_counts_on_its_own_likeliest_moves(noise):
+    """A king that passes meets a bet, which the network calls only a little more often than not."""
+    called = redealing.played(pyspiel.load_game("kuhn_poker"), [2, 0, FOLD, BET, BET]).returns()[0]
+    with standing_at("kuhn_poker", [2, 0]) as env:
+        searcher = search.Searcher(env, second_seat_bets(0.1, 20, called), noise=noise, seed=0)
+        value = searcher.run(details=True).action_values[0, FOLD]
+    assert value < called - 0.5 if noise else value == pytest.approx(called)
+
+
+def test_an_evaluator_that_wants_packed_leaves_gets_them_from_any_pool():
+    results = []
+    with mid_game("euchre", 3, 9) as env:
+        for is_wanted in (False, True):
+            evaluate = Projection(env.spec)
+            evaluate.wants_packed = is_wanted
+            found = search.Searcher(env, evaluate, simulations=12, seed=0).run(details=True)
+            results.append(dataclasses.asdict(found))
+            assert {x.info_state.dtype == np.uint8 for x in evaluate.calls} == {is_wanted}
+    np.testing.assert_equal(*results)
+
+
 @pytest.mark.parametrize("pairing", [x for x in PAIRINGS if not re.match("[bp].*process", x.id)])
 def test_the_engine_the_workers_and_packing_change_nothing(pairing):
     results = []
@@ -253,6 +295,36 @@ def test_a_search_with_memory_begins_with_the_policy_that_the_run_has(tmp_path):
     for state, row in zip(states, priors, strict=True):
         wanted = run.action_probabilities(state)
         assert {action: row[action] for action in wanted} == pytest.approx(wanted, abs=1e-4)
+
+
+def test_a_runs_network_sees_equal_leaves_once_unless_their_memories_differ(tmp_path):
+    pytest.importorskip("torch")
+    selfplay.train("skat", tmp_path, steps=9000, learning_rate=0.05, show_progress=False)
+    run, sizes = selfplay.load_policy(tmp_path), []
+    states = [x for x in redealing.decisions(run.game, 1) if len(x.history()) > 50][:3]
+    with osv.make("skat", 3, packed=True) as env:
+        batch, rows = env.reset(states=states), np.array([0, 1, 2, 1, 0, 0])
+    memory = np.vstack([run.recall(x, x.current_player()) for x in states])[rows]
+    memory[-1] = 0
+    views, masks, seats = batch.info_state[rows], batch.legal_mask[rows], batch.current_player[rows]
+    floats = run.spec.unpack(views), run.spec.unpack_mask(masks)
+    run.network.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[1])))
+    merged, plain = (
+        run.evaluator()(search.Leaves(*each, seats, rows, memory))
+        for each in ((views, masks), floats)
+    )
+    assert sizes == [4, 6]
+    for ours, wanted in zip(merged, plain, strict=True):
+        np.testing.assert_allclose(ours, wanted, atol=1e-4)
+
+
+@pytest.mark.parametrize(("game", "noise"), [("euchre", False), ("leduc_poker", True)])
+def test_a_bot_draws_its_moves_only_if_its_run_does(game, noise, tmp_path):
+    pytest.importorskip("torch")
+    selfplay.train(game, tmp_path, steps=64, num_envs=8, batch_steps=64, seed=0)
+    bot = search.Bot(game, selfplay.load_evaluator(tmp_path), simulations=4, seed=0)
+    moves = map(bot.step_with_policy, redealing.decisions(pyspiel.load_game(game), 10))
+    assert any(dict(shares)[x] < max(dict(shares).values()) for shares, x in moves) == noise
 
 
 def test_memory_is_refused_where_a_position_has_no_past_to_go_through():

@@ -16,6 +16,7 @@ from open_spiel_vec._networks.base import (
     reward_scale,
     rounded_up,
 )
+from open_spiel_vec._networks.sparse import listed
 from open_spiel_vec._players import Decisions, decisions
 from open_spiel_vec._players.turns import some_of
 from open_spiel_vec._runs.checkpoint import Groups
@@ -23,7 +24,7 @@ from open_spiel_vec._spiel import traits
 from open_spiel_vec.selfplay import _algorithm, _episodes
 from open_spiel_vec.selfplay._ppo.average import AveragePolicy
 from open_spiel_vec.selfplay._ppo.league import League
-from open_spiel_vec.selfplay._ppo.positions import Packed, Positions, listed
+from open_spiel_vec.selfplay._ppo.positions import Packed, Positions
 from open_spiel_vec.selfplay._ppo.record import Rollout
 from open_spiel_vec.selfplay._ppo.settings import Settings
 from open_spiel_vec.selfplay._rollout import RolloutBuffer

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from open_spiel_vec._networks.base import Network
+from open_spiel_vec._networks.sparse import distinct
 from open_spiel_vec.selfplay._algorithm import outputs
 from open_spiel_vec.selfplay._optimizer import Adam
-from open_spiel_vec.selfplay._ppo.positions import Positions, distinct
+from open_spiel_vec.selfplay._ppo.positions import Positions
 
 _MOST_POSITIONS = 4096
 _MOST_VALUES = 2**21  # In the views and masks of all positions.

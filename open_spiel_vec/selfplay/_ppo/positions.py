@@ -17,36 +17,10 @@ from open_spiel_vec._networks.base import (
     of_movers,
 )
 from open_spiel_vec._networks.recurrent import unrolled
-from open_spiel_vec._networks.sparse import SetInputs
-from open_spiel_vec._system import bits
+from open_spiel_vec._networks.sparse import SetInputs, distinct, listed
 
 _MANY_ACTIONS = 512
 _MOST_LEGAL_SHARE = 1 / 8  # Of the masks' bytes, those that hold a legal action.
-
-
-@functools.cache
-def _factors(count: int) -> np.ndarray:
-    return np.random.default_rng(0).integers(2**63, size=count) | 1
-
-
-def _as_words(*columns: np.ndarray, kind: str) -> np.ndarray:
-    octets = [column.view(np.uint8) for column in columns]
-    missing = -sum(each.shape[1] for each in octets) % np.dtype(kind).itemsize
-    return np.hstack([*octets, np.zeros((len(octets[0]), missing), np.uint8)]).view(kind)
-
-
-def distinct(seats: np.ndarray, *columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One row for each distinct input, by a 64-bit hash, and each row's place among those."""
-    words = _as_words(*columns, kind="<u2")  # The top bits of wider words would cancel too often.
-    keys, places = np.unique(words @ _factors(words.shape[1]) + seats, return_inverse=True)
-    rows = np.empty(len(keys), np.int64)
-    rows[places] = np.arange(len(places))
-    return rows, places
-
-
-def listed(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The legal actions of packed masks, end to end, and where each row's begin."""
-    return bits.as_lists(_as_words(masks, kind="<u8"))
 
 
 def _list_legal(masks: np.ndarray) -> np.ndarray | None:
