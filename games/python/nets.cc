@@ -191,7 +191,7 @@ class Lists {
   void Transpose() {
     for (int row : rows_) ++starts_.at(row);
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    holders_.resize(rows_.size());
+    holders_.assign(rows_.size(), 0);
     for (size_t i = offsets_.size(), at = rows_.size(); i--;) {
       while (at > size_t(offsets_[i])) holders_[--starts_[rows_[--at]]] = i;
     }

@@ -120,7 +120,8 @@ class Trees {
   using Starts = std::function<Start(size_t row)>;
 
   Starts FromCopies(py::handle roots, size_t rows) const {
-    const Saved& saved = roots.attr("positions").cast<const Saved&>();
+    const py::object positions = roots.attr("positions");
+    const Saved& saved = positions.cast<const Saved&>();
     const bool* have_paid = Rows<bool>(roots, "have_paid", rows, 1);
     return [&saved, have_paid, keeps = !forest_->settings().is_gumbel](size_t row) {
       Start start{[&saved, row] { return saved.MakeWalker(row); }, {}, have_paid[row]};
