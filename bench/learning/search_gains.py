@@ -26,7 +26,10 @@ def gains(game: str, run: Path, effort: Effort, deals: int) -> Row:
     searching = selfplay.evaluate(run, others, episodes=deals, search=True, **effort._asdict())
     named = {"the run": alone, "with search": searching}
     digits = ".3f" if game == "skat" else ".2f"
-    return {name: format_estimate(each.pooled.margin, digits) for name, each in named.items()}
+    return {
+        name: format_estimate(each.pooled.margin if others else each.pooled.mean_return, digits)
+        for name, each in named.items()
+    }
 
 
 def rows() -> Iterator[Row]:
