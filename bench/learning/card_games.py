@@ -21,7 +21,7 @@ CASES = [  # With the deals, each of which is played from every side, without se
     ("euchre", "ISMCTSBot", 1500),
     ("gin_rummy", "simple bot", 2000),
     ("hearts", "mcts", 250),
-    ("spades", "mcts", 500),
+    ("spades", "mcts", 1000),
     ("skat", "mcts", 600),
 ]
 
