@@ -11,7 +11,9 @@ from open_spiel_vec.search._effort import Effort
 CASES = [  # With the minutes of training, and the deals.
     ("oh_hell", 5, Effort(100), 200),
     ("euchre", 5, Effort(100), 1000),
+    ("gin_rummy", 5, Effort(100), 500),
     ("hearts", 5, Effort(100), 100),
+    ("spades", 5, Effort(100), 150),
     ("skat", 5, Effort(100), 300),
     ("hanabi", 5, Effort(seconds=0.1), 60),
     ("hanabi", 60, Effort(seconds=0.1), 60),
