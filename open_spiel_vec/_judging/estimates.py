@@ -42,7 +42,8 @@ def mean(samples: Sequence[Sample], least: float, most: float) -> Estimate:
     if not (samples := [each for each in samples if each.independent]):
         return Estimate(math.nan, least, most)
     seen = np.concatenate([each.values for each in samples])
-    spread = np.ptp(seen) or math.inf
+    is_constant = np.allclose(seen, seen[0], rtol=1e-12, atol=1e-9)  # Rounding is no spread.
+    spread = math.inf if is_constant else np.ptp(seen)
     extremes = np.array([max(least, seen.min() - spread), min(most, seen.max() + spread)])
     middle = float(np.mean([each.values.mean() for each in samples]))
     if not np.isfinite(extremes).all():

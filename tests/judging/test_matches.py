@@ -101,6 +101,15 @@ def test_a_means_interval_holds_the_truth_19_times_in_20(count, chances):
     assert np.median([high - low for _, low, high in found]) < 4.2 / count**0.5
 
 
+@pytest.mark.parametrize("value", [0, 1, 1e9])
+def test_results_that_differ_only_by_rounding_are_no_surer_than_equal_ones(value):
+    equal = np.full(100, float(value))
+    rounded = equal + np.arange(100) % 2 * max(value, 1) * 2e-15
+    found = [estimates.mean([Sample(x, 100)], value - 26, value + 26) for x in (rounded, equal)]
+    assert np.ptp(rounded) and found[0].low < value - 0.1
+    assert found[0] == pytest.approx(found[1], abs=1e-5)
+
+
 def test_a_cut_game_is_reported_as_cut_and_never_as_a_draw():
     seat = selfplay.evaluate("random", game="tic_tac_toe", episodes=400, max_episode_steps=5)[0]
     assert seat.draw.mean == seat.loss.mean == 0 and seat.mean_return.mean == 1
